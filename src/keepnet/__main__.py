@@ -1,0 +1,5 @@
+"""`python -m keepnet`."""
+
+from keepnet.cli import main
+
+main()

@@ -1,0 +1,90 @@
+"""`keepnet.crawl`, `acrawl` and `stream`."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
+from contextlib import closing, suppress
+from typing import Any, Unpack
+
+from keepnet.api import threads
+from keepnet.api.options import CrawlOptions
+from keepnet.api.running import Crawl
+from keepnet.crawling.control import Control
+from keepnet.crawling.orders import Order
+from keepnet.errors import KeepnetError
+from keepnet.settings.config import Config
+from keepnet.settings.crawl import CrawlSettings
+from keepnet.settings.files import Pathish
+from keepnet.settings.schema import read_values
+from keepnet.settings.starts import Starts
+from keepnet.store.folder import Folder
+from keepnet.store.pages import Page, pages_with_ids
+from keepnet.store.runs import Run
+
+Urls = str | Iterable[str]
+
+
+def crawl(
+    urls: Urls = (), *, store: Pathish | None = None, output: Pathish | None = None, **options: Unpack[CrawlOptions]
+) -> Run:
+    """Crawls, or resumes, and gives the run. Without URLs, `name` is a saved crawl."""
+    control = Control()
+    return threads.blocking(_work(urls, store, output, options, control), control)
+
+
+async def acrawl(
+    urls: Urls = (), *, store: Pathish | None = None, output: Pathish | None = None, **options: Unpack[CrawlOptions]
+) -> Run:
+    """`crawl`, for async code. Cancelling it saves the work."""
+    control = Control()
+    return await threads.awaited(threads.start(_work(urls, store, output, options, control)), control)
+
+
+async def stream(
+    urls: Urls = (), *, store: Pathish | None = None, **options: Unpack[CrawlOptions]
+) -> AsyncGenerator[Page, None]:
+    """Pages as they are saved. Closing the iterator stops the run, which can be resumed."""
+    control, loop = Control(), asyncio.get_running_loop()
+    arrivals: asyncio.Queue[list[int] | None] = asyncio.Queue()
+
+    def announce(capture_ids: list[int] | None) -> None:
+        try:
+            loop.call_soon_threadsafe(arrivals.put_nowait, capture_ids)
+        except RuntimeError:  # the reader's loop has closed
+            control.stop("cancelled")
+
+    with (
+        closing(await asyncio.to_thread(Crawl, order_of(urls, options), store, None)) as job,
+        Folder(job.folder.path) as folder,
+    ):
+        future = threads.start(lambda: job.run(control, announce))
+        future.add_done_callback(lambda _: announce(None))
+        try:
+            while (capture_ids := await arrivals.get()) is not None:
+                for page in pages_with_ids(folder, capture_ids):
+                    yield page
+        except BaseException:
+            control.stop("cancelled")
+            with suppress(KeepnetError):
+                await threads.awaited(future, control)
+            raise
+        future.result()
+
+
+def order_of(urls: Urls, options: Mapping[str, Any], spell: Callable[[str], str] = str) -> Order:
+    given = dict(options)
+    starts = Starts([urls] if isinstance(urls, str) else urls)
+    if (input_file := given.pop("input_file", None)) is not None:
+        starts.add_file(input_file)
+    name, config = given.pop("name", None), Config(given.pop("config", None))
+    restart, retry_failed = bool(given.pop("restart", False)), bool(given.pop("retry_failed", False))
+    return Order(starts, name, read_values(CrawlSettings, given, spell), config, restart, retry_failed)
+
+
+def _work(
+    urls: Urls, store: Pathish | None, output: Pathish | None, options: Mapping[str, Any], control: Control
+) -> Callable[[], Run]:
+    def work() -> Run:
+        with closing(Crawl(order_of(urls, options), store, output)) as job:
+            return job.run(control).run
+
+    return work

@@ -1,0 +1,223 @@
+"""`keepnet.open`: all that can be asked of a store, and done to it."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import timedelta
+from typing import Self, Unpack
+
+from keepnet import clock
+from keepnet.errors import NotFoundError, StoreError, UsageError
+from keepnet.history import changes, exporting, importing, mirror, provenance, versions
+from keepnet.history.applying import Application, Applied
+from keepnet.page.selectors import Selector
+from keepnet.scraping.choosing import UNNAMED, choose_rule
+from keepnet.scraping.items import Items
+from keepnet.settings import values
+from keepnet.settings.config import Config
+from keepnet.settings.crawl import extra_fields
+from keepnet.settings.files import Pathish, format_of
+from keepnet.store import crawls, housekeeping, rules, runs, verification
+from keepnet.store.folder import Folder, folder_named
+from keepnet.store.pages import Page
+from keepnet.store.selection import WhichPages, newest_page, select_pages, selection_of
+from keepnet.store.urls import find_url
+from keepnet.tables.rows import Rows
+from keepnet.urls.normal import normalize, with_scheme
+
+_STOP_PATIENCE = 30.0
+
+
+class Store:
+    """Where a method takes `crawl`, that is a name or a wildcard such as `shop-*`, and None is every crawl."""
+
+    def __init__(self, place: Pathish | None = None, *, create: bool = False) -> None:
+        self._folder = Folder(place, create=create)
+
+    def pages(self, crawl: str | None = None, **which: Unpack[WhichPages]) -> Iterator[Page]:
+        return select_pages(self._folder, crawl, selection_of(**which))
+
+    def show(self, url: str, *, crawl: str | None = None, at: object = None) -> Page:
+        return newest_page(self._folder, self._known(url), crawl, selection_of(at=at).at)
+
+    def status(self, crawl: str | None = None) -> list[runs.Run]:
+        """Every run, the newest last within each crawl."""
+        db = self._folder.db
+        chosen = crawls.all_crawls(db, None) if crawl is None else crawls.crawls_matching(db, crawl, None)
+        return [
+            runs.describe_run(self._folder, one, run) for one in chosen for run in reversed(runs.runs_of(db, one.id))
+        ]
+
+    def why(self, url: str, *, crawl: str | None = None) -> list[provenance.Explanation]:
+        return provenance.explain(self._folder, self._known(url), crawl)
+
+    def scrape(
+        self,
+        rule: Pathish | None = None,
+        *,
+        name: str | None = None,
+        crawl: str | None = None,
+        match: str | None = None,
+        each: str | Mapping[str, object] | None = None,
+        fields: Mapping[str, object] | None = None,
+        key: str | Sequence[str] | None = None,
+        locale: str | None = None,
+        save: bool = False,
+        retry_failed: bool = False,
+        processes: int | None = None,
+        **which: Unpack[WhichPages],
+    ) -> Items:
+        """`rule` is a file or a saved rule; or give `fields`. `name` picks one of a file's, or names a new one."""
+        parts = {"crawl": crawl, "match": match, "each": each, "fields": fields, "key": key, "locale": locale}
+        chosen = choose_rule(self._folder.db, rule, name, parts)
+        if save and rule is None and name is None and chosen.name == UNNAMED:
+            raise UsageError("A rule needs a name to be saved. Give it one with --rule NAME.")
+        items = Items(self._folder, chosen, selection_of(**which), processes=processes, retry_failed=retry_failed)
+        if save:
+            rules.save_rule(self._folder.db, chosen)
+        return items
+
+    def sql(self, query: str, *, processes: int | None = None, **which: Unpack[WhichPages]) -> Rows:
+        from keepnet.query.answers import Answer
+
+        return Rows(Answer(self._folder, query, selection_of(**which), processes))
+
+    def history(self, url: str, *, crawl: str | None = None) -> list[versions.Version]:
+        return versions.versions_of(self._folder, self._known(url), crawl)
+
+    def diff(
+        self,
+        crawl: str,
+        *,
+        from_run: int | None = None,
+        to_run: int | None = None,
+        rule: Pathish | None = None,
+        content_selector: str | None = None,
+    ) -> changes.Diff:
+        """By default the last two runs, and the items of each saved rule that covers the crawl."""
+        chosen = None if rule is None else choose_rule(self._folder.db, rule, None, {})
+        saved = crawls.crawl_named(self._folder.db, crawl)
+        return changes.diff_runs(
+            self._folder, saved, (from_run, to_run), chosen, self._selector(crawl, content_selector)
+        )
+
+    def export(
+        self,
+        crawl: str,
+        output: Pathish | None = None,
+        *,
+        format: str | None = None,
+        with_: str | Sequence[str] = (),
+        content_selector: str | None = None,
+        changed_since: int | None = None,
+        convert_links: bool = False,
+        trust_server_names: bool = False,
+        **which: Unpack[WhichPages],
+    ) -> int:
+        """Gives the number of pages or files written."""
+        format, selection = format_of(output, format, exporting.FORMATS, "jsonl"), selection_of(**which)
+        export = exporting.Export(
+            self._folder, crawl, selection, changed_since, self._selector(crawl, content_selector)
+        )
+        if (convert_links or trust_server_names) and format != "files":
+            raise UsageError("--convert-links and --trust-server-names are for --format files.")
+        if format == "warc":
+            return export.write_warc(output)
+        if format != "files":
+            return export.rows(list(dict.fromkeys(extra_fields(with_)))).write(output, format)
+        if output in (None, "-") or selection.history:
+            raise UsageError(
+                "--format files writes one version of each page into a folder: give -o DIR, and no --history."
+            )
+        return mirror.write_mirror(
+            export.pages, output or "", convert_links=convert_links, trust_server_names=trust_server_names
+        ).files
+
+    def import_warc(self, files: Pathish | Iterable[Pathish], *, name: str) -> importing.Imported:
+        paths = importing.find_warcs([files] if isinstance(files, str | os.PathLike) else files)
+        return importing.import_warcs(self._folder, paths, name)
+
+    def apply(self, file: Pathish, *, dry_run: bool = False) -> list[Applied]:
+        return Application(Config(file)).apply(self._folder.db, dry_run=dry_run)
+
+    def verify(self) -> verification.Verification:
+        return verification.verify(self._folder)
+
+    def stop(self, crawl: str) -> bool:
+        """Waits for the run to save its work. False if it was not running."""
+        running = [
+            one for one in crawls.crawls_matching(self._folder.db, crawl, None) if self._folder.is_running(one.id)
+        ]
+        deadline = time.monotonic() + _STOP_PATIENCE
+        for one in running:
+            while self._folder.is_running(one.id):
+                if time.monotonic() > deadline:
+                    raise StoreError(f"{one.name} was asked to stop, and has not. End its process; it can be resumed.")
+                runs.request_stop(self._folder.db, one.id)
+        return bool(running)
+
+    def delete(self, name: str) -> housekeeping.Housekeeping:
+        """A crawl with all its runs and pages; or, if no crawl has the name, a saved rule."""
+        db = self._folder.db
+        chosen = [one for one in crawls.all_crawls(db, None) if one.name == name]
+        if not chosen and name in rules.saved_rules(db):
+            rules.delete_rule(db, name)
+            return housekeeping.Housekeeping()
+        return housekeeping.delete_crawls(self._folder, chosen or [crawls.crawl_named(db, name)])
+
+    def prune(
+        self, older_than: object, *, crawl: str | None = None, dry_run: bool = False
+    ) -> housekeeping.Housekeeping:
+        chosen = crawls.crawls_matching(self._folder.db, crawl, None)
+        return housekeeping.prune(self._folder, chosen, _cutoff(older_than), dry_run=dry_run)
+
+    def compact(self, *, older_than: object = None, to: Pathish | None = None) -> housekeeping.Housekeeping:
+        place = None if to is None else values.path(folder_named(os.fspath(to)))
+        return housekeeping.compact(self._folder, None if older_than is None else _cutoff(older_than), place)
+
+    def close(self) -> None:
+        self._folder.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _known(self, text: str) -> str:
+        """A URL in normal form. One typed without its scheme is http if only that is known."""
+        if (url := normalize(with_scheme(text))) is None:
+            raise NotFoundError(f"{text!r} is not a URL. Write one such as https://example.com/docs/")
+        plain = "http" + url.removeprefix("https")
+        return (
+            plain
+            if "://" not in text and not find_url(self._folder.db, url) and find_url(self._folder.db, plain)
+            else url
+        )
+
+    def _selector(self, crawl: str, given: str | None) -> str | None:
+        if given is not None:
+            try:
+                Selector(given)
+            except UsageError as error:
+                raise UsageError(f"--content-selector: {error}") from error
+        saved = crawls.find_crawl(self._folder.db, crawl)
+        return given or (saved.settings.get("content_selector") if saved else None)
+
+
+def open(place: Pathish | None = None, *, create: bool = False) -> Store:
+    """The store in a folder; by default, that of KEEPNET_STORE or else ./keepnet-store."""
+    return Store(place, create=create)
+
+
+def folder_of(store: Store) -> Folder:
+    return store._folder
+
+
+def _cutoff(age: object) -> int:
+    """An age such as 90d, or a time."""
+    if isinstance(age, timedelta):
+        return clock.now() - int(age.total_seconds() * 1000)
+    if str(age).replace(".", "").isdigit() and len(str(age)) != 8:
+        raise UsageError(f"--older-than {age} has no unit. Write {age}d for days, or a date such as 2026-03-01.")
+    return values.moment(age)

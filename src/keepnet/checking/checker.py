@@ -1,0 +1,130 @@
+"""One check, from its inputs to its report."""
+
+from keepnet import clock
+from keepnet.checking.baseline import Baseline
+from keepnet.checking.inputs import Inputs
+from keepnet.checking.judging import Judge, Targets, add_places
+from keepnet.checking.local import LocalSite
+from keepnet.checking.policy import CheckPolicy
+from keepnet.checking.report import Link, Report, Verdict
+from keepnet.checking.sources import LocalBody, Source
+from keepnet.checking.web import WebAnswers
+from keepnet.crawling.control import Control
+from keepnet.crawling.lifecycle import ActiveRun, holding_run
+from keepnet.crawling.plan import Plan
+from keepnet.errors import StartError, UsageError
+from keepnet.helpers.pool import cores
+from keepnet.records import Role, Use
+from keepnet.settings.check import CheckSettings
+from keepnet.settings.files import Pathish
+from keepnet.settings.starts import default_name
+from keepnet.store.crawls import CHECK
+from keepnet.store.folder import NO_STORE, Folder
+from keepnet.store.link_history import LinkHistory
+from keepnet.store.runs import Run
+from keepnet.store.urls import digest_of
+from keepnet.urls.local import url_of
+from keepnet.wording import plural
+
+
+class Checker:
+    def __init__(self, inputs: Inputs, settings: CheckSettings, control: Control, *, restart: bool = False) -> None:
+        """Refuses bad input before anything is read or sent."""
+        self._settings, self._control, self._urls = settings, control, inputs.starts.urls
+        if (settings.base_url or settings.root_dir) and not inputs.paths:
+            raise UsageError("--base-url and --root-dir describe local files. Give a folder to check.")
+        self._policy = CheckPolicy(settings, self._urls, has_account=bool(inputs.starts.accounts))
+        self._plan = Plan(CHECK, _name_of(inputs), self._urls, self._policy, inputs.starts.accounts, restart=restart)
+        self._local = LocalSite(inputs.paths, self._policy)
+        self._baseline = (
+            Baseline(settings.baseline, self._urls, may_be_missing=settings.update_baseline)
+            if settings.baseline
+            else None
+        )
+        self._helpers = min(cores(), 8) if settings.processes is None else settings.processes * (settings.processes > 1)
+
+    def run(self, place: Pathish | None, *, places_skipped: bool = True) -> Report:
+        """Finding the places of skipped links can double the work, and most formats don't show them."""
+        control, local = self._control, self._local
+        local.read(self._helpers, control)
+        if not local.sources and not self._urls:
+            raise StartError("None of the files could be read, so nothing was checked. Check their rights.")
+        on_disk = Targets(local.sources, control, self._is_secure)
+        leaving = (local.file_url(url) or url for url in on_disk.urls)
+        self._plan.mentions = [url for url in leaving if self._policy.judge(url, Use.MENTION, 1, "a") is Role.PROBE]
+        with Folder(NO_STORE if place is None else place, create=True) as folder:
+            web = WebAnswers(folder, self._policy)
+            self._plan.encores = [web.ask_failures_again, web.probe_hosts]
+            with holding_run(folder, self._plan, control) as active:
+                web.visits = active.discovery.visits
+                active.crawl()
+                control.raise_if_stopped()
+                control.stage = "Judging links"
+                judge = Judge(local, web, self._settings, control)
+                on_site = Targets(web.sources(), control, self._is_secure)
+                for targets, sources in ((on_disk, local.sources), (on_site, web.sources())):
+                    listed = judge.judge(targets, are_local=targets is on_disk, keeps_fragments=not folder.is_temporary)
+                    placed = {
+                        url: link
+                        for url, link in listed.items()
+                        if places_skipped or link.verdict is not Verdict.SKIPPED
+                    }
+                    add_places(sources, placed, self._helpers, control)
+                active.end()
+                for url in self._urls:
+                    judge.judge_start(url)
+                for url in local.unreadable:
+                    judge.note_unreadable(url)
+                if not folder.is_temporary:
+                    _remember(folder, active, judge)
+                return self._report(judge, on_disk.pages + on_site.pages, active.describe())
+
+    def _is_secure(self, source: Source) -> bool:
+        url = (self._settings.base_url or "") if isinstance(source.body, LocalBody) else source.page
+        return url.startswith("https:")
+
+    def _report(self, judge: Judge, pages: int, run: Run) -> Report:
+        settings, order = self._settings, list(Verdict)
+        links = sorted(judge.links.values(), key=lambda link: (order.index(link.verdict), link.url))
+        mended = self._baseline.apply(links, update=settings.update_baseline) if self._baseline else []
+        for link in links:
+            link.places.sort()
+            link.fails = _fails(link, settings)
+        counts = judge.counts()
+        summary = {"pages": pages} | {
+            name: counts[Verdict(name)] for name in ("ok", "warning", "broken", "unverified", "skipped")
+        }
+        notes = [f"A start URL redirects to {url}, so that site was checked." for url in run.moved_to]
+        notes += [f"Cut off {plural(trap.urls, 'link')}: {trap.pattern}, such as {trap.example}" for trap in run.traps]
+        if run.stopped_by:
+            notes.append(f"--{run.stopped_by} was reached, so part of the site was not checked.")
+            mended = []
+        return Report(summary=summary, links=links, mended=mended, notes=notes)
+
+
+def _fails(link: Link, settings: CheckSettings) -> bool:
+    is_fault = link.verdict is Verdict.BROKEN or (settings.strict and link.verdict is Verdict.WARNING)
+    return is_fault and not link.known and (link.internal or settings.fail_on == "all")
+
+
+def _remember(folder: Folder, active: ActiveRun, judge: Judge) -> None:
+    history, now = LinkHistory(folder.db, active.saved_crawl.id), clock.now()
+    working = [(url, now) for url in judge.working_fragments]
+    with folder.db.transaction():
+        for url, finding in judge.findings.items():
+            if finding.verdict is Verdict.BROKEN:
+                history.note_broken(url, finding.seen_at or now)
+            elif finding.verdict in (Verdict.OK, Verdict.WARNING):
+                working.append((url, finding.seen_at or now))
+        history.note_working(working)
+    for link in judge.links.values():
+        link.broken_since, link.last_ok = (None if at is None else clock.to_datetime(at) for at in history.of(link.url))
+
+
+def _name_of(inputs: Inputs) -> str:
+    """The same inputs are the same check."""
+    everything = sorted([*inputs.starts.urls, *map(url_of, inputs.paths)])
+    first = default_name(
+        inputs.starts.urls[0] if inputs.starts.urls else f"https://files/{url_of(inputs.paths[0]).rpartition('/')[2]}"
+    )
+    return f"check-{first[:60]}-{digest_of(' '.join(everything)).hex()[:6]}"

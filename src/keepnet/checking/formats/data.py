@@ -1,0 +1,42 @@
+"""Reports for programs and spreadsheets."""
+
+import csv
+import io
+import json
+
+import msgspec
+
+from keepnet import clock
+from keepnet.checking.formats.words import explanation, name
+from keepnet.checking.report import Report
+from keepnet.wording import no_formula, one_line
+
+
+def as_json(report: Report) -> str:
+    document = msgspec.to_builtins(report)
+    for link, plain in zip(report.links, document["links"], strict=True):
+        plain["broken_since"], plain["last_ok"] = (at and clock.iso(at) for at in (link.broken_since, link.last_ok))
+    return json.dumps(document, ensure_ascii=False, indent=1) + "\n"
+
+
+def as_csv(report: Report) -> str:
+    """One row for each place."""
+    output = io.StringIO()
+    writer = csv.writer(output)
+    writer.writerow(["url", "verdict", "reason", "status", "page", "line", "column", "text", "message", "known"])
+    for link in report.links:
+        places: list[tuple[object, ...]] = [
+            (name(place.page), place.line, place.column, one_line(place.text)) for place in link.places
+        ]
+        for place in places or [("", "", "", "")]:
+            row = [
+                name(link.url),
+                link.verdict,
+                link.reason,
+                link.status,
+                *place,
+                explanation(link),
+                str(link.known).lower(),
+            ]
+            writer.writerow([no_formula(cell) if isinstance(cell, str) else cell for cell in row])
+    return output.getvalue()

@@ -1,0 +1,41 @@
+"""The sentences that several formats share."""
+
+from keepnet.checking.report import Link, Place, Report, Verdict
+from keepnet.urls.local import shown
+from keepnet.wording import one_line, plural
+
+
+def name(url: str) -> str:
+    return one_line(shown(url))
+
+
+def where(place: Place) -> str:
+    return f"{name(place.page)}:{place.line}:{place.column}"
+
+
+def explanation(link: Link) -> str:
+    parts = [link.message]
+    if link.suggestion:
+        suggestion = name(link.suggestion)
+        parts.append(f"Use {suggestion}" if link.reason == "moved-permanently" else f"Did you mean {suggestion}?")
+    elif link.redirects and link.verdict is not Verdict.OK:
+        parts.append(f"It leads to {name(link.redirects[-1])}")
+    if link.verdict is Verdict.BROKEN and link.broken_since:
+        parts.append(f"Broken since {link.broken_since:%Y-%m-%d %H:%M} UTC.")
+    if link.verdict in (Verdict.BROKEN, Verdict.UNVERIFIED) and link.last_ok:
+        parts.append(f"Last seen working {link.last_ok:%Y-%m-%d %H:%M} UTC.")
+    return one_line(" ".join(parts))
+
+
+def totals(report: Report) -> str:
+    summary = report.summary
+    known = sum(link.known for link in report.links)
+    return (
+        f"{plural(summary['pages'], 'page')}: {summary['ok']:,} ok, {summary['broken']:,} broken, "
+        f"{plural(summary['warning'], 'warning')}, {summary['unverified']:,} unverified, {summary['skipped']:,} skipped"
+        + (f"; {known:,} known from the baseline" if known else "")
+    )
+
+
+def needing_attention(report: Report) -> list[Link]:
+    return [link for link in report.links if link.verdict not in (Verdict.OK, Verdict.SKIPPED) and not link.known]

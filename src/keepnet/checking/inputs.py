@@ -1,0 +1,76 @@
+"""What to check: sites, folders and files."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from keepnet.errors import UsageError, did_you_mean
+from keepnet.records import Kind
+from keepnet.settings.files import Pathish, read_list
+from keepnet.settings.habits import refuse_header_as_url
+from keepnet.settings.starts import Starts
+from keepnet.urls.local import path_in
+
+KINDS = {
+    **dict.fromkeys((".html", ".htm"), Kind.HTML),
+    **dict.fromkeys((".md", ".markdown", ".mdown", ".mkd", ".mdx"), Kind.MARKDOWN),
+    **dict.fromkeys((".xml", ".rss", ".atom"), Kind.XML),
+    ".xhtml": Kind.XHTML,
+    ".css": Kind.CSS,
+}
+_HOST = re.compile(r"(localhost|\[.*\]|[\w-]+(\.[\w-]+)+)(:\d+)?|[\w-]+:\d+")
+
+
+class Inputs:
+    def __init__(self, given: Iterable[Pathish], input_file: Pathish | None = None) -> None:
+        self.starts = Starts()
+        self.paths: list[Path] = []
+        for entry in given:
+            self._add(os.fspath(entry))
+        for number, line in read_list(input_file) if input_file is not None else ():
+            try:
+                self._add(line)
+            except UsageError as error:
+                raise UsageError(f"{input_file}, line {number}: {error}") from error
+        if not self.starts.urls and not self.paths:
+            raise UsageError(
+                "There is nothing to check. Give a URL, a folder or files: keepnet check https://example.com"
+            )
+
+    def _add(self, text: str) -> None:
+        refuse_header_as_url(text)
+        path = path_in(text) if text.startswith("file://") else text
+        if text and os.path.exists(path):  # noqa: PTH110 - never raises, whatever the text
+            found = [path]
+        elif "://" in path or _is_bare_host(text):
+            self.starts.add(text)
+            return
+        elif not (found := sorted(glob.glob(path, recursive=True))):  # noqa: PTH207 - takes absolute patterns
+            siblings = [str(other) for other in Path(path).parent.glob("*")] if len(path) < 255 else []
+            hint = did_you_mean(path, siblings) or " For a site, start with https://"
+            raise UsageError(f"There is no file or folder {text}.{hint}")
+        self.paths += [Path(os.path.abspath(one)) for one in found]  # noqa: PTH100 - keeps symbolic links as named
+
+
+def files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        if path.suffix.lower() not in KINDS:
+            raise UsageError(
+                f"{path.name} is not HTML, Markdown, CSS or a feed. If it is a list of URLs, give it with --input-file."
+            )
+        return [path]
+    found: list[Path] = []
+    for folder, subfolders, names in os.walk(path):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name != "node_modules")
+        found += [Path(folder, name) for name in sorted(names) if Path(name).suffix.lower() in KINDS]
+    if not found:
+        raise UsageError(f"{path} holds no HTML or Markdown file, so nothing was checked. Was the site built there?")
+    return found
+
+
+def _is_bare_host(text: str) -> bool:
+    first = text.partition("/")[0]
+    is_file_name = Path(first).suffix.lower() in (*KINDS, ".txt", ".rst") or os.path.exists(first)  # noqa: PTH110
+    return _HOST.fullmatch(first) is not None and not is_file_name

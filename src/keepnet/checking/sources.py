@@ -1,0 +1,56 @@
+"""A page that holds links, on disk or in the store. Helper processes read these."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from keepnet.page.document import Document
+from keepnet.page.links import Reach, links_of
+from keepnet.page.places import Spot, spots_in
+from keepnet.page.sitemaps import MAX_BYTES
+from keepnet.records import Kind
+from keepnet.store.pages import Body
+
+
+class LocalBody(NamedTuple):
+    url: str  # what its links are resolved against
+    path: str
+    kind: Kind
+    encoding: str | None
+
+    def document(self, *, places: bool = False) -> Document:
+        body = Path(self.path).read_bytes()
+        # A file has no header to name its encoding, and its server will most likely say UTF-8.
+        is_plain = self.encoding is None and body.isascii() and b"charset" not in body[:2048].lower()
+        return Document(self.url, body, self.kind, "UTF-8" if is_plain else self.encoding, places=places)
+
+
+class Source(NamedTuple):
+    page: str  # as the report names it
+    body: Body | LocalBody
+    links: bytes  # packed
+
+
+class Scanned(NamedTuple):
+    links: bytes
+    anchors: str | None  # one on each line, which takes a fraction of a set's memory
+
+
+def scan(body: LocalBody) -> Scanned | None:
+    """None if the file can't be read."""
+    try:
+        links = links_of(body.document(), Reach.EVERYTHING)
+    except OSError:
+        return None
+    anchors, links.anchors = links.anchors, None
+    return Scanned(links.pack(), None if anchors is None else "\n".join(anchors))
+
+
+def find_spots(job: tuple[Body | LocalBody, frozenset[str]]) -> list[Spot]:
+    body, wanted = job
+    is_sitemap = isinstance(body, Body) and body.kind not in (Kind.HTML, Kind.XHTML, Kind.CSS)
+    document = (
+        body.document(places=True, limit=MAX_BYTES)
+        if isinstance(body, Body) and is_sitemap
+        else body.document(places=True)
+    )
+    return list(spots_in(document, lambda link: link in wanted or link.partition("#")[0] in wanted))

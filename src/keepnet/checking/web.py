@@ -1,0 +1,203 @@
+"""What a run of the engine learnt about each link."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from keepnet.checking import verdicts
+from keepnet.checking.policy import CheckPolicy
+from keepnet.checking.report import Verdict
+from keepnet.checking.sources import Source
+from keepnet.checking.suggestions import nearest
+from keepnet.checking.verdicts import Finding
+from keepnet.crawling.discovery import Discovery, Way
+from keepnet.records import PAGE_KINDS, PASSING_FAULTS, Content, Fault, Kind, Role, Skip, Use, is_success
+from keepnet.store.captures import Capture, get_capture, get_content, get_links
+from keepnet.store.folder import Folder
+from keepnet.store.pages import pages_with_ids, stored
+from keepnet.store.visits import Via, Visit, Visits
+from keepnet.urls.filters import without_params
+from keepnet.urls.normal import MAX_LENGTH, WEB_SCHEMES, host_of, origin_of, path_of
+
+# The same on every run, so that a site's owner can tell what it is and --cache-age covers it.
+PROBE_PATH = "/keepnet-probe-for-a-page-that-does-not-exist"
+_HOME_PATHS = ("/", "/index.html", "/index.htm", "/index.php")
+
+
+class Chain(NamedTuple):
+    """A URL's redirects, to the last visit."""
+
+    urls: list[str]
+    captures: list[Capture]
+    end: Visit
+    is_loop: bool = False
+
+
+class WebAnswers:
+    def __init__(self, folder: Folder, policy: CheckPolicy) -> None:
+        self._folder, self._db, self._policy = folder, folder.db, policy
+        self._probes: dict[str, tuple[Chain, Content] | None] = {}
+        self.visits: Visits
+
+    def ask_failures_again(self, discovery: Discovery) -> None:
+        """A fault that lasted through its retries may still have passed by the end of the run."""
+        for visit in discovery.visits.troubled():
+            capture = get_capture(self._db, visit.capture_id)
+            if capture is None:
+                may_pass = visit.reason == Skip.ROBOTS_UNAVAILABLE
+            else:
+                may_pass = capture.error in PASSING_FAULTS or capture.status in (408, 429, 500, 502, 503, 504)
+            if may_pass and not visit.returns and visit.via != Via.GUESS:
+                discovery.ask_again(visit)
+
+    def probe_hosts(self, discovery: Discovery) -> None:
+        """One made-up address for each host that gave a page, to learn what its "not found" looks like."""
+        origins: dict[str, str] = {}
+        for visit in discovery.visits.done():
+            is_linked = visit.via not in (Via.START, Via.GUESS, Via.SITEMAP) and visit.url.startswith(WEB_SCHEMES)
+            if is_linked and visit.host not in origins and path_of(visit.url) != "/":
+                chain = self._chain(visit)
+                if self._page_at_end(chain) is not None:
+                    origins[visit.host] = origin_of(visit.url)
+        discovery.offer([origin + PROBE_PATH for origin in origins.values()], Way(Use.MENTION, 1, Via.GUESS))
+
+    def sources(self) -> Iterator[Source]:
+        for visit in self.visits.where(f"state = 1 AND role > {Role.PROBE:d} AND reason IS NULL"):
+            for page in pages_with_ids(self._folder, [visit.capture_id or 0]):
+                body = stored(page).body
+                packed = self._db.value("SELECT packed FROM links WHERE id = ?", [stored(page).links_id])
+                if packed and (visit.role > Role.REQUISITE or body.kind is Kind.CSS):
+                    yield Source(visit.url, body, packed)
+
+    def judge(self, url: str) -> Finding | None:
+        """None for a URL that the run had no cause to ask for."""
+        if url.startswith("mailto:"):
+            skip = self._policy.site.why_filtered(url)
+            return verdicts.of_skip(skip) if skip else verdicts.of_mailto(url)
+        if (visit := self._visit(url)) is None:
+            verdict = self._policy.judge(url, Use.MENTION, 1, "a")
+            return verdicts.of_skip(verdict) if isinstance(verdict, Skip) else None
+        chain = self._chain(visit)
+        finding = self._judge_chain(chain)
+        seen_at = min((capture.fetched_at for capture in chain.captures), default=None)
+        return finding._replace(redirects=tuple(chain.urls[1:]), seen_at=seen_at)
+
+    def anchors(self, url: str) -> frozenset[str] | None:
+        captures = self._chain(visit).captures if (visit := self._visit(url)) else []
+        links = get_links(self._db, captures[-1].links_id) if captures else None
+        return None if links is None or links.anchors is None else frozenset(links.anchors)
+
+    def is_own(self, url: str) -> bool:
+        return url in self._policy.site
+
+    def is_excluded(self, url: str) -> bool:
+        return self._policy.site.why_filtered(url) is Skip.EXCLUDE
+
+    def _visit(self, url: str) -> Visit | None:
+        dropped = self._policy.settings.drop_param
+        return self.visits.find((without_params(url, dropped) if dropped else url)[: MAX_LENGTH + 1])[1]
+
+    def _chain(self, visit: Visit) -> Chain:
+        urls, captures = [visit.url], []
+        while capture := get_capture(self._db, visit.capture_id):
+            captures.append(capture)
+            if capture.redirect is None or capture.error or capture.status in self._policy.settings.accept_status:
+                break
+            is_loop = capture.redirect in urls
+            urls.append(capture.redirect)
+            following = self.visits.find(capture.redirect[: MAX_LENGTH + 1])[1]
+            if is_loop or following is None:
+                return Chain(urls, captures, visit, is_loop)
+            visit = following
+        return Chain(urls, captures, visit)
+
+    def _judge_chain(self, chain: Chain) -> Finding:
+        settings, end = self._policy.settings, chain.end
+        if chain.is_loop:
+            return verdicts.LOOP._replace(status=chain.captures[-1].status)
+        if end.capture_id is None or len(chain.captures) < len(chain.urls):
+            return verdicts.of_skip(end.reason or Skip.LIMIT, end.detail)
+        last = chain.captures[-1]
+        if len(chain.urls) - 1 > settings.max_redirects:
+            last = Capture(0, 0, last.standing, None, error=Fault.TOO_MANY_REDIRECTS)
+        is_internal = end.url in self._policy.site
+        finding = verdicts.of_capture(last, internal=is_internal, accepted=settings.accept_status)
+        if finding.verdict is not Verdict.OK:
+            return finding._replace(
+                suggestion=self._nearest_page(end.url) if is_internal and last.status == 404 else None
+            )
+        if self._is_soft_404(chain):
+            return verdicts.SOFT_404._replace(status=last.status)
+        content = get_content(self._db, last.content_id)
+        if content and content.truncated and content.kind is not Kind.OTHER:
+            return verdicts.PARTLY_READ._replace(status=last.status)
+        # The new address is where the permanent hops end: a temporary one may lead elsewhere tomorrow.
+        moves = next(
+            hop for hop, capture in enumerate(chain.captures) if capture.status not in (301, 308) or capture is last
+        )
+        return verdicts.MOVED._replace(status=last.status, suggestion=chain.urls[moves]) if moves else finding
+
+    def _page_at_end(self, chain: Chain) -> Content | None:
+        last = chain.captures[-1] if chain.captures else None
+        content = get_content(self._db, last.content_id) if last and is_success(last.status) else None
+        return content if content and content.kind in PAGE_KINDS else None
+
+    def _probe(self, url: str) -> tuple[Chain, Content] | None:
+        """Where a made-up address on the URL's host led, if that was to a page."""
+        host = host_of(url)
+        if host not in self._probes:
+            origins = (f"{scheme}//{prefix}{host}" for scheme in WEB_SCHEMES for prefix in ("", "www."))
+            visit = next(filter(None, (self.visits.find(origin + PROBE_PATH)[1] for origin in origins)), None)
+            chain = self._chain(visit) if visit else None
+            content = self._page_at_end(chain) if chain else None
+            self._probes[host] = (chain, content) if chain and content else None
+        return self._probes[host]
+
+    def _is_soft_404(self, chain: Chain) -> bool:
+        url = chain.urls[0]
+        if path_of(url) in _HOME_PATHS or (found := self._probe(url)) is None:
+            return False
+        probe, missing = found
+        if not probe.end.url.endswith(PROBE_PATH):  # unknown addresses are sent to one page
+            is_respelt = path_of(url).rstrip("/") == path_of(chain.end.url).rstrip("/")
+            return chain.end.url == probe.end.url and not is_respelt
+        content = self._page_at_end(chain)
+        if content is None or not _are_alike(content, missing, url):
+            return False
+        # Where the home page looks the same too, this is an app that serves one shell for every address.
+        home = self.visits.find(origin_of(url) + "/")[1]
+        front = self._page_at_end(self._chain(home)) if home else None
+        return not (front.digest == content.digest if front else missing.text_len == 0 and not _says_missing(missing))
+
+    def _nearest_page(self, url: str) -> str | None:
+        folder, _, name = url.rstrip("/").rpartition("/")
+        if sibling := nearest(name, list(self._pages_by_folder.get(folder, {}))):
+            return self._pages_by_folder[folder][sibling]
+        namesakes = [pages[name] for pages in self._pages_by_folder.values() if name in pages]
+        return namesakes[0] if len(namesakes) == 1 else None
+
+    @cached_property
+    def _pages_by_folder(self) -> dict[str, dict[str, str]]:
+        pages: dict[str, dict[str, str]] = defaultdict(dict)
+        answered = "EXISTS (SELECT 1 FROM capture WHERE id = capture_id AND status = 200)"
+        for visit in self.visits.where(f"role > {Role.PROBE:d} AND {answered}"):
+            folder, _, name = visit.url.rstrip("/").rpartition("/")
+            pages[folder][name] = visit.url
+        return pages
+
+
+def _are_alike(content: Content, missing: Content, url: str) -> bool:
+    """The same page; or one with the same title that differs by no more than the address that it repeats."""
+    if content.digest == missing.digest:
+        return True
+    growth = (content.text_len or 0) - (missing.text_len or 0)
+    echo = len(url) - len(origin_of(url)) - len(PROBE_PATH)
+    is_same_title = bool(missing.title) and content.title == missing.title
+    return is_same_title and (growth == echo or (_says_missing(missing) and abs(growth) < 200))
+
+
+def _says_missing(content: Content) -> bool:
+    return any(
+        words in (content.title or "").lower() for words in ("404", "not found", "nothing here", "not exist", "no such")
+    )

@@ -1,0 +1,222 @@
+"""The commands that answer from the store."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from keepnet.cli.options import command, crawl_flag, output_flags, processes_flag, text_or_json, which_pages
+from keepnet.cli.terminal import Terminal
+from keepnet.errors import UsageError
+from keepnet.wording import plural
+
+if TYPE_CHECKING:
+    from keepnet.api.stores import Store
+
+_ROW_FORMATS = "table, jsonl, json, csv or parquet"
+_selector_flag = click.option("--content-selector", metavar="CSS", help="The part of a page that text comes from.")
+
+
+def opened(terminal: Terminal, *, create: bool = False) -> "Store":
+    from keepnet.api.stores import Store
+
+    return Store(terminal.store, create=create)
+
+
+@command(
+    "scrape",
+    "keepnet scrape products.toml -o items.csv",
+    "keepnet scrape products --history",
+    "keepnet scrape --crawl shop --each 'ul li' --field name=span.name --field link:url=a@href",
+)
+@click.argument("source", required=False, metavar="[FILE|RULE]")
+@click.option("--rule", "name", metavar="NAME", help="Which of the file's rules; or the name for one made from flags.")
+@crawl_flag
+@click.option("--match", metavar="REGEX", help="Only URLs in which this is found.")
+@click.option("--each", metavar="CSS", help="One item for each match. Default: one for each page.")
+@click.option("--field", "fields", multiple=True, metavar="NAME[:TYPE]=CSS", help="A field. NAME[] takes every match.")
+@click.option("--key", multiple=True, metavar="FIELD", help="What makes two items the same one in diff.")
+@click.option("--locale", metavar="NAME", help="How numbers and dates are written, such as de.")
+@click.option("--save", is_flag=True, help="Keep the rule, and run it on pages as they are crawled.")
+@click.option("--retry-failed", is_flag=True, help="Try again the pages on which a saved rule failed.")
+@click.option("--min-items", type=click.IntRange(0), default=0, metavar="N", help="Exit with 3 if there are fewer.")
+@which_pages
+@output_flags(_ROW_FORMATS)
+@processes_flag
+def scrape(
+    terminal: Terminal,
+    source: str | None,
+    fields: tuple[str, ...],
+    min_items: int,
+    output: str | None,
+    format: str | None,
+    **options: Any,
+) -> int:
+    """Turn stored pages into rows, with a rule."""
+    from keepnet.cli.progress import live
+    from keepnet.cli.summary import summarize_rule
+    from keepnet.scraping.items import pages_ahead
+    from keepnet.settings.rules import field_from_flag
+
+    named = dict(map(field_from_flag, fields))
+    if len(named) < len(fields):
+        raise UsageError(
+            "--field: two fields have the same name. For fallbacks, write a rule file with css = [..., ...]."
+        )
+    with opened(terminal) as store:
+        items = store.scrape(source, fields=named, **options)
+        total = pages_ahead(items) if terminal.shows_progress else 0
+
+        def status() -> tuple[int, int, str]:
+            return (
+                items.health.pages,
+                total,
+                f"Scraping: {plural(items.health.pages, 'page')}, {plural(items.health.items, 'item')}",
+            )
+
+        with live(terminal, status, enabled=output not in (None, "-") or not sys.stdout.isatty()):
+            count = items.write(output, format)
+    summarize_rule(terminal, items.health)
+    if options["save"]:
+        terminal.say(
+            f"Saved {items.health.rule.name}. It now runs on pages as they are crawled, and is a table in SQL."
+        )
+    if count < min_items:
+        terminal.error(
+            f"There {'is' if count == 1 else 'are'} {plural(count, 'item')}, and --min-items is {min_items:,}."
+        )
+        return 3
+    return 0
+
+
+@command(
+    "sql",
+    "keepnet sql 'SELECT `span.name`, `span.price` FROM `shop.div#listtable ul li`'",
+    """keepnet sql "SELECT status, count(*) FROM pages WHERE crawl = 'shop' GROUP BY 1\"""",
+    "keepnet sql --file prices.sql --history -o prices.parquet",
+)
+@click.argument("query", required=False)
+@click.option("-f", "--file", metavar="FILE", help="Read the query from a file; - is standard input.")
+@which_pages
+@output_flags(_ROW_FORMATS)
+@processes_flag
+def sql(
+    terminal: Terminal, query: str | None, file: str | None, output: str | None, format: str | None, **options: Any
+) -> None:
+    """Query stored pages with DuckDB's SQL.
+
+    The tables are pages, captures, links, runs, each saved rule, and `crawl.selector` in backticks.
+    """
+    from keepnet.settings.files import read_text
+
+    if (query and file) or not (query or file or not sys.stdin.isatty()):
+        raise UsageError("Give one query: as an argument in single quotes, with --file, or on standard input.")
+    if query is None or query == "-" or (query.lower().endswith(".sql") and " " not in query):
+        query = read_text(file or query or "-")
+    with opened(terminal) as store:
+        count = store.sql(query, **options).write(output, format)
+    if output not in (None, "-"):
+        terminal.say(f"Wrote {plural(count, 'row')} to {output}")
+
+
+@command("status", "keepnet status", "keepnet status shop --format json")
+@click.argument("name", required=False)
+@text_or_json
+def status(terminal: Terminal, name: str | None, format: str) -> None:
+    """List crawls, or one crawl's runs and counts."""
+    from keepnet.cli.views import show_status
+
+    with opened(terminal) as store:
+        show_status(terminal, store, name, as_json=format == "json")
+
+
+@command("why", "keepnet why https://example.com/missing-page")
+@click.argument("url")
+@crawl_flag
+@text_or_json
+def why(terminal: Terminal, url: str, crawl: str | None, format: str) -> None:
+    """Say how a URL was found, or what kept it out."""
+    from keepnet.cli.views import show_explanations
+
+    with opened(terminal) as store:
+        explanations = store.why(url, crawl=crawl)
+    terminal.print_json(explanations) if format == "json" else show_explanations(terminal, explanations)
+
+
+@command("show", "keepnet show https://example.com/ --as markdown", "keepnet show https://example.com/ --at 2026-03-01")
+@click.argument("url")
+@crawl_flag
+@click.option("--at", metavar="TIME", help="As it stood then.")
+@click.option(
+    "--as",
+    "view",
+    type=click.Choice(["raw", "html", "text", "markdown", "headers"], case_sensitive=False),
+    default="raw",
+    help="Default raw; html is cleaned UTF-8.",
+)
+@click.option("-o", "--output", metavar="FILE", help="Write here, and not to standard output.")
+def show(terminal: Terminal, url: str, crawl: str | None, at: str | None, view: str, output: str | None) -> None:
+    """Print a stored page."""
+    from keepnet.cli.views import show_page
+
+    with opened(terminal) as store:
+        show_page(terminal, store.show(url, crawl=crawl, at=at), view, output)
+
+
+@command("history", "keepnet history https://example.com/pricing")
+@click.argument("url")
+@crawl_flag
+@text_or_json
+def history(terminal: Terminal, url: str, crawl: str | None, format: str) -> None:
+    """List the versions of a page."""
+    from keepnet.cli.views import show_versions
+
+    with opened(terminal) as store:
+        versions = store.history(url, crawl=crawl)
+    terminal.print_json(versions) if format == "json" else show_versions(terminal, versions)
+
+
+@command("diff", "keepnet diff shop", "keepnet diff shop --from 1 --to 5 --only items")
+@click.argument("name")
+@click.option("--from", "from_run", type=click.IntRange(1), metavar="RUN", help="Default: the run before --to.")
+@click.option("--to", "to_run", type=click.IntRange(1), metavar="RUN", help="Default: the last run.")
+@click.option("--rule", metavar="FILE|RULE", help="Compare this rule's items. Default: each saved rule's.")
+@click.option("--only", type=click.Choice(["pages", "items"]), help="Leave the other out.")
+@_selector_flag
+@text_or_json
+def diff(terminal: Terminal, name: str, only: str | None, format: str, **options: Any) -> None:
+    """Show pages and items that changed between two runs."""
+    from msgspec.structs import replace
+
+    from keepnet.cli.views import show_diff
+
+    with opened(terminal) as store:
+        found = store.diff(name, **options)
+    found = replace(found, **{"items" if only == "pages" else "pages": []}) if only else found
+    terminal.print_json(found) if format == "json" else show_diff(terminal, found, only)
+
+
+@command(
+    "export",
+    "keepnet export docs --with markdown --changed-since 3 -o changes.jsonl",
+    "keepnet export docs -o docs.warc.gz",
+    "keepnet export docs --format files --convert-links -o site",
+)
+@click.argument("name")
+@output_flags("jsonl, json, csv, parquet, table, warc or files")
+@click.option("--with", "with_", multiple=True, metavar="LIST", help="More fields: text, markdown, links.")
+@_selector_flag
+@click.option(
+    "--changed-since", type=click.IntRange(1), metavar="RUN", help="Only what was added, changed or removed after it."
+)
+@click.option("-k", "--convert-links", is_flag=True, help="Make the files' links work from disk.")
+@click.option("--trust-server-names", is_flag=True, help="Name a redirected file after the URL where it ended.")
+@which_pages
+def export(terminal: Terminal, name: str, output: str | None, **options: Any) -> None:
+    """Write a crawl's pages as rows, a WARC or files."""
+    if options["format"] == "warc" and output in (None, "-") and sys.stdout.isatty():
+        raise UsageError("A WARC is not text. Name a file with -o.")
+    with opened(terminal) as store:
+        count = store.export(name, output, **options)
+    if output not in (None, "-"):
+        terminal.say(f"Wrote {plural(count, 'page')} to {output}")

@@ -1,0 +1,171 @@
+"""The commands that use the network: `crawl`, `check` and `demo`."""
+
+import os
+import sys
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from keepnet.cli.options import command, config_flag, given, output_flags, settings_flags
+from keepnet.cli.terminal import Terminal
+from keepnet.errors import KeepnetError, UsageError
+from keepnet.settings.check import CheckSettings
+from keepnet.settings.crawl import CrawlSettings
+from keepnet.settings.schema import as_flag
+
+if TYPE_CHECKING:
+    from keepnet.crawling.orders import Order
+
+_REPORT_FORMATS = ("text", "json", "csv", "junit", "sarif", "github", "markdown", "html")
+_TOO_FEW = 3
+
+
+@command(
+    "crawl",
+    "keepnet crawl https://example.com -o pages.jsonl",
+    "keepnet crawl example.com/docs/ --no-parent --rate 2/s --mirror docs --convert-links",
+    "keepnet crawl --name shop      # a saved crawl again; flags given here hold for this run only",
+    "keepnet crawl                  # whatever in the store is unfinished or due",
+)
+@click.argument("urls", nargs=-1)
+@click.option("--name", metavar="NAME", help="Default: the first URL, with dashes.")
+@click.option("--input-file", metavar="FILE", help="Start URLs, one on each line; - is standard input.")
+@click.option("-o", "--output", metavar="FILE", help="A JSON line for each URL; - is standard output.")
+@click.option("--format", type=click.Choice(["jsonl"]), expose_value=False, help="The only one; see `export` for more.")
+@click.option("--restart", is_flag=True, default=None, help="Begin a new run, even if the last was interrupted.")
+@click.option("--retry-failed", is_flag=True, default=None, help="Ask again only for what failed in the last run.")
+@config_flag
+@settings_flags(CrawlSettings)
+def crawl(terminal: Terminal, urls: tuple[str, ...], output: str | None, config: str | None, **flags: Any) -> int:
+    """Fetch a site into the store, or resume doing so."""
+    from keepnet.api.crawls import order_of
+    from keepnet.settings.config import find_config
+
+    options = given(flags) | {"config": find_config(config)}
+    order = order_of(urls, options, as_flag)
+    if order.starts.urls or order.name:
+        return _crawl(terminal, order, output)
+    status = 0
+    for name in _waiting(terminal, output):
+        try:
+            status = max(status, _crawl(terminal, order_of((), options | {"name": name}, as_flag), output))
+        except KeepnetError as error:  # one site that is down must not hold back the rest
+            terminal.error(f"{name}: {error}")
+            status = max(status, 2)
+        if status > 128:
+            break
+    return status
+
+
+def _waiting(terminal: Terminal, output: str | None) -> list[str]:
+    from keepnet import clock
+    from keepnet.crawling.schedules import unfinished_or_due
+    from keepnet.errors import NotFoundError
+    from keepnet.store.folder import Folder
+
+    try:
+        with Folder(terminal.store) as folder:
+            names = unfinished_or_due(folder, clock.now())
+    except NotFoundError:
+        raise UsageError("There is nothing to crawl. Give a start URL: keepnet crawl https://example.com") from None
+    if len(names) > 1 and output not in (None, "-"):
+        raise UsageError(f"Several crawls are waiting, and -o takes one. Pick it with --name: {', '.join(names)}.")
+    if not names:
+        terminal.say("Nothing is unfinished or due. Give a start URL, or run a saved crawl again with --name.")
+    return names
+
+
+def _crawl(terminal: Terminal, order: "Order", output: str | None) -> int:
+    from keepnet.api.running import Crawl
+    from keepnet.cli.progress import STOP_STATUSES, live, run_status, stopping_on_signals
+    from keepnet.cli.summary import summarize_crawl
+    from keepnet.crawling.control import Control, StoppedError
+
+    control = Control()
+    shares_screen = output == "-" and sys.stdout.isatty()
+    with stopping_on_signals(control), closing(Crawl(order, terminal.store, output)) as job:
+        try:
+            with live(terminal, run_status(control), enabled=not shares_screen):
+                crawled = job.run(control)
+        except StoppedError as stop:
+            return STOP_STATUSES[str(stop)]
+        summarize_crawl(terminal, crawled, control, is_kept=not job.folder.is_temporary)
+    if control.stopped_by == "closed-output":
+        raise BrokenPipeError
+    if control.stopped_by is not None:
+        return STOP_STATUSES[control.stopped_by]
+    if crawled.run.pages < crawled.settings.min_pages:
+        terminal.error(f"{crawled.run.pages:,} pages answered, and --min-pages is {crawled.settings.min_pages:,}.")
+        return _TOO_FEW
+    return 0
+
+
+@command(
+    "check",
+    "keepnet check https://blog.example",
+    "keepnet check ./public --base-url https://blog.example",
+    "keepnet check README.md docs/ --offline",
+)
+@click.argument("inputs", nargs=-1)
+@click.option("--input-file", metavar="FILE", help="URLs and paths, one on each line; - is standard input.")
+@output_flags(", ".join(_REPORT_FORMATS))
+@click.option("--restart", is_flag=True, default=None, help="With --store, don't resume an interrupted check.")
+@config_flag
+@settings_flags(CheckSettings)
+def check(
+    terminal: Terminal,
+    inputs: tuple[str, ...],
+    output: str | None,
+    format: str | None,
+    config: str | None,
+    **flags: Any,
+) -> int:
+    """Find broken links in a site, a built folder or Markdown.
+
+    Exits with 1 if there are any. It leaves nothing behind unless --store is given.
+    """
+    from keepnet.api.checks import checker_for
+    from keepnet.checking.formats.text import styled_lines
+    from keepnet.checking.formats.words import totals
+    from keepnet.cli.progress import STOP_STATUSES, live, run_status, stopping_on_signals
+    from keepnet.crawling.control import Control, StoppedError
+    from keepnet.settings.config import find_config
+    from keepnet.settings.files import format_of, writing
+
+    format, control = format_of(output, format, _REPORT_FORMATS, "text"), Control()
+    checker = checker_for(inputs, given(flags) | {"config": find_config(config)}, control, as_flag)
+    place = terminal.store or os.environ.get("KEEPNET_STORE") or None
+    try:
+        with writing(output) as file:
+            with stopping_on_signals(control), live(terminal, run_status(control)):
+                report = checker.run(place, places_skipped=format in ("json", "csv", "html"))
+            if format != "text" or output not in (None, "-"):
+                file.write(report.render(format).encode("utf-8", "replace"))
+                terminal.say(totals(report), "bold")
+            elif not (terminal.quiet and report.ok):
+                for line, style in styled_lines(report):
+                    terminal.print(line, style)
+    except StoppedError as stop:
+        terminal.say(f"Stopped. {'The same command resumes it.' if place else 'With --store, a check can be resumed.'}")
+        return STOP_STATUSES[str(stop)]
+    return int(not report.ok)
+
+
+@command("demo", "keepnet demo", "keepnet demo --serve --port 8000")
+@click.option("--serve", is_flag=True, help="Only serve the sample site, until Ctrl-C.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="Default: any free one.")
+@click.option(
+    "--day", type=click.IntRange(0, 100_000), metavar="N", help="With --serve, the shop's day. Default: today."
+)
+def demo(terminal: Terminal, serve: bool, port: int, day: int | None) -> None:
+    """Crawl, check, scrape and query a sample site.
+
+    The site is served on loopback. The store is thrown away unless --store is given.
+    """
+    from keepnet.cli import tour
+
+    if serve:
+        tour.serve(terminal, port, day)
+    else:
+        tour.take_tour(terminal, port)

@@ -1,0 +1,107 @@
+"""What is said when a run or a scrape ends."""
+
+import shlex
+import time
+from collections.abc import Iterator
+
+from keepnet.api.running import Crawled
+from keepnet.cli.terminal import Terminal
+from keepnet.crawling.control import Control
+from keepnet.crawling.explanations import FAULTS, SKIPS
+from keepnet.records import Skip
+from keepnet.scraping.health import Health
+from keepnet.store.runs import Run
+from keepnet.wording import bytes_text, one_line, plural, seconds_text
+
+_TRAPS_SHOWN = 10
+
+
+def ending_of(run: Run) -> str:
+    if run.state != "finished":
+        return run.state + (f" by {run.stopped_by}" if run.stopped_by else "")
+    if run.stopped_by is None:
+        return "finished"
+    return f"ended at --{run.stopped_by}" if run.stopped_by.startswith("max-") else f"ended ({run.stopped_by})"
+
+
+def details_of(run: Run) -> Iterator[tuple[str, str]]:
+    """Lines, each with its style."""
+    if run.outcomes:
+        yield "  " + ", ".join(f"{count:,} {outcome}" for outcome, count in run.outcomes.items()), ""
+    if bad := {status: count for status, count in run.statuses.items() if status >= 400}:
+        yield "  Error statuses: " + ", ".join(f"{count:,} × {status}" for status, count in bad.items()), "yellow"
+    for error, count in run.errors.items():
+        yield f"  {count:,} × {error}: {FAULTS[error].sentence()}", "yellow"
+    for url in run.moved_to[:5]:
+        yield f"  A start URL redirects to {one_line(url)}, so that site was crawled.", ""
+    if run.only_in_sitemap:
+        yield f"  {plural(run.only_in_sitemap, 'page')} only in a sitemap: no page links there.", ""
+    if run.skipped:
+        yield "Skipped", "bold"
+    for reason, count in run.skipped.items():
+        yield f"  {count:>7,} {SKIPS[reason].sentence()}", ""
+        for trap in run.traps[:_TRAPS_SHOWN] if reason == Skip.TRAP else ():
+            yield (
+                f"          {trap.urls:,} × {one_line(trap.pattern, 150)}, such as {one_line(trap.example, 150)}",
+                "yellow",
+            )
+
+
+def summarize_crawl(terminal: Terminal, crawled: Crawled, control: Control, *, is_kept: bool) -> None:
+    run, seconds = crawled.run, time.monotonic() - control.started
+    speed = (control.done - control.done_before) / seconds
+    ending = "finished, with nothing left to visit" if ending_of(run) == "finished" else ending_of(run)
+    terminal.say(
+        f"{run.crawl}, run {run.number}{' (resumed)' * crawled.is_resumed}: {ending}",
+        "bold green" if run.state == "finished" else "bold yellow",
+    )
+    terminal.say(
+        f"  {plural(run.visited, 'URL')} in {seconds_text(seconds)}, {speed:,.1f} a second, {bytes_text(run.size)} new"
+    )
+    for line, style in details_of(run):
+        terminal.say(line, style)
+    if crawled.mirrored:
+        terminal.say(f"Wrote {plural(crawled.mirrored.files, 'file')} to {crawled.settings.mirror}")
+        if crawled.mirrored.incomplete:
+            terminal.say(
+                f"  {crawled.mirrored.incomplete:,} left out: they broke off, or passed --max-size or --head.", "yellow"
+            )
+    for health in crawled.health:
+        summarize_rule(terminal, health)
+    if run.state == "finished" and run.pages == 1 and not run.skipped and crawled.settings.render == "never":
+        terminal.say(
+            "Only one page was found. If scripts make its links, try --render auto; or try --sitemaps.", "yellow"
+        )
+    if is_kept:
+        store = f" --store {shlex.quote(terminal.store)}" if terminal.store else ""
+        terminal.say("Next", "bold")
+        for line in _next_steps(run):
+            terminal.say(f"  keepnet {line}{store}", "cyan")
+
+
+def summarize_rule(terminal: Terminal, health: Health) -> None:
+    shares = ", ".join(f"{name} {_percent(share)}" for name, share in health.filled.items())
+    filled = f" Filled: {shares}" if health.items + health.dropped else ""
+    terminal.say(
+        f"{health.rule.name}: {plural(health.items, 'item')} from {plural(health.matched, 'page')}.{filled}", "bold"
+    )
+    for line in health.warnings:
+        terminal.say(line, "yellow")
+
+
+def _percent(share: float) -> str:
+    """Never rounded to all or nothing."""
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+
+
+def _next_steps(run: Run) -> Iterator[str]:
+    if run.state != "finished":
+        yield f"crawl --name {run.crawl}"
+        return
+    if run.outcomes.get("failed") or any(status == 429 or status >= 500 for status in run.statuses):
+        yield f"crawl --name {run.crawl} --retry-failed"
+    if run.number > 1:
+        yield f"diff {run.crawl}"
+    yield f"""sql "SELECT url, status, title FROM pages WHERE crawl = '{run.crawl}'\""""
+    if run.skipped:
+        yield "why URL"

@@ -1,0 +1,140 @@
+"""The commands that change a store, or look after it."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from keepnet.cli.answers import opened
+from keepnet.cli.options import command, crawl_flag, text_or_json
+from keepnet.cli.terminal import Terminal
+from keepnet.wording import bytes_text, one_line, plural
+
+if TYPE_CHECKING:
+    from keepnet.store.housekeeping import Housekeeping
+
+_PROBLEMS_SHOWN = 100
+_dry_run = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+
+
+@command("import", "keepnet import site.warc.gz --name site")
+@click.argument("files", nargs=-1, required=True)
+@click.option("--name", required=True, metavar="NAME", help="The crawl that they become a run of.")
+def import_(terminal: Terminal, files: tuple[str, ...], name: str) -> int:
+    """Take in other tools' WARC files, or folders of them.
+
+    Exits with 2 if a file was cut or damaged, after importing what is whole.
+    """
+    from keepnet.history.importing import find_warcs
+
+    paths = find_warcs(files)  # before a store is made
+    with opened(terminal, create=True) as store:
+        done = store.import_warc(paths, name=name)
+    into = f" into run {done.run} of {name}" if done.run else ""
+    skipped = f"; {done.already_there:,} were there already" if done.already_there else ""
+    terminal.say(f"Imported {plural(done.captures, 'capture')} ({plural(done.revisits, 'revisit')}){into}{skipped}.")
+    for problem in done.problems:
+        terminal.error(problem)
+    return 2 if done.problems else 0
+
+
+@command("apply", "keepnet apply keepnet.toml --dry-run")
+@click.argument("file")
+@_dry_run
+def apply(terminal: Terminal, file: str, dry_run: bool) -> None:
+    """Save a file's crawls and rules in the store."""
+    from keepnet.api.stores import Store, folder_of
+    from keepnet.errors import NotFoundError
+    from keepnet.history.applying import Application
+    from keepnet.settings.config import Config
+
+    application = Application(Config(file))  # before a store is made
+    try:
+        store = opened(terminal, create=not dry_run)
+    except NotFoundError:
+        store = Store("none")
+    with store:
+        for one in application.apply(folder_of(store).db, dry_run=dry_run):
+            terminal.print(
+                f"{one.kind} {one.name}: {'would be ' * (dry_run and one.change != 'unchanged')}{one.change}"
+            )
+
+
+@command("stop", "keepnet stop shop")
+@click.argument("name")
+def stop(terminal: Terminal, name: str) -> None:
+    """Stop a crawl that another process is running."""
+    with opened(terminal) as store:
+        was_running = store.stop(name)
+    terminal.say(f"Stopped. Resume it with: keepnet crawl --name {name}" if was_running else f"{name} is not running.")
+
+
+@command("delete", "keepnet delete shop")
+@click.argument("name")
+@click.option("-y", "--yes", is_flag=True, help="Don't ask, even on a terminal.")
+def delete(terminal: Terminal, name: str, yes: bool) -> None:
+    """Remove a crawl with all its pages, or a saved rule."""
+    with opened(terminal) as store:
+        if sys.stdin.isatty() and not yes:
+            click.confirm(f"Delete {name} and all its history?", abort=True, err=True)
+        done = store.delete(name)
+    terminal.say(f"Deleted {name}" + (f": {_removed(done)}." if done.runs_removed else "."))
+
+
+@command("verify", "keepnet verify")
+@text_or_json
+def verify(terminal: Terminal, format: str) -> int:
+    """Check the database against the archive.
+
+    Exits with 2 if anything is missing or damaged.
+    """
+    with opened(terminal) as store:
+        found = store.verify()
+    counted = f"{plural(found.records, 'record')} in {plural(found.segments, 'segment')}"
+    if format == "json":
+        terminal.print_json(
+            {"ok": found.ok, "segments": found.segments, "records": found.records, "problems": found.problems}
+        )
+    elif found.ok:
+        terminal.print(f"The store is sound: {counted}.", "green")
+    else:
+        for problem in found.problems[:_PROBLEMS_SHOWN]:
+            terminal.print(one_line(f"{problem.where}: {problem.message}"))
+        terminal.error(
+            f"{plural(len(found.problems), 'problem')} among {counted}; --format json lists them all. "
+            "Restore the files from a backup, or crawl again: a page whose record is lost is fetched whole."
+        )
+    return 0 if found.ok else 2
+
+
+@command("prune", "keepnet prune --older-than 90d --dry-run")
+@click.option("--older-than", required=True, metavar="T", help="An age such as 90d, or a date.")
+@crawl_flag
+@_dry_run
+def prune(terminal: Terminal, older_than: str, crawl: str | None, dry_run: bool) -> None:
+    """Drop old history. Each URL's newest answer stays."""
+    with opened(terminal) as store:
+        done = store.prune(older_than, crawl=crawl, dry_run=dry_run)
+    counts = f"{plural(done.runs_removed, 'run')} and {plural(done.captures_removed, 'capture')}"
+    terminal.say(f"Would remove {counts}." if dry_run else f"Removed {_removed(done)}.")
+
+
+@command("compact", "keepnet compact", "keepnet compact --older-than 90d --to /mnt/cold/keepnet")
+@click.option("--older-than", metavar="T", help="Only segments whose records are all this old.")
+@click.option("--to", metavar="PLACE", help="Move them to this folder. Their pages still answer.")
+def compact(terminal: Terminal, older_than: str | None, to: str | None) -> None:
+    """Merge small segments, or move them to cold storage."""
+    with opened(terminal) as store:
+        done = store.compact(older_than=older_than, to=to)
+    if done.segments_removed:
+        terminal.say(
+            f"Rewrote {plural(done.segments_removed, 'segment')} as {done.segments_written:,}"
+            + (f" in {to}." if to else ".")
+        )
+    else:
+        terminal.say("There was nothing to move." if to else "There was nothing to merge.")
+
+
+def _removed(done: "Housekeeping") -> str:
+    counts = f"{plural(done.runs_removed, 'run')}, {plural(done.captures_removed, 'capture')}"
+    return f"{counts} and {bytes_text(done.bytes_freed)}"

@@ -1,0 +1,37 @@
+"""Times are whole milliseconds since 1970, in UTC."""
+
+import time
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def to_datetime(moment: int) -> datetime:
+    return _EPOCH + moment * _MILLISECOND
+
+
+def from_datetime(moment: datetime) -> int:
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MILLISECOND
+
+
+def iso(moment: int | datetime) -> str:
+    if isinstance(moment, int):
+        moment = to_datetime(moment)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def readable(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%d %H:%M:%S")
+
+
+def from_http_date(text: str | None) -> int | None:
+    try:
+        return from_datetime(parsedate_to_datetime(text or ""))
+    except (ValueError, OverflowError):
+        return None

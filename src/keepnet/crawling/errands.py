@@ -1,0 +1,76 @@
+"""Requests made along the way, for robots.txt, a login or a browser. Their answers are wanted at once."""
+
+from collections.abc import Awaitable, Callable
+
+from keepnet.crawling.reader import Reader
+from keepnet.crawling.recorder import Recorder
+from keepnet.crawling.requester import Requester
+from keepnet.errors import StoreError
+from keepnet.fetch.request import Request
+from keepnet.page.decoding import Decoded
+from keepnet.page.headers import location_of
+from keepnet.page.reading import ReadingRules
+from keepnet.records import Fault, Response, Standing, is_redirect, is_success
+from keepnet.store.captures import capture_of, previous_capture
+from keepnet.store.catches import Catch, Job
+from keepnet.store.folder import Folder
+from keepnet.store.pages import pages_with_ids, pieces_of
+from keepnet.store.urls import find_url
+from keepnet.urls.normal import WEB_SCHEMES, host_of
+
+
+class Errands:
+    def __init__(self, folder: Folder, crawl_id: int, requester: Requester, reader: Reader, recorder: Recorder) -> None:
+        self._folder, self._crawl_id = folder, crawl_id
+        self._requester, self._reader, self._recorder = requester, reader, recorder
+
+    async def run(
+        self,
+        request: Request,
+        max_redirects: int,
+        limit: int,
+        *,
+        archived: bool = True,
+        may_ask: Callable[[str], Awaitable[bool]] | None = None,
+    ) -> tuple[Response, bytes]:
+        """Follows redirects. Gives the last response, and its body decompressed."""
+        for hop in range(max_redirects + 1):
+            if may_ask is not None and not await may_ask(request.url):
+                return Response(request.url, 0, fault=Fault.REFUSED), b""
+            response = await self._requester.send(request, retries=None if request.method == "GET" else 0)
+            body = Decoded(response.pieces(), response.headers.get("content-encoding")).up_to(limit)[0]
+            if archived and request.method == "GET" and response.status is not None:
+                await self._archive(response)
+            response.discard()
+            target = location_of(response) if is_redirect(response.status) else None
+            if target is None or not target.startswith(WEB_SCHEMES) or hop == max_redirects:
+                break
+            # A form's fields are sent on only where the redirect asks for that, and only to the same host.
+            is_repeated = response.status in (307, 308) and host_of(target) == host_of(request.url)
+            request = request._replace(url=target) if is_repeated else Request(target, request.keep)
+        return response, body
+
+    def recall(self, url: str, since: int, limit: int) -> bytes | None:
+        """The body of a stored answer that is fresh enough; empty for a 404."""
+        sql = "SELECT max(id) FROM capture WHERE crawl_id = ? AND url_id = ? AND fetched_at >= ?"
+        newest = self._folder.db.value(sql, [self._crawl_id, find_url(self._folder.db, url), since])
+        for page in pages_with_ids(self._folder, filter(None, [newest])):
+            if page.status == 404:
+                return b""
+            if is_success(page.status) and not page.truncated:
+                try:
+                    return Decoded(pieces_of(page), None).up_to(limit)[0]
+                except StoreError:
+                    return None
+        return None
+
+    async def _archive(self, response: Response) -> None:
+        url_id = find_url(self._folder.db, response.url)
+        previous = previous_capture(self._folder.db, self._crawl_id, url_id) if url_id else None
+        rules = ReadingRules()
+        packed = await self._reader.read(Job(response, rules, previous.original if previous else None))
+        if not isinstance(packed, Exception):
+            catch = Catch(capture_of(response), previous, rules.signature)
+            catch.take(packed._replace(links=None))
+            catch.capture.standing = Standing.ASIDE
+            self._recorder.add_aside(response.url, catch)

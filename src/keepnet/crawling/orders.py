@@ -1,0 +1,87 @@
+"""From what a user asked for to a plan: which crawl is meant, and with which settings."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from keepnet.crawling.crawl_policy import CrawlPolicy
+from keepnet.crawling.plan import Plan
+from keepnet.errors import UsageError
+from keepnet.settings import secrets, values
+from keepnet.settings.config import Config
+from keepnet.settings.crawl import CrawlSettings
+from keepnet.settings.schema import build, read_values
+from keepnet.settings.starts import Starts, default_name
+from keepnet.store.crawls import CRAWL, crawl_named, find_crawl
+from keepnet.store.database import Database
+from keepnet.store.runs import last_run
+
+# A change to any other setting may change which URLs a run reaches.
+MANNER_SETTINGS = frozenset(
+    {"rate", "concurrency", "host_concurrency", "timeout", "max_retries", "max_time", "max_pages", "max_age"}
+    | {"min_pages", "with_", "processes", "metrics_port", "proxy", "cacert", "insecure", "browser", "convert_links"}
+    | {"header", "user", "login_field", "load_cookies", "trust_server_names"}
+)
+
+
+@dataclass
+class Order:
+    starts: Starts
+    name: str | None = None
+    given: dict[str, Any] = field(default_factory=dict)  # as `read_values` gives them
+    config: Config = field(default_factory=lambda: Config(None))
+    restart: bool = False
+    retry_failed: bool = False
+
+    def __post_init__(self) -> None:
+        if self.restart and self.retry_failed:
+            raise UsageError("--restart begins a new run and --retry-failed mends the last. Choose one.")
+        if self.name is not None:
+            values.crawl_name(self.name)
+        self._changes_one_run = not self.starts.urls
+        if self._changes_one_run:
+            self.starts = Starts(self.config.crawl(self.name).urls)
+
+    def stated_plan(self) -> Plan | None:
+        """The plan, if the order states the whole crawl and so needs no store to be understood."""
+        if not (urls := self.starts.urls):
+            return None
+        name = self.name or default_name(urls[0])
+        plan = self._plan(name, urls, self.config.crawl(name).values | self.given)
+        if self._changes_one_run:
+            plan.saves = secrets.to_save(build(CrawlSettings, self.config.crawl(name).values))
+            plan.is_partial = not self.given.keys() <= MANNER_SETTINGS
+        return plan
+
+    def check_name(self, db: Database, plan: Plan) -> None:
+        saved = find_crawl(db, plan.name)
+        if self.name is None and saved is not None and set(saved.urls) != set(plan.urls):
+            raise UsageError(
+                f"The name {plan.name} belongs to a crawl of {saved.urls[0] if saved.urls else 'imported pages'}"
+                f"{' and others' * (len(saved.urls) > 1)}. Give this one its own with --name NAME, "
+                f"or take that name over with --name {plan.name}."
+            )
+
+    def saved_plan(self, db: Database) -> Plan:
+        assert self.name is not None
+        crawl = crawl_named(db, self.name)
+        if not crawl.urls:
+            raise UsageError(
+                f"{crawl.name} was imported, and has no start URL. Give one: keepnet crawl URL --name {crawl.name}"
+            )
+        run = last_run(db, crawl.id)
+        goes_on = run and run.urls == crawl.urls and not self.restart and (run.finished_at is None or self.retry_failed)
+        saved = read_values(CrawlSettings, crawl.settings)
+        # An interrupted run goes on as it began, with the flags that it alone was given.
+        base = read_values(CrawlSettings, run.settings) if run and goes_on else saved | self.config.crawl(self.name).own
+        merged = base | self.given
+        plan = self._plan(crawl.name, crawl.urls, merged)
+        plan.saves = crawl.settings
+        plan.is_partial = any(
+            merged.get(key) != saved.get(key) for key in (merged.keys() | saved.keys()) - MANNER_SETTINGS
+        )
+        return plan
+
+    def _plan(self, name: str, urls: list[str], merged: dict[str, Any]) -> Plan:
+        accounts = self.starts.accounts
+        policy = CrawlPolicy(build(CrawlSettings, merged), urls, has_account=bool(accounts))
+        return Plan(CRAWL, name, urls, policy, accounts, restart=self.restart, retry_failed=self.retry_failed)

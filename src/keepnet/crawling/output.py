@@ -1,0 +1,94 @@
+"""`crawl -o`: one JSON line for each URL visited. Lines stream as they are committed."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from keepnet import clock
+from keepnet.crawling.control import Control
+from keepnet.errors import UsageError, disk_error
+from keepnet.records import is_success
+from keepnet.settings.crawl import CrawlSettings
+from keepnet.settings.files import Pathish, replacing
+from keepnet.store.folder import Folder
+from keepnet.store.pages import Page, pages_with_ids, stored, views_of
+from keepnet.store.selection import pages_of_run
+
+
+def check_output(target: Pathish) -> None:
+    path = Path(target)
+    if path.suffix.lower() in (".csv", ".parquet", ".warc", ".gz"):
+        raise UsageError(
+            f"crawl writes JSON lines: name a .jsonl file. For {path.suffix}, crawl and then `keepnet export`."
+        )
+    if path.is_dir():
+        raise UsageError(f"{target} is a folder. Name a file for -o, or use --mirror DIR for the site's files.")
+    if target != "-" and not path.parent.is_dir():
+        raise UsageError(f"There is no folder {path.parent} for -o. Make it first.")
+
+
+class Output:
+    def __init__(self, folder: Folder, run_id: int, target: Pathish, settings: CrawlSettings, control: Control) -> None:
+        self._folder, self._run_id, self._target, self._settings, self._control = (
+            folder,
+            run_id,
+            target,
+            settings,
+            control,
+        )
+        self._is_file = target != "-" and (Path(target).is_file() or not Path(target).exists())
+        self._file: BinaryIO | None = sys.stdout.buffer if target == "-" else None
+        # An earlier output stays until this run has a page to put in its place.
+        self._is_held = self._is_file and Path(target).exists()
+
+    @property
+    def is_unwritten(self) -> bool:
+        return self._is_file and not Path(self._target).exists()
+
+    def add(self, capture_ids: list[int]) -> None:
+        pages = pages_with_ids(self._folder, capture_ids)
+        if self._is_held:
+            if any(is_success(page.status) for page in pages):
+                self.rewrite()
+            return
+        try:
+            self._file = self._file or Path(self._target).open("ab")  # noqa: SIM115
+            self._write(self._file, pages)
+            self._file.flush()
+        except BrokenPipeError:
+            self._control.stop("closed-output")
+        except OSError as error:
+            raise disk_error(error, self._target) from error
+
+    def rewrite(self) -> None:
+        """From the store, for when the lines that were streamed are not all, or are out of date."""
+        pages = pages_of_run(self._folder, self._run_id)
+        if not self._is_file or (self._is_held and not any(is_success(page.status) for page in pages)):
+            return
+        self.close()
+        with replacing(self._target) as draft, draft.open("wb") as file:
+            for page in pages_of_run(self._folder, self._run_id):
+                if not self._is_held:
+                    self._control.raise_if_stopped()
+                self._write(file, [page])
+        self._is_held = False
+
+    def close(self) -> None:
+        if self._file is not None and self._target != "-":
+            file, self._file = self._file, None
+            try:
+                file.close()
+            except OSError as error:
+                raise disk_error(error, self._target) from error
+
+    def _write(self, file: BinaryIO, pages: Iterable[Page]) -> None:
+        for page in pages:
+            row = page.to_dict()
+            if extras := self._settings.with_:
+                views = views_of(stored(page).body.document(), extras, self._settings.content_selector)
+                row.update(zip(extras, views, strict=True))
+            row["fetched_at"] = clock.iso(page.fetched_at)
+            file.write(msgspec.json.encode(row) + b"\n")

@@ -1,0 +1,51 @@
+"""All that a run needs, checked before anything is saved or sent."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from keepnet.crawling.browser import find_browser
+from keepnet.crawling.discovery import Discovery
+from keepnet.crawling.policy import Policy
+from keepnet.errors import UsageError
+from keepnet.fetch.identity import Identity
+from keepnet.page.charsets import encoding_named
+from keepnet.page.selectors import Selector
+from keepnet.settings import secrets
+
+
+@dataclass
+class Plan:
+    kind: str
+    name: str
+    urls: list[str]
+    policy: Policy
+    accounts: dict[str, str] = field(default_factory=dict)
+    mentions: list[str] = field(default_factory=list)  # URLs to ask for that lead no further
+    is_partial: bool = False  # narrower than the saved crawl, so what it misses is not gone
+    restart: bool = False
+    retry_failed: bool = False
+    # Each may queue more when the frontier has run dry.
+    encores: list[Callable[[Discovery], None]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        settings = self.policy.settings
+        settings.validate()
+        if settings.encoding and encoding_named(settings.encoding) is None:
+            raise UsageError(
+                f"--encoding: browsers know no {settings.encoding!r}. Try utf-8, shift_jis or windows-1251."
+            )
+        for flag, css in (
+            ("--content-selector", self.policy.reading.content_selector),
+            ("--wait-for", settings.wait_for),
+        ):
+            try:
+                _ = css is None or Selector(css)
+            except UsageError as error:
+                raise UsageError(f"{flag}: {error}") from error
+        self.saves = secrets.to_save(settings)  # the crawl's own settings, which a run's may differ from
+        self.revealed = secrets.revealed(settings)
+        if self.revealed.proxy and not re.fullmatch(r"((https?|socks[45][ah]?)://)?[^\s/]+/?", self.revealed.proxy):
+            raise UsageError("--proxy: write it as http://HOST:PORT or socks5h://HOST:PORT")
+        self.identity = Identity(self.revealed, self.urls, self.accounts)
+        self.browser = None if settings.render == "never" else find_browser(settings.browser)

@@ -1,0 +1,58 @@
+"""Has responses read and packed: inline while the crawl is small, and then by helper processes."""
+
+import asyncio
+from collections import deque
+from contextlib import suppress
+from typing import cast
+
+from keepnet.errors import disk_error
+from keepnet.helpers.main import HelperError, call
+from keepnet.helpers.pool import Pool, cores
+from keepnet.store.catches import Job, Packed, pack
+
+_INLINE_PAGES = 50
+_INLINE_SIZE = 64 * 1024
+_MOST_HELPERS = 4  # one engine can't keep more busy
+_SLOWEST_READ = 5 * 1024**2  # bytes a second
+
+
+class Reader:
+    def __init__(self, processes: int | None) -> None:
+        self._helpers = min(max(cores() - 1, 1), _MOST_HELPERS) if processes is None else processes - 1
+        self._pool = Pool(pack, self._helpers)
+        self._inline_left = _INLINE_PAGES
+        self._answers: deque[tuple[asyncio.Future[object], object]] = deque()
+        self._is_waking = False
+
+    async def read(self, job: Job) -> Packed | HelperError:
+        size = job.response.size
+        self._inline_left -= 1
+        if not self._helpers or not size or (self._inline_left > 0 and size < _INLINE_SIZE):
+            answer = call(pack, job)
+        else:
+            future: asyncio.Future[object] = asyncio.get_running_loop().create_future()
+            self._pool.submit(job, lambda answer: self._deliver(future, answer), size / _SLOWEST_READ)
+            answer = await future
+        if isinstance(answer, OSError):
+            raise disk_error(answer, job.response.body_file or "the store") from answer
+        if isinstance(answer, Exception) and not isinstance(answer, HelperError):
+            raise answer
+        return cast("Packed | HelperError", answer)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _deliver(self, future: "asyncio.Future[object]", answer: object) -> None:
+        """On a pool's thread. The loop is woken once for a batch."""
+        self._answers.append((future, answer))
+        if not self._is_waking:
+            self._is_waking = True
+            with suppress(RuntimeError):  # the loop has closed
+                future.get_loop().call_soon_threadsafe(self._hand_out)
+
+    def _hand_out(self) -> None:
+        self._is_waking = False
+        while self._answers:
+            future, answer = self._answers.popleft()
+            if not future.done():
+                future.set_result(answer)

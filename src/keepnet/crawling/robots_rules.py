@@ -1,0 +1,41 @@
+"""What a robots.txt says to one crawler (RFC 9309)."""
+
+import math
+import re
+
+from protego import Protego
+
+# The RFC asks that at least 500 KiB be read.
+MAX_SIZE = 512 * 1024
+
+
+class RobotsRules:
+    def __init__(self, body: bytes, agent: str) -> None:
+        if body.startswith((b"\xff\xfe", b"\xfe\xff")):
+            body = body.decode("utf-16", "replace").encode()
+        body = re.sub(rb"^\xef(\xbb\xbf?)?", b"", body)
+        if len(body) >= MAX_SIZE:
+            body = body[: body.rfind(b"\n") + 1]  # half a rule would bar more than was meant
+        text = body.decode("utf-8", "surrogateescape")
+        # A byte that is not UTF-8 can only match a URL in its escaped form.
+        text = re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) - 0xDC00:02X}", text)
+        self._parsed, self._agent = Protego.parse(text), agent
+        self._is_empty = not text.strip()
+
+    def allows(self, url: str) -> bool:
+        return self._is_empty or self._parsed.can_fetch(url, self._agent)
+
+    @property
+    def crawl_delay(self) -> float:
+        delay = self._parsed.crawl_delay(self._agent) or 0
+        return delay if 0 < delay < math.inf else 0
+
+    @property
+    def sitemaps(self) -> list[str]:
+        return list(self._parsed.sitemaps)
+
+
+def product_token(user_agent: str) -> str:
+    """The name that robots.txt knows a crawler by: `Mozilla/5.0 (compatible; Foobot/1.0)` is foobot."""
+    found = re.search(r"compatible;\s*([\w-]+)", user_agent) or re.match(r"\s*([\w-]+)", user_agent)
+    return found[1].lower() if found else "keepnet"

@@ -1,0 +1,173 @@
+"""One visit: from a claim to what is to be saved."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from keepnet import clock
+from keepnet.crawling.policy import Policy, Terms
+from keepnet.crawling.reader import Reader
+from keepnet.crawling.recorder import Result, Skipped
+from keepnet.crawling.rendering import Renderer
+from keepnet.crawling.requester import HostClosedError, Requester
+from keepnet.crawling.robots import Robots
+from keepnet.errors import StartError
+from keepnet.fetch.request import Keep, Request
+from keepnet.page import sitemaps
+from keepnet.page.headers import has_links
+from keepnet.page.reading import ReadingRules
+from keepnet.records import PAGE_KINDS, Fault, Outcome, Response, Role, Skip, Standing, is_success
+from keepnet.store.captures import Previous, capture_of, previous_capture
+from keepnet.store.catches import Catch, Job, repeat_of
+from keepnet.store.database import Database
+from keepnet.store.runs import SavedRun
+from keepnet.store.visits import Via, Visit
+from keepnet.urls.normal import FTP_SCHEMES, WEB_SCHEMES, origin_of
+
+
+class Visitor:
+    def __init__(
+        self,
+        db: Database,
+        run: SavedRun,
+        policy: Policy,
+        requester: Requester,
+        robots: Robots,
+        reader: Reader,
+        renderer: Renderer | None,
+    ) -> None:
+        self._db, self._run, self._policy, self._settings = db, run, policy, policy.settings
+        self._requester, self._robots, self._reader, self._renderer = requester, robots, reader, renderer
+        self._sitemap_rules = replace(policy.reading, maybe_sitemap=True)
+        self._signature = policy.reading.signature
+
+    async def visit(self, claim: Visit) -> Result:
+        if claim.reason is not None and not self._policy.checks_links:
+            return Result(claim, Skipped(Skip(claim.reason)), [])
+        try:
+            return Result(claim, await self._visit(claim), await self._sitemaps_for(claim))
+        except HostClosedError:
+            return Result(claim, Skipped(Skip.THROTTLED), [])
+
+    async def _visit(self, claim: Visit) -> Catch | Skipped:
+        terms = self._policy.terms(claim)
+        if terms.obeys_robots and (bar := await self._robots.bar_to(claim.url)):
+            if isinstance(bar.reason, Skip):
+                return Skipped(bar.reason, bar.detail)
+            return Catch(capture_of(Response(claim.url, clock.now(), fault=bar.reason, detail=bar.detail)))
+        previous = previous_capture(self._db, self._run.crawl_id, claim.url_id) if self._run.number > 1 else None
+        if previous and self._is_fresh(claim, previous, terms):
+            catch = repeat_of(previous, Outcome.CACHED, clock.now())
+        else:
+            catch = await self._fetch(claim, previous, terms)
+        capture = catch.capture
+        if capture.redirect is not None and claim.hops >= self._settings.max_redirects:
+            capture.error = Fault.TOO_MANY_REDIRECTS
+        is_wrong_guess = claim.via == Via.GUESS and (claim.role == Role.PROBE or not is_success(capture.status))
+        if is_wrong_guess or (not terms.is_listed and capture.standing != Standing.TROUBLE):
+            capture.standing = Standing.ASIDE
+        elif capture.standing == Standing.ASIDE:
+            capture.standing = Standing.ANSWER
+        return catch
+
+    async def _fetch(self, claim: Visit, previous: Previous | None, terms: Terms) -> Catch:
+        maybe_sitemap = claim.via == Via.START or claim.role == Role.SITEMAP
+        rules = self._sitemap_rules if maybe_sitemap else self._policy.reading
+        keep = terms.keep
+        if claim.role == Role.SITEMAP or (maybe_sitemap and "sitemap" in claim.url.lower()):
+            keep = Keep(*(max(size, sitemaps.MAX_BYTES) for size in keep))
+        conditions = _conditions(previous) if previous and self._can_stand_in(previous) else ()
+        response = await self._ask(Request(claim.url, keep, headers=conditions), may_skip_body=not maybe_sitemap)
+        catch = Catch(capture_of(response), previous, self._signature)
+        if response.status is None:
+            return catch
+        try:
+            packed = await self._reader.read(Job(response, rules, previous.original if previous else None))
+            if isinstance(packed, Exception):
+                return Catch(
+                    capture_of(Response(claim.url, response.fetched_at, fault=Fault.UNREADABLE, detail=str(packed)))
+                )
+            if response.status == 304 and previous and conditions:
+                catch = repeat_of(previous, Outcome.UNCHANGED, response.fetched_at)
+                catch.raw, catch.capture.elapsed_ms = packed.member, response.elapsed_ms
+                return catch
+            if packed.asks_password and claim.via == Via.START and claim.hops and self._policy.site.is_logged_in:
+                raise StartError(
+                    f"The login did not hold: the start URL leads to a login form at {claim.url}. Renew it."
+                )
+            catch.take(packed)
+            is_page = claim.role == Role.PAGE and packed.content is not None and packed.content.kind in PAGE_KINDS
+            if (
+                self._renderer
+                and is_page
+                and is_success(response.status)
+                and (packed.is_shell or self._settings.render == "always")
+            ):
+                await self._render(self._renderer, catch, response, rules)
+            return catch
+        finally:
+            response.discard()
+
+    async def _ask(self, request: Request, *, may_skip_body: bool) -> Response:
+        if self._settings.head and may_skip_body and request.url.startswith(WEB_SCHEMES):
+            response = await self._requester.send(request._replace(method="HEAD"), retries=0)
+            # Servers lie to HEAD, so anything but a good answer is confirmed.
+            if response.status == 304 or (is_success(response.status) and not has_links(response.headers)):
+                return response
+        response = await self._requester.send(request)
+        if response.status == 404 and request.url.startswith(FTP_SCHEMES) and not request.url.endswith("/"):
+            folder = await self._requester.send(Request(request.url + "/", Keep(0, 0)))
+            if is_success(folder.status):
+                response.status, response.headers = 301, {"location": folder.url}
+        return response
+
+    async def _render(self, renderer: Renderer, catch: Catch, response: Response, rules: ReadingRules) -> None:
+        """On failure, the raw page stands."""
+        assert catch.raw is not None and catch.content is not None
+        rendered = await renderer.render(response, catch.content.encoding)
+        if rendered.fault is None:
+            packed = await self._reader.read(Job(rendered, replace(rules, encoding=None), None, catch.raw.warc_id))
+            if not isinstance(packed, Exception):
+                catch.rendered, catch.content, catch.links = packed[:3]
+                return
+        catch.capture.error, catch.capture.detail = Fault.RENDER, rendered.detail
+        catch.capture.standing = Standing.TROUBLE
+
+    async def _sitemaps_for(self, claim: Visit) -> list[tuple[str, Via]]:
+        if not (self._settings.sitemaps and claim.via == Via.START and claim.url.startswith(WEB_SCHEMES)):
+            return []
+        with suppress(HostClosedError):
+            if named := await self._robots.sitemaps(claim.url):
+                return [(url, Via.SITEMAP) for url in named]
+        return [(origin_of(claim.url) + "/sitemap.xml", Via.GUESS)]
+
+    def _is_fresh(self, claim: Visit, previous: Previous, terms: Terms) -> bool:
+        capture = previous.capture
+        if (
+            clock.now() - capture.fetched_at >= terms.max_age * 1000
+            or claim.returns
+            or capture.error
+            or not previous.original
+        ):
+            return False
+        if self._policy.checks_links and (capture.status or 0) >= 400:
+            return False
+        # A check keeps no file's body, and needs none.
+        is_whole = not previous.is_truncated or not terms.keep.file_size
+        return (
+            is_whole
+            and previous.signature in (None, self._signature)
+            and not (capture.redirect and capture.sets_cookie)
+        )
+
+    def _can_stand_in(self, previous: Previous) -> bool:
+        """Whether the stored page would do if the server said 304. A rendered page can change behind its shell."""
+        capture = previous.capture
+        is_whole = is_success(capture.status) and previous.original is not None and not previous.is_truncated
+        is_plain = self._renderer is None and capture.rendered_id is None
+        return is_whole and is_plain and previous.signature in (None, self._signature)
+
+
+def _conditions(previous: Previous) -> tuple[str, ...]:
+    validators = (("If-None-Match", previous.capture.etag), ("If-Modified-Since", previous.capture.last_modified))
+    return tuple(f"{name}: {value}" for name, value in validators if value and value.isascii() and value.isprintable())

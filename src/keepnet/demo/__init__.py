@@ -1,0 +1,1 @@
+"""A sample site, made up on the spot and served on loopback."""

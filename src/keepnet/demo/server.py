@@ -1,0 +1,58 @@
+"""Serves the sample site on loopback."""
+
+import threading
+import zlib
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Self
+
+from keepnet.demo.site import reply_to
+from keepnet.errors import UsageError
+
+
+class SampleServer(ThreadingHTTPServer):
+    """Set `day` to move the shop's prices."""
+
+    request_queue_size = 128
+
+    def __init__(self, port: int = 0, day: int = 0) -> None:
+        try:
+            super().__init__(("127.0.0.1", port), _Handler)
+        except OSError as error:
+            raise UsageError(f"Can't listen on port {port}: {error.strerror}. Choose another with --port.") from error
+        self.day = day
+        self.url = f"http://127.0.0.1:{self.server_port}/"
+
+    def handle_error(self, request: object, client_address: object) -> None:
+        """A client that hangs up is no news."""
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: SampleServer
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self) -> None:
+        reply = reply_to(self.path, self.server.day)
+        body = reply.body.encode()
+        etag = f'"{zlib.crc32(body):x}"'
+        is_known = reply.status == 200 and self.headers["If-None-Match"] == etag
+        self.send_response(304 if is_known else reply.status)
+        headers = {"Content-Type": f"{reply.media_type}; charset=utf-8", "Content-Length": str(len(body)), "ETag": etag}
+        for name, value in (headers | ({"Location": reply.location} if reply.location else {})).items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET" and not is_known:
+            self.wfile.write(body)
+
+    do_HEAD = do_GET  # noqa: N815
+
+    def log_message(self, format: str, *args: object) -> None:
+        """The crawler's own log is the one to read."""

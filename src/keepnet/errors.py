@@ -1,0 +1,41 @@
+"""Every error that a user can cause or mend. The message names the cause and the fix."""
+
+import errno
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class KeepnetError(Exception):
+    """The root of Keepnet's errors."""
+
+
+class UsageError(KeepnetError, ValueError):
+    """A setting, rule, query or input file is wrong."""
+
+
+class NotFoundError(KeepnetError, LookupError):
+    """The store has no such crawl, run, rule or page."""
+
+
+class StoreError(KeepnetError):
+    """The store or the disk can't be used."""
+
+
+class StartError(KeepnetError):
+    """No start URL gave a page, or the login failed."""
+
+
+def disk_error(error: OSError, place: object) -> StoreError:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return full_disk(place)
+    return StoreError(f"Can't use {error.filename or place}: {error.strerror or error}. Check the path and its rights.")
+
+
+def full_disk(place: object) -> StoreError:
+    return StoreError(f"The disk that holds {place} is full. What was saved is safe: free some space and run it again.")
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence, with a space before it, that names the nearest known word; or nothing."""
+    nearest = get_close_matches(word.lower(), list(known), n=1)
+    return f" Did you mean {nearest[0]}?" if nearest else ""

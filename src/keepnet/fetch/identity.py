@@ -1,0 +1,96 @@
+"""Who the crawler says it is, and to whom. Secrets go only to the hosts that they were given for."""
+
+import os
+import re
+import ssl
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.request import getproxies, proxy_bypass
+
+import certifi
+
+from keepnet.errors import UsageError
+from keepnet.settings.common import Settings
+from keepnet.settings.files import read_text
+from keepnet.urls.addresses import is_loopback
+from keepnet.urls.normal import authority_of, host_of, hostname_of
+
+_HARMLESS = ("accept", "from:", "dnt:", "cache-control:", "user-agent:", "referer:")
+_DEFAULTS = (
+    "Accept: text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
+    "Accept-Encoding: gzip, deflate, br, zstd",
+)
+
+
+class Identity:
+    def __init__(self, settings: Settings, start_urls: Iterable[str], accounts: dict[str, str]) -> None:
+        """The settings' secrets must have been revealed."""
+        self._settings, self._accounts = settings, accounts
+        own = [*start_urls, *filter(None, [settings.login_url])]
+        self._own_hosts = set(map(host_of, own))
+        self._plain_hosts = {host_of(url) for url in own if url.startswith(("http:", "ftp:"))}
+        self._own_headers = overlay((f"User-Agent: {settings.user_agent}", *_DEFAULTS), settings.header)
+        self._other_headers = tuple(line for line in self._own_headers if line.lower().startswith(_HARMLESS))
+        self._proxies = {} if settings.proxy is not None else getproxies()
+        self.verifies = not settings.insecure
+        self.certificates = _certificates(settings.cacert)
+        self.cookies = read_cookies(settings.load_cookies) if settings.load_cookies else []
+
+    def is_own(self, url: str) -> bool:
+        """A start host, and not by plain HTTP if it was given with TLS."""
+        return host_of(url) in (self._plain_hosts if url.startswith(("http:", "ftp:")) else self._own_hosts)
+
+    def headers_for(self, url: str) -> tuple[str, ...]:
+        return self._own_headers if self.is_own(url) else self._other_headers
+
+    def account_for(self, url: str) -> str | None:
+        account = self._accounts.get(authority_of(url)) or self._settings.user
+        return account if account and self.is_own(url) else None
+
+    def proxy_for(self, url: str) -> str:
+        """Empty for none. The environment's proxy is not used for loopback."""
+        if not self._proxies:
+            return self._settings.proxy or ""
+        proxy = self._proxies.get(url.partition(":")[0]) or self._proxies.get("all", "")
+        return "" if is_loopback(hostname_of(url)) or proxy_bypass(authority_of(url)) else proxy
+
+
+def overlay(lines: tuple[str, ...], newer: tuple[str, ...]) -> tuple[str, ...]:
+    names = {line.partition(":")[0].strip().lower() for line in newer}
+    return (*(line for line in lines if line.partition(":")[0].strip().lower() not in names), *newer)
+
+
+def read_cookies(path: str) -> list[str]:
+    """The lines of a Netscape cookies.txt, in the strict form that libcurl wants."""
+    cookies = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        line = line.strip(" ")
+        if not line.strip() or (line.startswith("#") and not line.lower().startswith("#httponly_")):
+            continue
+        fields = line.split("\t") if "\t" in line else line.split(None, 6)
+        if len(fields) < 6 or fields[1].strip().upper() not in ("TRUE", "FALSE"):
+            raise UsageError(
+                f"{path}, line {number} is not a cookie. Export the file in the Netscape cookies.txt format, "
+                "which has seven columns."
+            )
+        domain, subdomains, where, secure, expires, name, value = [field.strip() for field in [*fields, ""][:7]]
+        domain = re.sub(r"(?i)^#httponly_|:\d+$", "", domain)
+        expires = expires.partition(".")[0] if expires[:1].isdigit() else "0"
+        cookies.append("\t".join([domain, subdomains.upper(), where, secure.upper(), expires, name, value]))
+    if not cookies:
+        raise UsageError(f"{path} holds no cookie. Log in with the browser first, then export its cookies again.")
+    return cookies
+
+
+def _certificates(extra: str | None) -> bytes:
+    system = os.environ.get("SSL_CERT_FILE", "")
+    bundle = Path(system if Path(system).is_file() else certifi.where()).read_bytes()
+    if extra is None:
+        return bundle
+    pem = "\n".join(re.findall(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", read_text(extra)))
+    pem = "\n".join(line.strip() for line in pem.split("\n") if line.strip())
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
+    except (ssl.SSLError, ValueError, TypeError) as error:
+        raise UsageError(f"--cacert: {extra} holds no certificate. Give a PEM file (BEGIN CERTIFICATE).") from error
+    return bundle + b"\n" + pem.encode() + b"\n"

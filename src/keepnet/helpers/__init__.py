@@ -1,0 +1,1 @@
+"""Helper processes. Parsing holds the GIL, so threads would gain nothing."""

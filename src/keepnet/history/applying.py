@@ -1,0 +1,62 @@
+"""`apply`: saves a file's crawls and rules, all or none."""
+
+from msgspec import Struct
+
+from keepnet.errors import UsageError
+from keepnet.scraping.choosing import rules_in
+from keepnet.settings import secrets, values
+from keepnet.settings.config import Config
+from keepnet.settings.crawl import CrawlSettings
+from keepnet.settings.schema import build
+from keepnet.settings.starts import Starts
+from keepnet.store import crawls
+from keepnet.store.database import Database
+from keepnet.store.rules import save_rule, saved_rules
+
+
+class Applied(Struct, frozen=True):
+    kind: str  # crawl or rule
+    name: str
+    change: str  # added, changed or unchanged
+
+
+class Application:
+    def __init__(self, config: Config) -> None:
+        """Checks the whole file."""
+        self._rules = rules_in(config)
+        self._crawls = {}
+        for name in config.crawl_names():
+            table = config.crawl(name)
+            with config.blaming(f"crawl.{name}"):
+                starts, settings = Starts(table.urls), build(CrawlSettings, table.values)
+                settings.validate()
+                saved = crawls.as_saved(secrets.to_save(settings))
+                if not starts.urls:
+                    raise UsageError('urls: a crawl needs some. Write urls = ["https://example.com"]')
+                if starts.accounts or secrets.WITHHELD in repr(saved):
+                    raise UsageError(
+                        "A secret is not saved. Write it as env:NAME, and set that variable when the crawl runs."
+                    )
+                self._crawls[values.crawl_name(name)] = (starts.urls, saved, table.schedule, table.timezone)
+        if not self._crawls and not self._rules:
+            raise UsageError(f"{config.path} has no [crawl.NAME] or [rule.NAME] table to save.")
+
+    def apply(self, db: Database, *, dry_run: bool) -> list[Applied]:
+        report = []
+        with db.transaction():
+            for name, (urls, settings, *schedule) in self._crawls.items():
+                old = crawls.find_crawl(db, name)
+                is_same = old and (old.urls, old.settings, [old.schedule, old.timezone]) == (urls, settings, schedule)
+                report.append(Applied("crawl", name, "added" if old is None else "unchanged" if is_same else "changed"))
+                if not dry_run:
+                    crawls.set_schedule(db, crawls.save_crawl(db, crawls.CRAWL, name, urls, settings).id, *schedule)
+            for name, rule in self._rules.items():
+                newest = saved_rules(db).get(name)
+                report.append(
+                    Applied(
+                        "rule", name, "added" if newest is None else "unchanged" if newest.rule == rule else "changed"
+                    )
+                )
+                if not dry_run:
+                    save_rule(db, rule)
+        return report

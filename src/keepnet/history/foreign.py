@@ -1,0 +1,130 @@
+"""Reads other tools' WARC files into responses."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from keepnet import clock
+from keepnet.errors import UsageError
+from keepnet.page.decoding import GZIP_MAGIC, Decoded
+from keepnet.page.headers import parse_head
+from keepnet.records import PIECE, Cut, Response
+from keepnet.urls.normal import NETWORK_SCHEMES, normalize
+
+_IN_MEMORY = 1024**2
+_HEAD_END = re.compile(rb"\r?\n\r?\n")
+_CHUNK = re.compile(rb"(?:\r?\n)?([0-9a-fA-F]{1,15})[ \t]*(?:;[^\n]*)?\r?\n")
+
+
+class Foreign(NamedTuple):
+    response: Response
+    is_revisit: bool
+    payload_digest: str | None
+    refers_to_url: str | None
+
+
+class CutShortError(Exception):
+    """The file ends, or is damaged, within a record."""
+
+
+def check_warc(path: Path) -> None:
+    try:
+        with path.open("rb") as file:
+            start = file.read(4096)
+    except OSError as error:
+        raise UsageError(f"Can't read {path}: {error.strerror}. Check the path.") from error
+    plain = Decoded([start], "gzip").up_to(100)[0] if start.startswith(GZIP_MAGIC) else start
+    is_other_compression = start[:4] in (b"\x28\xb5\x2f\xfd", b"\x5d\x2a\x4d\x18", b"\x04\x22\x4d\x18")  # zstd, LZ4
+    if not plain.lstrip().startswith(b"WARC/") and not is_other_compression:
+        hint = (
+            "Unzip it, and import its archive folder." if start.startswith(b"PK") else "Give a .warc or .warc.gz file."
+        )
+        raise UsageError(f"{path} is not a WARC file. {hint}")
+
+
+def responses_in(path: Path, spool: Path) -> Iterator[Foreign]:
+    """Requests, metadata and the like are passed over."""
+    from fastwarc.warc import ArchiveIterator
+
+    position = 0
+    try:
+        with path.open("rb") as file:
+            for record in ArchiveIterator(file, parse_http=False, auto_decode="none"):
+                position = record.stream_pos
+                found = _read(record, spool)
+                if found is not None:
+                    yield found
+    except (OSError, ValueError, RuntimeError, CutShortError) as error:
+        if isinstance(error, OSError) and error.errno:  # our own disk, not their file
+            raise
+        raise CutShortError(f"{path} is cut short or damaged at or after the record at byte {position:,}") from error
+
+
+def _read(record: Any, spool: Path) -> Foreign | None:
+    fields = record.headers
+    kind, block = fields.get("WARC-Type", ""), _block(record)
+    url = normalize(fields.get("WARC-Target-URI", "").strip("<>"))
+    if kind not in ("response", "revisit", "resource") or url is None or not url.startswith(NETWORK_SCHEMES):
+        for _ in block:
+            pass
+        return None
+    response = Response(url, clock.from_datetime(datetime.fromisoformat(fields.get("WARC-Date", ""))))
+    first = next(block, b"")
+    while first.startswith(b"HTTP/") and kind != "resource" and (response.status or 100) < 200:
+        end = _HEAD_END.search(first)
+        response.head, first = (first[: end.end()], first[end.end() :]) if end else (first, b"")
+        response.status, response.headers = parse_head(response.head)
+    if response.status is None:
+        response.status, response.head, response.headers = 200, b"", {"content-type": fields.get("Content-Type", "")}
+    body: Iterator[bytes] = chain([first], block)
+    # Some tools keep the header after they have taken the chunks apart.
+    if "chunked" in response.headers.get("transfer-encoding", "").lower() and _CHUNK.match(first):
+        body = _unchunked(body)
+    _keep(response, body, spool)
+    if cut := fields.get("WARC-Truncated"):
+        response.cut = Cut(cut) if cut in tuple(Cut) else Cut.UNWANTED
+    referred = normalize(fields.get("WARC-Refers-To-Target-URI", "").strip("<>"))
+    return Foreign(response, kind == "revisit", fields.get("WARC-Payload-Digest"), referred)
+
+
+def _block(record: Any) -> Iterator[bytes]:
+    if record.headers.get("Content-Length") is None:
+        raise CutShortError
+    left = record.content_length
+    while left:
+        if not (piece := record.reader.read(min(left, 4 * PIECE))):
+            raise CutShortError
+        left -= len(piece)
+        yield piece
+
+
+def _unchunked(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    buffer, left, is_over = b"", 0, False
+    for piece in pieces:
+        buffer, position = buffer + piece, 0
+        while position < len(buffer) and not is_over:
+            if left:
+                yield (data := buffer[position : position + left])
+                position, left = position + len(data), left - len(data)
+            elif size := _CHUNK.match(buffer, position):
+                position, left = size.end(), int(size[1], 16)
+                is_over = not left
+            else:
+                is_over = len(buffer) - position > 4096
+                break
+        buffer = b"" if is_over else buffer[position:]
+
+
+def _keep(response: Response, body: Iterator[bytes], spool: Path) -> None:
+    for piece in body:
+        response.body += piece
+        if len(response.body) > _IN_MEMORY:
+            with tempfile.NamedTemporaryFile(dir=spool, delete=False) as file:
+                file.writelines(chain([response.body], body))
+                response.body, response.body_file, response.size = b"", file.name, file.tell()
+            return
+    response.size = len(response.body)

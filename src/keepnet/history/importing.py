@@ -1,0 +1,178 @@
+"""`import`: other tools' WARCs become a run of a crawl. Importing a file again adds nothing."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from msgspec import Struct
+
+from keepnet import clock
+from keepnet.errors import UsageError, disk_error
+from keepnet.helpers.pool import Pool, cores
+from keepnet.history.foreign import CutShortError, Foreign, check_warc, responses_in
+from keepnet.page.reading import ReadingRules
+from keepnet.records import Outcome, Standing
+from keepnet.settings import values
+from keepnet.settings.files import Pathish
+from keepnet.store import crawls, runs
+from keepnet.store.captures import add_capture, capture_of, previous_capture
+from keepnet.store.catches import Catch, Job, Packed, pack, repeat_of
+from keepnet.store.folder import Folder
+from keepnet.store.segments import SegmentWriter, recover
+from keepnet.store.urls import find_url, url_id_of
+from keepnet.urls.normal import path_of
+
+_BATCH = 100
+_INLINE_PAGES = 50
+_RULES = ReadingRules()
+
+
+class Imported(Struct):
+    crawl: str
+    run: int | None = None  # None if there was nothing new
+    captures: int = 0
+    revisits: int = 0  # among the captures
+    already_there: int = 0
+    problems: list[str] = []
+
+
+def find_warcs(given: Iterable[Pathish]) -> list[Path]:
+    paths = []
+    for path in map(Path, given):
+        found = (
+            sorted(one for one in path.rglob("*") if ".warc" in one.name.lower() and one.is_file())
+            if path.is_dir()
+            else [path]
+        )
+        if not found:
+            raise UsageError(f"{path} holds no WARC file.")
+        paths += found
+    for path in paths:
+        check_warc(path)
+    return paths
+
+
+def import_warcs(folder: Folder, paths: list[Path], name: str) -> Imported:
+    crawl = crawls.find_crawl(folder.db, values.crawl_name(name)) or crawls.save_crawl(
+        folder.db, crawls.CRAWL, name, [], {}
+    )
+    try:
+        with folder.holding(crawl.id, name), folder.spool(crawl.id) as spool, SegmentWriter(folder) as writer:
+            recover(folder)
+            return _Import(folder, crawl, writer).run(paths, spool)
+    except OSError as error:
+        raise disk_error(error, folder.path) from error
+
+
+class _Import:
+    def __init__(self, folder: Folder, crawl: crawls.SavedCrawl, writer: SegmentWriter) -> None:
+        self._db, self._crawl, self._writer = folder.db, crawl, writer
+        self._report = Imported(crawl.name)
+        self._bodies: dict[str, tuple[int, int]] = {}  # the URL and time of each payload digest
+        self._run = runs.last_run(self._db, crawl.id)
+        if self._run is not None and self._run.finished_at is not None:
+            self._run = None
+        elif self._run is not None and self._run.urls:
+            raise UsageError(f"{crawl.name} has an unfinished run. Finish it first, or import under another --name.")
+
+    def run(self, paths: list[Path], spool: Path) -> Imported:
+        # A revisit may come before its original, so revisits wait until all bodies are in.
+        revisits: list[Foreign] = []
+
+        def jobs() -> Iterator[tuple[Foreign, Job]]:
+            for path in paths:
+                try:
+                    for found in responses_in(path, spool):
+                        if found.is_revisit or found.response.status == 304:
+                            revisits.append(found)
+                        else:
+                            yield found, Job(found.response, _RULES)
+                except CutShortError as error:
+                    self._report.problems.append(f"{error}. The records before that were imported.")
+
+        with Pool(pack, max(1, min(cores() - 1, 4))) as pool:
+            answers = pool.map(jobs(), _INLINE_PAGES)
+            while batch := list(islice(answers, _BATCH)):
+                self._save(batch)
+        with self._db.transaction():
+            if orphans := sum(not self._save_revisit(found) for found in revisits):
+                self._report.problems.append(
+                    f"{orphans:,} revisit records refer to bodies that are in none of these files. "
+                    "Import the files that hold them too."
+                )
+            self._end()
+        return self._report
+
+    def _save(self, batch: Iterable[tuple[Foreign, object]]) -> None:
+        catches = []
+        for found, packed in batch:
+            response = found.response
+            response.discard()
+            if not isinstance(packed, Packed):
+                self._report.problems.append(f"{response.url} could not be read: {packed}")
+                continue
+            catch = Catch(capture_of(response), None, _RULES.signature)
+            catch.take(packed)
+            is_new = not self._is_there(
+                response.url, response.fetched_at, packed.content.digest if packed.content else None
+            )
+            if is_new:
+                catch.write(self._writer)
+            catches.append((found, catch, is_new))
+        self._writer.sync()
+        with self._db.transaction():
+            for found, catch, is_new in catches:
+                url_id = url_id_of(self._db, found.response.url)
+                if found.payload_digest:
+                    self._bodies[found.payload_digest] = (url_id, found.response.fetched_at)
+                if is_new:
+                    self._add(url_id, found.response.url, catch)
+            self._writer.commit()
+        self._writer.roll_if_full()
+
+    def _save_revisit(self, found: Foreign) -> bool:
+        response = found.response
+        referred = find_url(self._db, found.refers_to_url or response.url) or 0
+        url_id, at = self._bodies.get(found.payload_digest or "", (referred, response.fetched_at))
+        if (original := previous_capture(self._db, self._crawl.id, url_id, at)) is None:
+            return False
+        own_id = url_id_of(self._db, response.url)
+        if not self._is_there(response.url, response.fetched_at, original.content_digest, revisit=own_id == url_id):
+            catch = repeat_of(original, Outcome.UNCHANGED if own_id == url_id else Outcome.FETCHED, response.fetched_at)
+            if response.head and response.status != 304:
+                own = capture_of(response)
+                catch.capture.status, catch.capture.redirect, catch.capture.standing = (
+                    own.status,
+                    own.redirect,
+                    own.standing,
+                )
+            if own_id != url_id:  # its links were resolved against another address
+                catch.links = catch.capture.links_id = catch.capture.etag = catch.capture.last_modified = None
+            self._add(own_id, response.url, catch)
+            self._report.revisits += 1
+        return True
+
+    def _is_there(self, url: str, at: int, digest: bytes | None, *, revisit: bool = False) -> bool:
+        is_there = self._db.value(
+            "SELECT 1 FROM capture JOIN content ON content.id = content_id "
+            "WHERE crawl_id = ? AND url_id = ? AND at = ? AND digest = ? AND (record_id IS NULL OR NOT ?)",
+            [self._crawl.id, find_url(self._db, url), at, digest, revisit],
+        )
+        self._report.already_there += bool(is_there)
+        return bool(is_there)
+
+    def _add(self, url_id: int, url: str, catch: Catch) -> None:
+        self._run = self._run or runs.begin_run(self._db, self._crawl.id, [], {}, clock.now())
+        catch.capture.elapsed_ms = None
+        if path_of(url) == "/robots.txt":
+            catch.capture.standing = Standing.ASIDE
+        add_capture(self._db, self._crawl.id, self._run.id, url_id, catch.register(self._db, self._writer))
+        self._report.captures += 1
+
+    def _end(self) -> None:
+        """The run takes the times of its records. It is not known to be complete, so it removes no page."""
+        if self._run is not None:
+            first, last = self._db.rows("SELECT min(at), max(at) FROM capture WHERE run_id = ?", [self._run.id])[0]
+            self._db.execute("UPDATE run SET started_at = ? WHERE id = ?", [first, self._run.id])
+            runs.end_run(self._db, self._run.id, None, is_complete=False, at=last)
+            self._report.run = self._run.number

@@ -1,0 +1,141 @@
+"""Writes stored pages as files. Bodies are streamed, so their size does not matter."""
+
+import os
+import posixpath
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from keepnet import clock
+from keepnet.errors import StoreError, UsageError, disk_error
+from keepnet.history.layout import Parts, System, lay_out
+from keepnet.page.relinking import relinked
+from keepnet.records import PAGE_KINDS, Kind, Outcome, is_success
+from keepnet.settings.files import Pathish, replacing
+from keepnet.store.archive import Record
+from keepnet.store.pages import Page, pieces_of, stored
+from keepnet.urls.normal import path_of
+
+_MOST_REDIRECTS = 30
+
+
+class Mirrored(Struct):
+    files: int = 0
+    incomplete: int = 0  # left out, because the store has only part of the body
+
+
+def check_mirror(target: Pathish) -> None:
+    try:
+        Path(target).mkdir(parents=True, exist_ok=True)
+    except FileExistsError:
+        raise UsageError(f"{target} is a file. Name a folder for the site's files.") from None
+    except OSError as error:
+        raise disk_error(error, target) from error
+
+
+def write_mirror(
+    pages: Callable[[], Iterator[Page]],
+    target: Pathish,
+    *,
+    convert_links: bool = False,
+    trust_server_names: bool = False,
+    tick: Callable[[], None] = lambda: None,
+) -> Mirrored:
+    """Takes two passes: every name must be known before one is given out."""
+    check_mirror(target)
+    root, report = Path(target).resolve(), Mirrored()
+    suffixes, ends = _survey(pages(), convert_links, report, tick)
+    # Like wget, name a file after the URL that was asked for, unless that is the same address respelt.
+    copies = {
+        url: end
+        for url, end in ends.items()
+        if not trust_server_names and path_of(url).rstrip("/") != path_of(end).rstrip("/")
+    }
+    wanted = suffixes | {url: suffixes[end] for url, end in copies.items()}
+    layout = lay_out(wanted.items(), System(), lambda parts: os.path.isdir(root.joinpath(*parts)))  # noqa: PTH112
+    names: dict[str, list[str]] = {}
+    for url, end in copies.items():
+        names.setdefault(end, []).append(url)
+
+    def place_of(folder: str, url: str) -> str:
+        parts = layout.get(url) or layout.get(ends.get(url, ""))
+        return url if parts is None else quote(posixpath.relpath("/" + "/".join(parts), "/" + folder))
+
+    for page in pages():
+        for url in (page.url, *names.get(page.url, ())) if page.url in suffixes else ():
+            parts = layout[url]
+            convert = partial(place_of, "/".join(parts[:-1])) if suffixes[page.url] else None
+            _write(page, _make_room(root, parts), convert, tick)
+            report.files += 1
+    return report
+
+
+def _survey(
+    pages: Iterator[Page], convert_links: bool, report: Mirrored, tick: Callable[[], None]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The URLs that get a file, each with the suffix that a converted one needs; and where redirects end."""
+    suffixes, redirects = {}, {}
+    for page in pages:
+        tick()
+        raw, kind = stored(page).raw, stored(page).body.kind
+        if page.redirect:
+            redirects[page.url] = page.redirect
+        elif raw and is_success(page.status) and kind is not Kind.LISTING:
+            if page.truncated and "warc-truncated" in Record(raw).fields:
+                report.incomplete += 1
+            else:
+                # From disk, a browser knows a page or a style sheet by its name alone.
+                suffix = ".html" if kind in PAGE_KINDS else ".css" if kind is Kind.CSS else ""
+                suffixes[page.url] = suffix * (convert_links and not page.truncated)
+    ends = {}
+    for url, end in redirects.items():
+        for _ in range(_MOST_REDIRECTS):
+            end = redirects.get(end, end)
+        if end in suffixes:
+            ends[url] = end
+    return suffixes, ends
+
+
+def _make_room(root: Path, parts: Parts) -> Path:
+    path = root
+    try:
+        for part in parts[:-1]:
+            path /= part
+            if path.is_symlink() and not path.resolve().is_relative_to(root):
+                raise StoreError(
+                    f"{path} is a link that leads out of {root}. Remove it, or mirror into another folder."
+                )
+            if not path.is_dir():
+                if path.exists():  # a file of an earlier mirror, whose name a folder now needs
+                    path.rename(
+                        next(
+                            aside
+                            for number in range(1, 1000)
+                            if not (aside := path.with_name(f"{part}.{number}")).exists()
+                        )
+                    )
+                path.mkdir()
+        path /= parts[-1]
+        if path.is_symlink():
+            path.unlink()
+    except OSError as error:
+        raise disk_error(error, root) from error
+    return path
+
+
+def _write(page: Page, path: Path, convert: Callable[[str], str] | None, tick: Callable[[], None]) -> None:
+    changed = (clock.from_http_date(stored(page).last_modified) or clock.from_datetime(page.fetched_at)) // 1000
+    is_kept = convert is None and page.outcome != Outcome.FETCHED and path.exists()
+    if is_kept and (path.stat().st_size, int(path.stat().st_mtime)) == (page.size, changed):
+        return
+    with replacing(path) as draft:
+        with draft.open("wb") as file:
+            for piece in (
+                pieces_of(page, whole=True) if convert is None else [relinked(stored(page).body.document(), convert)]
+            ):
+                tick()
+                file.write(piece)
+        os.utime(draft, (changed, max(0, changed)))

@@ -1,0 +1,127 @@
+"""`why URL`: how a URL was found, and what happened to it or which setting kept it out."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from keepnet.crawling.crawl_policy import CrawlPolicy
+from keepnet.crawling.explanations import FAULTS, SKIPS
+from keepnet.records import Skip, Standing, Use
+from keepnet.settings.crawl import CrawlSettings
+from keepnet.settings.schema import build, read_values
+from keepnet.store.captures import Capture, get_capture
+from keepnet.store.crawls import CRAWL, SavedCrawl, crawls_matching
+from keepnet.store.folder import Folder
+from keepnet.store.runs import SavedRun, last_run
+from keepnet.store.visits import State, Via, Visit, Visits
+from keepnet.urls.filters import without_params
+from keepnet.urls.patterns import Patterns
+
+_SETTINGS = {Skip.TAGS: ("follow_tags", "ignore_tags"), Skip.HOST_LIMIT: ("max_pages_per_host",)}
+_ARRIVALS = {Via.REDIRECT: "redirect", Via.ENTRY: "sitemap entry", Via.SITEMAP: "sitemap", Via.GUESS: "guess"}
+
+
+class Step(Struct, frozen=True):
+    url: str
+    via: str  # start, link, redirect, sitemap, sitemap entry or guess
+
+
+class Explanation(Struct, frozen=True):
+    """`state` is visited, skipped, queued or unseen. `reason` is a skip's or a failure's code."""
+
+    crawl: str
+    run: int
+    url: str
+    state: str
+    reason: str | None
+    message: str
+    depth: int | None = None
+    path: list[Step] = []
+
+
+def explain(folder: Folder, url: str, pattern: str | None) -> list[Explanation]:
+    """From the last run of each crawl that knows the URL; if none does, from each crawl."""
+    found = [
+        _explain(folder, crawl, run, url)
+        for crawl in crawls_matching(folder.db, pattern, kind=None)
+        if (run := last_run(folder.db, crawl.id))
+    ]
+    return [one for one in found if one.state != "unseen"] or found
+
+
+def _explain(folder: Folder, crawl: SavedCrawl, run: SavedRun, url: str) -> Explanation:
+    visits = Visits(folder.db, run.id)
+    url_id, visit = visits.find(url)
+    opening = ""
+    if visit is None and (bare := without_params(url, run.settings.get("drop_param", ()))) != url:
+        opening, visit = f"--drop-param makes it {bare}. ", visits.find(bare)[1]
+    if visit is None:
+        aside = folder.db.value(
+            "SELECT max(id) FROM capture WHERE crawl_id = ? AND url_id = ? AND run_id = ? AND outcome IS NOT NULL",
+            [crawl.id, url_id, run.id],
+        )
+        if capture := get_capture(folder.db, aside):
+            how = (
+                "It was imported."
+                if not run.urls
+                else "It was asked for along the way, and is not one of the crawl's pages."
+            )
+            return Explanation(crawl.name, run.number, url, "visited", capture.error, f"{_fate(capture)} {how}")
+        return Explanation(crawl.name, run.number, url, "unseen", *_unseen(crawl, run, url))
+    capture, reason = get_capture(folder.db, visit.capture_id), visit.reason
+    if visit.state == State.SKIPPED:
+        state, message = "skipped", f"Skipped: {_skip(visit.reason or '', visit.detail, run.settings, visit.url)}"
+    elif capture is None:
+        state, message = "queued", "It is queued, and the run has not come to it yet."
+    else:
+        state, reason, message = "visited", capture.error, _fate(capture)
+        if capture.standing == Standing.ASIDE and visit.via != Via.GUESS:
+            message += " It was read for its links, and left out of the output by --accept or --reject."
+    return Explanation(crawl.name, run.number, url, state, reason, opening + message, visit.depth, _path(visits, visit))
+
+
+def _fate(capture: Capture) -> str:
+    if capture.error:
+        return f"Failed: {FAULTS[capture.error].sentence(capture.detail)}"
+    if capture.redirect:
+        return f"Redirected (HTTP {capture.status}) to {capture.redirect}"
+    cut = {
+        "length": " Its body passed --max-size.",
+        "time": " Its body did not end in time.",
+        "disconnect": " Its body broke off.",
+    }
+    return f"{str(capture.outcome).capitalize()}: HTTP {capture.status}.{cut.get(capture.detail or '', '')}"
+
+
+def _skip(reason: str, detail: str | None, settings: dict[str, Any], url: str) -> str:
+    if reason == Skip.EXCLUDE:
+        detail = Patterns(settings.get("exclude", ())).match(url)
+    elif reason == Skip.LIMIT:
+        detail = f"--{detail}"
+    elif detail is None:
+        given = [settings.get(name) for name in _SETTINGS.get(Skip(reason), (reason.replace("-", "_"),))]
+        values = [one for value in given for one in (value if isinstance(value, list) else [value])]
+        detail = ", ".join(str(one) for one in values if one is not None and one is not True) or None
+    return SKIPS[reason].sentence(detail)
+
+
+def _unseen(crawl: SavedCrawl, run: SavedRun, url: str) -> tuple[str | None, str]:
+    message = "No page that this run read links to it."
+    if crawl.kind == CRAWL and run.urls:
+        policy = CrawlPolicy(build(CrawlSettings, read_values(CrawlSettings, run.settings)), run.urls + run.adopted)
+        if isinstance(verdict := policy.judge(url, Use.PAGE, 0, "a"), Skip):
+            return verdict.value, f"{message} It would be skipped anyway: {_skip(verdict, None, run.settings, url)}"
+    return (
+        None,
+        f"{message} Images, styles and scripts need -p; links that scripts make need --render; try --sitemaps too.",
+    )
+
+
+def _path(visits: Visits, last: Visit) -> list[Step]:
+    steps: dict[int, Step] = {}
+    visit: Visit | None = last
+    while visit is not None and visit.url_id not in steps:
+        via = "redirect" if visit.via == Via.START and visit.parent_id else _ARRIVALS.get(Via(visit.via), visit.via)
+        steps[visit.url_id] = Step(visit.url, via)
+        visit = visits.get(visit.parent_id) if visit.parent_id else None
+    return list(reversed(steps.values()))

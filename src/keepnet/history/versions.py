@@ -1,0 +1,68 @@
+"""A URL's versions: runs that saw the same thing are one."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from keepnet import clock
+from keepnet.errors import NotFoundError
+from keepnet.history.changes import has_same_text
+from keepnet.records import Standing, is_success, is_trouble
+from keepnet.store.crawls import crawls_matching
+from keepnet.store.folder import Folder
+from keepnet.store.pages import Page, pages_with_ids, stored
+from keepnet.store.urls import find_url
+
+
+class Version(Struct):
+    """`change` is added, changed, markup (other bytes, the same text), removed, failed, or same (after a failure)."""
+
+    crawl: str
+    change: str
+    first_run: int
+    last_run: int
+    first_seen: datetime
+    last_seen: datetime
+    status: int | None
+    size: int | None
+    title: str | None
+    note: str | None
+
+
+def versions_of(folder: Folder, url: str, pattern: str | None) -> list[Version]:
+    versions: list[Version] = []
+    sql = "SELECT id FROM capture WHERE crawl_id = ? AND url_id = ? AND standing != ? ORDER BY at, id"
+    for crawl in crawls_matching(folder.db, pattern):
+        last_state, last_answer = None, None
+        for (capture_id,) in folder.db.rows(sql, [crawl.id, find_url(folder.db, url), Standing.ASIDE]):
+            (page,) = pages_with_ids(folder, [capture_id])
+            at, is_gone = clock.to_datetime(stored(page).at), page.outcome is None
+            state = (is_gone, page.status, page.error, page.redirect, stored(page).content_id)
+            if state == last_state:
+                versions[-1].last_run, versions[-1].last_seen = page.run, at
+                continue
+            change = "removed" if is_gone else _change(last_answer, page)
+            note = "no longer linked" if is_gone else page.error or (page.redirect and f"to {page.redirect}")
+            versions.append(
+                Version(crawl.name, change, page.run, page.run, at, at, page.status, page.size, page.title, note)
+            )
+            last_state = state
+            if change != "failed":
+                last_answer = None if change == "removed" else page
+    if not versions:
+        raise NotFoundError(f"No run has visited {url}. Try: keepnet why {url}")
+    return versions
+
+
+def _change(before: Page | None, page: Page) -> str:
+    if is_trouble(page.status):
+        return "failed"
+    if before is None:
+        return "added" if (page.status or 0) < 400 else "failed"
+    if (page.status or 0) >= 400:
+        return "removed"
+    if not (is_success(before.status) and is_success(page.status)):
+        return "same" if before.redirect == page.redirect else "changed"
+    if stored(before).content_id == stored(page).content_id:
+        return "same"
+    return "markup" if has_same_text(before, page) else "changed"

@@ -1,0 +1,143 @@
+"""A body, read: its kind, encoding, tree and text."""
+
+import html
+import re
+from functools import cached_property
+
+import turbohtml
+from turbohtml import Element, Node
+
+from keepnet.page import charsets
+from keepnet.page.headers import kind_of
+from keepnet.page.markdown import markdown_to_html
+from keepnet.page.selectors import Selector
+from keepnet.records import PAGE_KINDS, Kind
+from keepnet.urls.normal import resolve
+
+MAX_TITLE = 1000
+_LOOKS_LIKE_HTML = re.compile(
+    rb"\s*<(!doctype html|html|head|body|script|iframe|h1|div|font|table|a|style|title|b|br|p|meta|!--)[\s>]", re.I
+)
+_SELF_CLOSED = re.compile(r"<(script|title|style|textarea|iframe|a|div|span)\b([^<>]*)/>")
+_XML_PART = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&#?\w+;|&|[\x00-\x08\x0b\x0c\x0e-\x1f]", re.DOTALL)
+
+
+def sniff_kind(media_type: str | None, start: bytes) -> Kind:
+    if kind := kind_of(media_type):
+        return kind
+    start = start[:1024].removeprefix(b"\xef\xbb\xbf")
+    if _LOOKS_LIKE_HTML.match(start):
+        return Kind.HTML
+    if start.lstrip().startswith((b"<?xml", b"<rss", b"<feed")):
+        return Kind.XHTML if b"<html" in start else Kind.XML
+    return Kind.OTHER if re.search(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]", start) else Kind.TEXT
+
+
+class Document:
+    def __init__(self, url: str, body: bytes, kind: Kind, label: str | None = None, *, places: bool = False) -> None:
+        """`label` is the encoding that the header or the user names. `places` keeps lines and columns."""
+        self.url, self.body, self.kind, self._places = url, body, kind, places
+        self._declared = charsets.declared_encoding(body, kind, label)
+
+    @cached_property
+    def encoding(self) -> str | None:
+        if self.kind is Kind.OTHER:
+            return None
+        if self._declared is None and self.kind is Kind.HTML:
+            return self.tree.encoding
+        return self._declared or charsets.guess_encoding(self.body)
+
+    @cached_property
+    def source(self) -> str:
+        return charsets.decode(self.body, self.encoding) if self.encoding else ""
+
+    @cached_property
+    def tree(self) -> turbohtml.Document:
+        """Empty for a body that has no markup."""
+        if self.kind is Kind.HTML:
+            return self._parse(self.body, self._declared)
+        if self.kind is Kind.XHTML:
+            # The HTML parser would leave these open, and a <script/> would swallow the page.
+            return self._parse(_SELF_CLOSED.sub(r"<\1\2></\1>", self.source))
+        if self.kind is Kind.MARKDOWN:
+            return self._parse(markdown_to_html(self.source))
+        if self.kind is Kind.XML:
+            try:
+                return turbohtml.parse_xml(_XML_PART.sub(_mend_xml, self.source.lstrip()))
+            except (turbohtml.HTMLParseError, ValueError):
+                return self._parse(self.source)
+        return self._parse("")
+
+    @property
+    def has_tree(self) -> bool:
+        return self.kind in (*PAGE_KINDS, Kind.XML, Kind.MARKDOWN)
+
+    @cached_property
+    def base(self) -> str:
+        element = self.tree.select_one("base[href]") if self.kind in PAGE_KINDS else None
+        base = resolve(self.url, element.attr("href") or "") if element else None
+        return base if base and not base.startswith(("data:", "javascript:")) else self.url
+
+    @cached_property
+    def title(self) -> str | None:
+        element = self.tree.select_one("title") if self.has_tree else None
+        if element is None or element.namespace is turbohtml.Namespace.SVG:
+            return None
+        return " ".join(element.text.split())[:MAX_TITLE]
+
+    def text(self, selector: str | None = None) -> str | None:
+        """What a reader sees: no scripts or styles, and a line for each block."""
+        if self.kind is Kind.OTHER:
+            return None
+        if self.kind is Kind.XML:
+            return "\n".join(line for part in self._parts(selector) for line in part.stripped_strings)
+        if self.kind not in PAGE_KINDS:
+            return self.source
+        return "\n\n".join(part.to_text() for part in self._parts(selector)).strip()
+
+    def markdown(self, selector: str | None = None) -> str | None:
+        if self.kind not in PAGE_KINDS:
+            return self.text(selector)
+        return "\n\n".join(markdown_of(part, self.base) for part in self._parts(selector)).strip()
+
+    def clean_html(self) -> str:
+        """Well-formed, and declared as the UTF-8 that it will be written in."""
+        if self.kind not in PAGE_KINDS:
+            return self.source
+        tree = turbohtml.parse(self.tree.html)
+        tree.remove("meta[charset], meta[http-equiv='content-type' i]")
+        if head := tree.select_one("head"):
+            head.insert(0, Element("meta", {"charset": "utf-8"}))
+        return tree.html
+
+    def _parts(self, selector: str | None) -> list[Node]:
+        if selector is None:
+            return [self.tree]
+        found = Selector(selector).elements(self.tree)
+        chosen = set(found)
+        return [element for element in found if not any(above in chosen for above in element.ancestors)]
+
+    def _parse(self, markup: str | bytes, encoding: str | None = None) -> turbohtml.Document:
+        places = self._places
+        return turbohtml.parse(
+            markup, encoding=encoding, detect_encoding=True, positions=places, source_locations=places
+        )
+
+
+def markdown_of(node: Node, base: str) -> str:
+    """With absolute links, so that the text stands alone."""
+    copy = turbohtml.parse(node.html) if isinstance(node, turbohtml.Document) else turbohtml.parse_fragment(node.html)
+    for element in copy.select("a[href], img[src]"):
+        name = "href" if element.tag == "a" else "src"
+        reference = element.attr(name) or ""
+        if url := resolve(base, reference):
+            element.attrs[name] = url + "".join(reference.partition("#")[1:])
+    return copy.to_markdown().strip()
+
+
+def _mend_xml(match: re.Match[str]) -> str:
+    """Feeds often hold bare ampersands, HTML's entities and control characters."""
+    part = match[0]
+    if part.startswith("<"):
+        return part
+    return html.escape(html.unescape(part)) if part.startswith("&") else ""

@@ -1,0 +1,76 @@
+"""HTTP header blocks."""
+
+import re
+from urllib.parse import quote
+
+from keepnet.records import Kind, Response
+from keepnet.urls.normal import resolve
+
+_STATUS = re.compile(rb"HTTP/[\d.]+\s+(\d{3})")
+_CHARSET = re.compile(r"charset\s*=\s*[\"']?([\w:.-]+)", re.IGNORECASE)
+_PRINTABLE = "".join(map(chr, range(0x20, 0x7F)))
+LISTING_TYPE = "text/x-ftp-listing"
+_KINDS = {
+    "text/html": Kind.HTML,
+    "application/xhtml+xml": Kind.XHTML,
+    "text/css": Kind.CSS,
+    "text/markdown": Kind.MARKDOWN,
+    "text/xml": Kind.XML,
+    "application/xml": Kind.XML,
+    "application/json": Kind.TEXT,
+    "image/svg+xml": Kind.OTHER,
+    LISTING_TYPE: Kind.LISTING,
+}
+
+
+def parse_head(head: bytes) -> tuple[int | None, dict[str, str]]:
+    """The status and the headers. A repeated header's values are joined by line feeds."""
+    status = _STATUS.match(head)
+    headers: dict[str, str] = {}
+    name = ""
+    for line in head.decode("latin-1").split("\n")[1:]:
+        if name and line[:1] in (" ", "\t"):
+            headers[name] += " " + line.strip(" \t\r")
+            continue
+        key, colon, value = line.partition(":")
+        if colon:
+            name, value = key.strip().lower(), value.strip(" \t\r")
+            headers[name] = f"{headers[name]}\n{value}" if name in headers else value
+    return int(status[1]) if status else None, headers
+
+
+def media_type_of(headers: dict[str, str]) -> str | None:
+    media_type = headers.get("content-type", "").rpartition("\n")[2].partition(";")[0].partition(",")[0]
+    return media_type.strip().lower() if "/" in media_type else None
+
+
+def charset_of(headers: dict[str, str]) -> str | None:
+    found = _CHARSET.search(headers.get("content-type", ""))
+    return found[1] if found else None
+
+
+def declared_size(headers: dict[str, str]) -> int | None:
+    length = headers.get("content-length", "")
+    return int(length) if length.isascii() and length.isdigit() and len(length) < 18 else None
+
+
+def kind_of(media_type: str | None) -> Kind | None:
+    """None when only the body can tell."""
+    if media_type is None or media_type in ("unknown/unknown", "application/unknown", "*/*"):
+        return None
+    if kind := _KINDS.get(media_type):
+        return kind
+    if media_type.endswith("+xml"):
+        return Kind.XML
+    is_text = media_type.startswith("text/") or media_type.endswith(("+json", "javascript"))
+    return Kind.TEXT if is_text else Kind.OTHER
+
+
+def has_links(headers: dict[str, str]) -> bool:
+    return kind_of(media_type_of(headers)) not in (Kind.OTHER, Kind.TEXT, Kind.MARKDOWN)
+
+
+def location_of(response: Response) -> str | None:
+    """Where a redirect leads. Raw bytes in the header are percent-encoded as they came."""
+    location = response.headers.get("location", "").partition("\n")[0]
+    return resolve(response.url, quote(location, _PRINTABLE, "latin-1")) if location else None

@@ -1,0 +1,180 @@
+"""A page's links, before any scope is applied, in the form that the store keeps."""
+
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from typing import cast
+
+import msgspec
+from isal import isal_zlib
+
+from keepnet.page import listings, references, sitemaps
+from keepnet.page.document import Document
+from keepnet.page.markdown import read_markdown
+from keepnet.records import PAGE_KINDS, Kind, Use
+from keepnet.urls.normal import has_scheme, resolve
+from keepnet.urls.traps import has_date
+
+MAX_LINKS = 100_000
+SPACE = "".join(map(chr, range(0x21)))
+NOT_LINKS = ("javascript:", "data:", "about:", "blob:")
+_DATE_WORDS = re.compile(
+    r"(?i)(?<![\d.,])-?(\d{4}|\d\d?)(st|nd|rd|th)?(?![.,]?\d)"
+    r"|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]*|[\s|/-]"
+)
+_joined: dict[tuple[str, str | None], dict[str, str | None]] = {}
+
+
+class Reach(IntEnum):
+    """How much is taken from a page. Each covers those before it; a plain crawl pays only for the first."""
+
+    FOLLOWED = 0
+    REQUISITES = 1
+    EVERYTHING = 2  # fragments and anchors too
+
+
+class Group(msgspec.Struct, array_like=True):
+    """Links that every filter treats alike."""
+
+    tag: str
+    use: Use
+    is_relative: bool
+    urls: list[str]
+
+
+class Links(msgspec.Struct, array_like=True):
+    groups: list[Group] = []
+    invalid: list[str] = []  # as they were written
+    fragments: list[str] = []  # URL#fragment
+    anchors: list[str] | None = None  # None where they are not known
+    nofollow: bool = False
+    gist: int | None = None  # of a dated page: the same for pages that differ in their dates alone
+
+    def urls(self) -> list[str]:
+        return list(dict.fromkeys(url for group in self.groups for url in group.urls))
+
+    def pack(self) -> bytes:
+        return isal_zlib.compress(msgspec.msgpack.encode(self), 1)
+
+
+_decoder = msgspec.msgpack.Decoder(Links)
+
+
+def unpack_links(packed: bytes) -> Links:
+    return _decoder.decode(isal_zlib.decompress(packed))
+
+
+Written = dict[tuple[str, Use], list[str]]
+
+
+def links_of(document: Document, reach: Reach) -> Links:
+    written: Written = defaultdict(list)
+    anchors = None
+    if document.kind in PAGE_KINDS:
+        _read_html(document, reach, written)
+        anchors = _anchors(document) if reach is Reach.EVERYTHING else None
+    elif document.kind is Kind.MARKDOWN:
+        anchors = _read_markdown(document, written)
+    elif document.kind is Kind.CSS and reach >= Reach.REQUISITES:
+        written["css", Use.REQUISITE] = [found.value for found in references.css_references(document.source)]
+    elif document.kind is Kind.XML:
+        return links_of_entries(document.url, sitemaps.entries_in(document.source, as_sitemap=False), reach)
+    elif document.kind is Kind.LISTING:
+        written["a", Use.PAGE] = list(listings.names_in(document.body))
+    links = _resolve_all(document.base, document.encoding, written, reach)
+    links.anchors = anchors
+    if document.kind in PAGE_KINDS and has_date(document.url):
+        links.gist = zlib.crc32(_DATE_WORDS.sub("", document.text() or "").encode())
+    return links
+
+
+def links_of_entries(url: str, entries: Iterable[sitemaps.Entry], reach: Reach) -> Links:
+    written: Written = defaultdict(list)
+    for entry in entries:
+        written["link", entry.use].append(entry.value)
+    return _resolve_all(url, None, written, reach)
+
+
+def says_nofollow(document: Document, headers: dict[str, str], agent: str) -> bool:
+    """By a robots meta tag or an X-Robots-Tag header, for all crawlers or for this one."""
+    orders = []
+    for line in headers.get("x-robots-tag", "").lower().splitlines():
+        addressed = re.match(r"\s*(?!max-|unavailable_after)([\w-]+)\s*:(.*)", line)
+        if not addressed or addressed[1] == agent:
+            orders.append(addressed[2] if addressed else line)
+    if document.kind in PAGE_KINDS:
+        for meta in document.tree.iter_elements("meta"):
+            if (meta.attr("name") or "").lower() in ("robots", agent):
+                orders.append((meta.attr("content") or "").lower())
+    return any(re.search(r"(?<!:)(?<!: )\b(nofollow|none)\b", order) for order in orders)
+
+
+def _read_html(document: Document, reach: Reach, written: Written) -> None:
+    # Anchors are nearly all of the links, and one XPath call is far quicker than a loop over them.
+    written["a", Use.PAGE] += cast("list[str]", document.tree.xpath("//a/@href"))
+    tags = references.FOLLOWED_TAGS if reach is Reach.FOLLOWED else references.OTHER_TAGS
+    for element in references.elements_with_references(document.tree, tags, styled=reach > Reach.FOLLOWED):
+        for found in references.references_in(element):
+            if found.use <= reach:
+                written[element.tag, found.use].append(found.value)
+
+
+def _anchors(document: Document) -> list[str]:
+    names = cast("list[str]", document.tree.xpath("//@id")) + cast("list[str]", document.tree.xpath("//a/@name"))
+    return list(dict.fromkeys(names))
+
+
+def _read_markdown(document: Document, written: Written) -> list[str]:
+    marks, anchors = read_markdown(document.source)
+    for mark in marks:
+        if mark.tag != "html":
+            written[mark.tag, Use.PAGE if mark.tag == "a" else Use.REQUISITE].append(mark.value)
+    raw = Document(
+        document.url, "\n".join(mark.value for mark in marks if mark.tag == "html").encode(), Kind.HTML, "UTF-8"
+    )
+    _read_html(raw, Reach.EVERYTHING, written)
+    return anchors + _anchors(raw)
+
+
+def _resolve_all(base: str, encoding: str | None, written: Written, reach: Reach) -> Links:
+    links = Links()
+    room = MAX_LINKS
+    for (tag, use), values in written.items():
+        by_form: tuple[dict[str, None], dict[str, None]] = ({}, {})
+        distinct = list(dict.fromkeys(values if reach is Reach.EVERYTHING else _less_fragments(values)))[:room]
+        room -= len(distinct)
+        for value, reference, fragment, url in _resolved(base, encoding, distinct):
+            if url is None:
+                links.invalid.append(value.strip(SPACE))
+            elif not url.startswith(NOT_LINKS):
+                if reference:
+                    is_relative = reference[0] != "/" and not (":" in reference and has_scheme(reference))
+                    by_form[is_relative][url] = None
+                if fragment:
+                    links.fragments.append(f"{url}#{fragment}")
+        links.groups += [Group(tag, use, bool(form), list(urls)) for form, urls in enumerate(by_form) if urls]
+    return links
+
+
+def _less_fragments(values: list[str]) -> list[str]:
+    return [value.partition("#")[0] for value in values]
+
+
+def _resolved(base: str, encoding: str | None, values: list[str]) -> Iterator[tuple[str, str, str, str | None]]:
+    # The pages of a folder share most of their links, so joins are remembered by folder.
+    if len(_joined) > 16:
+        _joined.clear()
+    joined = _joined.setdefault((base.partition("?")[0].rpartition("/")[0], encoding), {})
+    if len(joined) > 10_000:
+        joined.clear()
+    for value in values:
+        reference, _, fragment = value.strip(SPACE).partition("#")
+        if not reference:
+            url: str | None = base
+        elif reference[0] == "?" or reference.endswith(":") or ":?" in reference:  # these depend on the page itself
+            url = resolve(base, reference, encoding)
+        elif (url := joined.get(reference)) is None:
+            url = joined[reference] = resolve(base, reference, encoding)
+        yield value, reference, fragment, url

@@ -1,0 +1,89 @@
+"""Numbers as pages write them. What could be read two ways is not guessed."""
+
+import re
+import unicodedata
+from functools import cache
+from typing import TYPE_CHECKING
+
+from keepnet.errors import UsageError
+
+if TYPE_CHECKING:
+    from babel import Locale
+
+# A space parts thousands only before exactly three digits.
+_NUMBER = re.compile(r"(?:\d+|(?<![\w.])(?=[.,]\d))(?:[.,']\d+| \d{3}(?!\d))*")
+_MINUS = re.compile(r"(?<![\w])[-−–][$€£¥₹]?$")
+_SCALES = {"k": 1e3, "K": 1e3, "M": 1e6, "千": 1e3, "万": 1e4, "億": 1e8}
+_SCALE = re.compile(r"[kKM](?![^\W\d])|[千万億]")
+_EXPONENT = re.compile(r"[eE][-+]?\d{1,2}(?!\w)")
+# These currencies have no decimals, so their separators can only part thousands.
+_WHOLE_CURRENCY = re.compile(r"[円¥₩원]|JPY|KRW")
+_MARKS = str.maketrans({"’": "'", "\u066b": ",", "\u066c": "'"})
+
+
+class AmbiguousError(ValueError):
+    """It takes a locale to read this."""
+
+
+@cache
+def locale_named(name: str) -> "Locale":
+    from babel import Locale, UnknownLocaleError
+
+    try:
+        return Locale.parse(name.replace("-", "_"))
+    except (UnknownLocaleError, ValueError) as error:
+        raise UsageError(f"there is no locale {name!r}. Write one such as en, de, pl or pt-BR") from error
+
+
+def read_number(text: str, locale: str | None = None, *, whole: bool = False) -> int | float | None:
+    """The first number in the text. `whole` says that it has no decimals."""
+    # Superscripts would otherwise turn into digits: 25 m² is not 252.
+    text = unicodedata.normalize("NFKC", re.sub("[²³¹⁰-₉¼-¾]", "_", text[:1000])).translate(_MARKS)
+    if (found := _NUMBER.search(text)) is None:
+        return None
+    before, after = text[: found.start()], text[found.end() :]
+    scale = _SCALE.match(after)
+    plain = _plain(
+        found[0], locale, is_whole=not scale and (whole or _WHOLE_CURRENCY.search(text) is not None), text=text
+    )
+    if plain is None or len(plain) > 30:
+        return None
+    value: float = int(plain) if "." not in plain else float(plain)
+    if exponent := _EXPONENT.match(after):
+        value = float(plain + exponent[0])
+    elif scale:
+        rest = after[1:] if scale[0] in "千万億" and after[1:2].isdigit() else ""  # 1万2,800円
+        value = round(value * _SCALES[scale[0]], 6) + (read_number(rest, locale, whole=True) or 0)
+    value = -value if _MINUS.search(before) else value
+    return int(value) if value == int(value) and abs(value) < 2**63 else float(value)
+
+
+def _plain(digits: str, locale: str | None, *, is_whole: bool, text: str) -> str | None:
+    groups, marks = re.split(r"[.,' ]", digits), re.findall(r"[.,' ]", digits)
+    if not marks:
+        return digits
+    last = marks[-1]
+    if last in "' " or marks.count(last) > 1:
+        has_decimals = False
+    elif len(marks) > 1 or len(groups[1]) != 3 or not 1 <= len(groups[0]) <= 3 or int(groups[0]) == 0:
+        has_decimals = True
+    elif is_whole:
+        has_decimals = False
+    elif locale is not None:
+        has_decimals = last == _decimal_mark(locale)
+    else:
+        raise AmbiguousError(text)
+    whole_groups = groups[:-1] if has_decimals else groups
+    # Thousands come in threes, or in India in twos before the last: 1.2.3 is no number.
+    if len(whole_groups) > 1 and (
+        len(whole_groups[-1]) != 3 or any(len(one) not in (2, 3) for one in whole_groups[1:])
+    ):
+        return None
+    return ("".join(whole_groups) or "0") + (f".{groups[-1]}" if has_decimals else "")
+
+
+@cache
+def _decimal_mark(locale: str) -> str:
+    from babel.numbers import get_decimal_symbol
+
+    return get_decimal_symbol(locale_named(locale))

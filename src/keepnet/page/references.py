@@ -1,0 +1,134 @@
+"""Every place where HTML and CSS name a URL. Links, reports and mirrors all read this one table."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from turbohtml import Element, Node
+
+from keepnet.records import Use
+
+_REQUISITES = {
+    "img": ("src", "srcset"),
+    "source": ("src", "srcset"),
+    "script": ("src",),
+    "video": ("src", "poster"),
+    "audio": ("src",),
+    "track": ("src",),
+    "embed": ("src",),
+    "object": ("data",),
+    "input": ("src",),
+    "image": ("href", "xlink:href"),
+    "use": ("href", "xlink:href"),
+    "body": ("background",),
+}
+_PAGES = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
+_CITING = ("blockquote", "q", "ins", "del")
+FOLLOWED_TAGS = ("area", "frame", "iframe", "link", "meta")
+OTHER_TAGS = (*FOLLOWED_TAGS, *_REQUISITES, *_CITING, "style")
+STYLED = "[style*='url(' i], [style*='image-set(' i], table[background], td[background], th[background]"
+
+_PAGE_RELS = frozenset({"next", "prev", "previous", "alternate"})
+_REQUISITE_RELS = frozenset(
+    {"stylesheet", "icon", "apple-touch-icon", "mask-icon", "manifest", "preload", "modulepreload"}
+)
+# These name a connection or a protocol's endpoint, and answer no GET.
+_NO_LINK_RELS = frozenset({"dns-prefetch", "preconnect", "pingback", "webmention", "profile"})
+_CARDS = re.compile(r"(og:(url|image|video|audio)(:url|:secure_url)?|twitter:(image|image:src|player|url))", re.I)
+_REFRESH = re.compile(r"""\s*[\d.]+(?:\s*[;,]\s*|\s+)(?:url\s*=\s*)?(?:'([^']*)|"([^"]*)|(\S.*?)\s*$)""", re.I | re.S)
+_CANDIDATE = re.compile(r"[\s,]*([^\s,]\S*?)(?:,+(?=\s|$)|(?=\s|$)(?:\([^)]*\)?|[^,(])*)")
+_STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?)"""
+_CSS = re.compile(
+    rf"""/\*.*?(?:\*/|\Z)|@namespace[^;]*+
+    |(?:(?<![\w-])url\(\s*+|@import\s*+|image-set\(\s*+|(?<=\dx),\s*+)(?P<quoted>{_STRING})
+    |(?<![\w-])url\(\s*+(?P<bare>(?:[^\s)"'\\]|\\.)++)
+    |{_STRING}""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
+_CSS_ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,6})\s?|(.))", re.DOTALL)
+
+
+class Reference(NamedTuple):
+    """A URL as it is written, at `start:end` of an attribute's value or, with no attribute, of the text."""
+
+    value: str
+    use: Use
+    attribute: str | None
+    start: int
+    end: int
+
+
+def elements_with_references(tree: Node, tags: tuple[str, ...], *, styled: bool) -> Iterator[Element]:
+    yield from tree.iter_elements(tags)
+    if styled:
+        yield from (element for element in tree.select(STYLED) if element.tag not in tags)
+
+
+def references_in(element: Element) -> Iterator[Reference]:
+    tag = element.tag
+    if attribute := _PAGES.get(tag):
+        yield from _whole(element, attribute, Use.PAGE)
+    elif tag == "link":
+        if (use := _use_of_link(element)) is not None:
+            yield from _whole(element, "href", use)
+            yield from _candidates(element, "imagesrcset")
+    elif tag == "meta":
+        yield from _meta(element)
+    elif tag == "style":
+        yield from css_references(element.text)
+    elif tag in _CITING:
+        yield from _whole(element, "cite", Use.MENTION)
+    else:
+        for attribute in _REQUISITES.get(tag, ("background",)):
+            yield from (
+                _candidates(element, "srcset") if attribute == "srcset" else _whole(element, attribute, Use.REQUISITE)
+            )
+    if style := element.attr("style"):
+        yield from css_references(style, "style")
+
+
+def css_references(css: str, attribute: str | None = None) -> Iterator[Reference]:
+    for match in _CSS.finditer(css):
+        if match.lastgroup is None:
+            continue
+        start, end = match.span(match.lastgroup)
+        if match.lastgroup == "quoted":
+            start, end = start + 1, end - (end - start > 1 and css[end - 1] == css[start])
+        value = _CSS_ESCAPE.sub(_unescape, css[start:end]).strip()
+        if value and not value.startswith("#"):
+            yield Reference(value, Use.REQUISITE, attribute, start, end)
+
+
+def _whole(element: Element, attribute: str, use: Use) -> Iterator[Reference]:
+    value = element.attr(attribute)
+    if value and value.strip() and not (use is Use.REQUISITE and value.startswith("#")):
+        yield Reference(value, use, attribute, 0, len(value))
+
+
+def _candidates(element: Element, attribute: str) -> Iterator[Reference]:
+    for match in _CANDIDATE.finditer(element.attr(attribute) or ""):
+        yield Reference(match[1], Use.REQUISITE, attribute, *match.span(1))
+
+
+def _use_of_link(element: Element) -> Use | None:
+    rels = set((element.attr("rel") or "").lower().split())
+    if rels & _REQUISITE_RELS:
+        return Use.REQUISITE
+    if rels & _PAGE_RELS:
+        return Use.PAGE
+    return None if rels & _NO_LINK_RELS or any(rel.startswith("schema.") for rel in rels) else Use.MENTION
+
+
+def _meta(element: Element) -> Iterator[Reference]:
+    if (element.attr("http-equiv") or "").strip().lower() == "refresh":
+        if (match := _REFRESH.match(element.attr("content") or "")) and match.lastindex and match[match.lastindex]:
+            yield Reference(match[match.lastindex], Use.PAGE, "content", *match.span(match.lastindex))
+    elif _CARDS.fullmatch(element.attr("property") or element.attr("name") or ""):
+        yield from _whole(element, "content", Use.MENTION)
+
+
+def _unescape(match: re.Match[str]) -> str:
+    if match[1] is None:
+        return match[2].strip("\n")
+    code = int(match[1], 16)
+    return chr(code) if 0 < code <= 0x10FFFF and not 0xD800 <= code <= 0xDFFF else "\ufffd"

@@ -1,0 +1,1 @@
+"""SQL over stored pages, on DuckDB."""

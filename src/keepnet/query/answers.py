@@ -1,0 +1,146 @@
+"""Runs a query: registers a scan for each table that it names, narrowed by the conditions on URL and time."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import duckdb
+from sqlglot import exp
+
+from keepnet.errors import UsageError
+from keepnet.page.numbers import AmbiguousError, read_number
+from keepnet.query.rewrite import Table, rewrite
+from keepnet.query.sources import Source, plain_source, rule_source, selector_rule, trace_of
+from keepnet.settings.rules import PLAIN_TABLES
+from keepnet.store.crawls import all_crawls
+from keepnet.store.folder import Folder
+from keepnet.store.pages import stored
+from keepnet.store.rules import saved_rules
+from keepnet.store.selection import Selection, select_pages
+from keepnet.tables.duck import Row, Session
+
+log = logging.getLogger("keepnet")
+
+_TRACE = (("url", "text"), ("fetched_at", "time"), ("crawl", "text"), ("run", "integer"))
+_FETCHED_AT_ONCE = 256
+
+
+class Answer:
+    def __init__(self, folder: Folder, sql: str, selection: Selection, processes: int | None = None) -> None:
+        """Raises for a wrong query before any page is read."""
+        self._folder, self._selection, self._processes = folder, selection, processes
+        self._rules = {name.lower(): saved.rule for name, saved in saved_rules(folder.db).items()}
+        self._query = rewrite(sql, [*PLAIN_TABLES, *self._rules], [crawl.name for crawl in all_crawls(folder.db)])
+        self._has_warned = False
+        with self._session(narrowed=False) as session:
+            statements = session.connection.extract_statements(self._query.sql)
+            if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
+                raise UsageError("Give one SELECT statement, such as: SELECT url, title FROM pages")
+            self._sql = f"SELECT * FROM (\n{statements[0].query.strip().rstrip(';')}\n)"
+            try:
+                session.connection.sql(self._query.sql)  # as it was written, for the line numbers in an error
+            except duckdb.CatalogException as error:
+                raise UsageError(self._with_tables(str(error))) from error
+            names = session.connection.sql(self._sql).columns
+        self._names = [self._query.renamed.get(name, name) for name in names]
+
+    def names(self) -> list[str]:
+        return self._names
+
+    def tuples(self) -> Iterator[Row]:
+        with self.in_duckdb() as (session, query):
+            session.connection.execute(query)
+            while rows := session.connection.fetchmany(_FETCHED_AT_ONCE):
+                yield from rows
+
+    @contextmanager
+    def in_duckdb(self) -> Iterator[tuple[Session, str]]:
+        with self._session(narrowed=True) as session:
+            yield session, self._sql
+
+    @contextmanager
+    def _session(self, *, narrowed: bool) -> Iterator[Session]:
+        with Session() as session:
+            self._add_number(session)
+            named = {table.scan.lower() for table in self._query.tables}
+            # The rest too, for SHOW TABLES and for syntax that sqlglot does not know.
+            others = [Table(name, False, name) for name in (*PLAIN_TABLES, *self._rules) if name not in named]
+            for table in (*self._query.tables, *others):
+                source = self._source(table)
+                if table not in others and source.prefix is not None:
+                    select_pages(self._folder, source.crawl, source.selection)  # says so if there is no such crawl
+                selection = self._narrow(session, table, source) if narrowed else source.selection
+                session.register(table.scan, source.columns, partial(source.rows, selection))
+            yield session
+
+    def _source(self, table: Table) -> Source:
+        name, words = table.name.lower(), self._query.words
+        if not table.is_selector and name in PLAIN_TABLES:
+            return plain_source(self._folder, name, self._selection, words)
+        rule = selector_rule(table, words) if table.is_selector else self._rules[name]
+        return rule_source(self._folder, rule, self._selection, self._processes)
+
+    def _narrow(self, session: Session, table: Table, source: Source) -> Selection:
+        """DuckDB itself says which pages pass, from their rows alone, so no body is read for the others."""
+        selection, prefix = source.selection, source.prefix
+        if prefix is None:
+            return selection
+        columns = [("id", "integer"), *((prefix + name, kind) for name, kind in _TRACE)]
+        known = {name for name, _ in columns[1:]}
+        conditions = [
+            one for one in table.conditions if {column.name.lower() for column in one.find_all(exp.Column)} <= known
+        ]
+        if not conditions:
+            return selection
+        for condition in conditions:
+            is_plain = (
+                isinstance(condition, exp.EQ) and isinstance(condition.left, exp.Column) and condition.right.is_string
+            )
+            if is_plain and isinstance(condition, exp.EQ) and condition.left.name.lower() == prefix + "url":
+                selection = replace(selection, url=condition.right.name)
+        traces = f"{table.scan} traces"
+        session.register(
+            traces,
+            columns,
+            lambda: (trace_of(page, prefix) for page in select_pages(self._folder, source.crawl, selection)),
+        )
+        try:
+            passing = exp.select("id").from_(exp.table_(traces, quoted=True)).where(*conditions)
+            ids = {capture_id for (capture_id,) in session.connection.execute(passing.sql("duckdb")).fetchall()}
+        except (duckdb.BinderException, duckdb.CatalogException, duckdb.ConversionException, duckdb.ParserException):
+            return selection  # the query itself still applies the condition
+        return selection.narrowed(lambda page: stored(page).capture_id in ids)
+
+    def _add_number(self, session: Session) -> None:
+        def number(text: str | None, locale: str | None) -> float | None:
+            try:
+                return None if text is None else read_number(text, locale)
+            except AmbiguousError:
+                if not self._has_warned:
+                    self._has_warned = True
+                    log.warning(
+                        "number(): %r could be read two ways, and is null. Name a locale: number(x, 'de').", text
+                    )
+                return None
+            except UsageError as error:
+                session.failure = UsageError(f"number(): {error}")
+                raise
+
+        if "number" in self._query.words:
+            session.connection.create_function(
+                "read_number", number, ["VARCHAR", "VARCHAR"], "DOUBLE", null_handling="special"
+            )  # type: ignore[call-overload]
+            session.connection.execute(
+                "CREATE MACRO number(x) AS read_number(x::VARCHAR, CASE WHEN typeof(x) != 'VARCHAR' THEN 'en' END), "
+                "(x, locale) AS read_number(x::VARCHAR, locale)"
+            )
+
+    def _with_tables(self, message: str) -> str:
+        if "Table with name" not in message:
+            return message
+        tables = ", ".join([*PLAIN_TABLES, *self._rules])
+        first, _, rest = message.partition("\n")
+        place = rest[rest.find("LINE") :] if "LINE" in rest else ""
+        return f"{first} The tables are {tables}, and `crawl.selector` in backticks.\n{place}".rstrip()

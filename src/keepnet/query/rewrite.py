@@ -1,0 +1,205 @@
+"""Turns backticks into names that DuckDB can scan, and finds what each table needs to give.
+
+sqlglot only reads the query. Changes are made in its text, so DuckDB runs, and quotes in errors, what the user wrote.
+"""
+
+import logging
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.optimizer.scope import Scope, traverse_scope
+
+from keepnet.errors import UsageError
+
+_LEXEME = re.compile(
+    r"""--[^\n]*|/\*.*?\*/|(?<!\w)[eE]'(?:[^'\\]|\\.|'')*+'|'(?:[^']|'')*+'|"(?:[^"]|"")*+"|(\$\w*\$).*?\1"""
+    r"""|`(?P<ticked>(?:[^`]|``)*+)`|(?P<open>`)""",
+    re.DOTALL,
+)
+_STAND_IN = re.compile(r'"«(\d+)»"')
+_VOLATILE = re.compile(r"\b(random|rand|uuid\w*|gen_random_uuid|nextval)\s*\(", re.IGNORECASE)
+OWN_COLUMNS = ("_text", "_url", "_fetched_at", "_crawl", "_run")
+logging.getLogger("sqlglot").setLevel(logging.ERROR)
+
+
+@dataclass
+class Table:
+    """One mention of a table. Each is scanned on its own, with its own conditions."""
+
+    name: str
+    is_selector: bool
+    scan: str = ""
+    selectors: dict[str, str] = field(default_factory=dict)  # by column name
+    conditions: list[exp.Expr] = field(default_factory=list)  # of WHERE, on this table alone
+
+
+@dataclass
+class Query:
+    sql: str
+    tables: list[Table]
+    words: set[str]  # every name in it, in lower case
+    renamed: dict[str, str]  # generated column names, and the selectors that they stand for
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def rewrite(sql: str, plain_tables: Collection[str], crawls: Collection[str] = ()) -> Query:
+    return _Rewriter(sql, {name.lower() for name in plain_tables}, crawls).run()
+
+
+class _Rewriter:
+    def __init__(self, sql: str, plain: set[str], crawls: Collection[str]) -> None:
+        self._plain, self._crawls = plain, crawls
+        self._ticked: list[str] = []
+        self._text = _LEXEME.sub(self._stand_in, sql)
+        self._tables: dict[int, Table] = {}  # by the ID of the node
+        self._columns: dict[str, str] = {}  # by selector
+        self._edits: dict[int, tuple[int, str]] = {}
+
+    def run(self) -> Query:
+        words = {word.lower() for word in re.findall(r"\w+", self._text)} | {name.lower() for name in self._ticked}
+        try:
+            trees = [tree for tree in sqlglot.parse(self._text, read="duckdb") if tree]
+            scopes = [scope for tree in trees for query in _outermost(tree) for scope in traverse_scope(query)]
+        except (sqlglot.errors.SqlglotError, RecursionError):
+            trees, scopes = [], []  # DuckDB may yet understand it, and explains it best if it doesn't
+        for scope in scopes:
+            for node in scope.tables:
+                if scope.sources.get(node.alias_or_name) is node:
+                    self._add_table(node)
+        for tree in trees:
+            for node in tree.find_all(exp.Table):  # those outside any SELECT, as in DESCRIBE
+                if self._unticked(node.name) != node.name and "." in self._unticked(node.name):
+                    self._add_table(node)
+        for scope in scopes:
+            self._add_columns(scope)
+            self._add_conditions(scope)
+        text = self._text
+        for start, (end, replacement) in sorted(self._edits.items(), reverse=True):
+            text = text[:start] + replacement + text[end:]
+        text = _STAND_IN.sub(lambda found: quoted(self._column_name(self._ticked[int(found[1])])), text)
+        renamed = {name: selector for selector, name in self._columns.items() if name != selector}
+        return Query(text, list(self._tables.values()), words, renamed)
+
+    def _stand_in(self, lexeme: re.Match[str]) -> str:
+        if lexeme["open"]:
+            raise UsageError(f"This backtick is never closed: {lexeme.string[lexeme.start() :][:60]}")
+        if lexeme["ticked"] is None:
+            return lexeme[0]
+        name = lexeme["ticked"].replace("``", "`").strip()
+        if not name:
+            raise UsageError("There is nothing between two backticks. Write a selector there, such as `span.price`.")
+        if name not in self._ticked:
+            self._ticked.append(name)
+        return f'"«{self._ticked.index(name)}»"'
+
+    def _unticked(self, name: str) -> str:
+        found = _STAND_IN.fullmatch(quoted(name))
+        return self._ticked[int(found[1])] if found and int(found[1]) < len(self._ticked) else name
+
+    def _column_name(self, selector: str) -> str:
+        """The selector itself, unless another differs by case alone: columns ignore case, and selectors don't."""
+        if selector not in self._columns:
+            twins = sum(other.lower() == selector.lower() for other in self._columns)
+            self._columns[selector] = f"{selector}~{twins + 1}" if twins else selector
+        return self._columns[selector]
+
+    def _add_table(self, node: exp.Table) -> None:
+        if (
+            id(node) in self._tables
+            or not isinstance(node.this, exp.Identifier)
+            or "start" not in node.this.meta
+            or node.db
+        ):
+            return
+        name = self._unticked(node.name)
+        is_selector = name != node.name and name.lower() not in self._plain and ("." in name or name in self._crawls)
+        if not is_selector and name.lower() not in self._plain:
+            return
+        twins = sum(table.name.lower() == name.lower() for table in self._tables.values())
+        table = self._tables[id(node)] = Table(name, is_selector, f"{name}#{twins + 1}" if twins else name)
+        if twins:
+            alias = "" if node.alias else f" AS {quoted(name)}"
+            self._edits[node.this.meta["start"]] = (node.this.meta["end"] + 1, quoted(table.scan) + alias)
+
+    def _add_columns(self, scope: Scope) -> None:
+        aliases = {one.alias for one in scope.expression.find_all(exp.Alias) if one.parent is scope.expression}
+        mentions = [(column.table, column.name, column) for column in scope.find_all(exp.Column)]
+        mentions += [
+            ("", name.name, name) for join in scope.find_all(exp.Join) for name in join.args.get("using") or []
+        ]
+        for qualifier, name, node in mentions:
+            selector = self._unticked(name)
+            if selector == name or selector.lower() in OWN_COLUMNS:
+                continue
+            is_alias = (
+                name in aliases
+                and not qualifier
+                and not isinstance(node.find_ancestor(exp.Alias, exp.Select), exp.Alias)
+            )
+            for table in [] if is_alias else self._owners(scope, qualifier, name):
+                table.selectors[self._column_name(selector)] = selector
+
+    def _owners(self, scope: Scope, qualifier: str, name: str) -> list[Table]:
+        """The selector tables that a column may come from, through `SELECT *` and from outer queries too."""
+        sources = [
+            source for alias, (_, source) in scope.selected_sources.items() if qualifier.lower() in ("", alias.lower())
+        ]
+        inner = [source for source in sources if isinstance(source, Scope) and isinstance(source.expression, exp.Query)]
+        if any(name in source.expression.named_selects for source in inner if isinstance(source.expression, exp.Query)):
+            return []
+        tables = [self._tables.get(id(source)) for source in sources]
+        owners = [table for table in tables if table and table.is_selector]
+        for source in inner:
+            for branch in _branches(source):
+                if branch.expression.is_star:
+                    owners += self._owners(branch, "", name)
+        if not owners and scope.parent is not None and scope.can_be_correlated and scope.is_subquery:
+            return self._owners(scope.parent, qualifier, name)
+        return owners
+
+    def _add_conditions(self, scope: Scope) -> None:
+        select = scope.expression
+        where, joins = select.args.get("where"), select.args.get("joins") or []
+        # On the optional side of an outer join, leaving rows out early would make up rows of nulls.
+        if where is None or any(
+            join.side in ("RIGHT", "FULL") or join.method in ("ASOF", "POSITIONAL") for join in joins
+        ):
+            return
+        optional = {join.this.alias_or_name for join in joins if join.side}
+        for condition in _conjuncts(where.this):
+            if condition.find(exp.Query, exp.Window) or _VOLATILE.search(condition.sql("duckdb")):
+                continue
+            qualifiers = {column.table.lower() for column in condition.find_all(exp.Column)}
+            for alias, (node, source) in scope.selected_sources.items():
+                is_own = qualifiers == {alias.lower()} or (qualifiers == {""} and len(scope.selected_sources) == 1)
+                is_plain = not node.args.get("sample") and not node.alias_column_names and not node.args.get("pivots")
+                if (table := self._tables.get(id(source))) and is_own and is_plain and alias not in optional:
+                    table.conditions.append(condition.transform(self._bare))
+
+    def _bare(self, node: exp.Expr) -> exp.Expr:
+        return exp.column(self._unticked(node.name), quoted=True) if isinstance(node, exp.Column) else node
+
+
+def _outermost(tree: exp.Expr) -> Iterator[exp.Expr]:
+    for node in tree.walk(prune=lambda node: isinstance(node, exp.Query)):
+        if isinstance(node, exp.Query):
+            yield node
+
+
+def _branches(scope: Scope) -> list[Scope]:
+    return [leaf for part in scope.set_operation_scopes for leaf in _branches(part)] or [scope]
+
+
+def _conjuncts(condition: exp.Expr) -> Iterator[exp.Expr]:
+    condition = condition.unnest()
+    if isinstance(condition, exp.And):
+        yield from _conjuncts(condition.left)
+        yield from _conjuncts(condition.right)
+    else:
+        yield condition

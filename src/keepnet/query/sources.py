@@ -1,0 +1,108 @@
+"""The tables that a query can name."""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from keepnet import clock
+from keepnet.errors import UsageError
+from keepnet.page.selectors import Selector
+from keepnet.query.rewrite import Table
+from keepnet.scraping.extraction import columns_of
+from keepnet.scraping.items import Items, tuples_of
+from keepnet.settings.rules import Field, Rule
+from keepnet.store.captures import get_links
+from keepnet.store.crawls import all_crawls
+from keepnet.store.folder import Folder
+from keepnet.store.pages import Page, stored
+from keepnet.store.runs import describe_run, runs_of
+from keepnet.store.selection import Selection, select_pages
+from keepnet.tables.duck import Columns, Row
+from keepnet.tables.pages import page_columns, page_tuples
+
+log = logging.getLogger("keepnet")
+
+_LINK_COLUMNS = [
+    ("url", "text"),
+    ("fetched_at", "time"),
+    ("crawl", "text"),
+    ("run", "integer"),
+    ("target", "text"),
+    ("tag", "text"),
+]
+_RUN_COLUMNS = [
+    *(("crawl", "text"), ("run", "integer"), ("state", "text"), ("stopped_by", "text"), ("complete", "boolean")),
+    *(
+        ("started_at", "time"),
+        ("finished_at", "time"),
+        ("visited", "integer"),
+        ("pages", "integer"),
+        ("size", "integer"),
+    ),
+]
+
+
+class Source(NamedTuple):
+    columns: Columns
+    rows: Callable[[Selection], Iterator[Row]]
+    selection: Selection
+    crawl: str | None = None
+    # What the names of its URL, time, crawl and run columns start with; None if it is not made from pages.
+    prefix: str | None = ""
+
+
+def plain_source(folder: Folder, name: str, selection: Selection, words: set[str]) -> Source:
+    if name == "runs":
+        return Source(_RUN_COLUMNS, lambda _: _runs(folder), selection, prefix=None)
+    if name == "links":
+        return Source(_LINK_COLUMNS, lambda chosen: _links(folder, chosen), selection)
+    extras = [extra for extra in ("text", "markdown") if extra in words]
+    if name == "captures" and selection.run is None and not selection.history:
+        selection = replace(selection, history=True, until=selection.at, at=None)
+    return Source(
+        page_columns(extras), lambda chosen: page_tuples(select_pages(folder, None, chosen), extras), selection
+    )
+
+
+def rule_source(folder: Folder, rule: Rule, selection: Selection, processes: int | None) -> Source:
+    def rows(chosen: Selection) -> Iterator[Row]:
+        items = Items(folder, rule, chosen, processes=processes)
+        yield from tuples_of(items)
+        if items.health.failed or (not items.health.items and chosen.admits is None):
+            for line in items.health.warnings:
+                log.warning("%s: %s", rule.name, line.replace("`each`", "the selector"))
+
+    return Source(columns_of(rule), rows, selection, rule.crawl, "_")
+
+
+def selector_rule(table: Table, words: set[str]) -> Rule:
+    crawl, _, each = (part.strip() for part in table.name.partition("."))
+    selectors = table.selectors | ({"_text": ":scope"} if "_text" in words or not table.selectors else {})
+    for selector in filter(None, (each, *selectors.values())):
+        try:
+            Selector(selector)
+        except UsageError as error:
+            raise UsageError(f"In `{table.name}`, `{selector}` is {error}") from error
+    fields = tuple(Field(name, css=(selector,)) for name, selector in selectors.items())
+    return Rule(f"`{table.name}`", fields, crawl, each=Field("each", css=(each,)) if each else None)
+
+
+def trace_of(page: Page, prefix: str) -> Row:
+    """What conditions are pushed down on. An item's time is its run's, even where the page was cached."""
+    fetched_at = clock.to_datetime(stored(page).at) if prefix else page.fetched_at
+    return (stored(page).capture_id, page.url, fetched_at, page.crawl, page.run)
+
+
+def _links(folder: Folder, selection: Selection) -> Iterator[Row]:
+    for page in select_pages(folder, None, selection):
+        links = get_links(folder.db, stored(page).links_id)
+        pairs = dict.fromkeys((url, group.tag) for group in (links.groups if links else []) for url in group.urls)
+        yield from ((page.url, page.fetched_at, page.crawl, page.run, *pair) for pair in pairs)
+
+
+def _runs(folder: Folder) -> Iterator[Row]:
+    for crawl in all_crawls(folder.db):
+        for saved in reversed(runs_of(folder.db, crawl.id)):
+            run = describe_run(folder, crawl, saved)
+            yield tuple(getattr(run, "number" if name == "run" else name) for name, _ in _RUN_COLUMNS)

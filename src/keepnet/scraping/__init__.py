@@ -1,0 +1,1 @@
+"""Rules, run over stored pages. Nothing here touches the network."""

@@ -1,0 +1,103 @@
+"""Runs a rule over pages on all cores. A body that many runs share is parsed once."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from datetime import date
+from typing import Any
+
+import msgspec
+
+from keepnet import clock
+from keepnet.errors import StoreError
+from keepnet.helpers.pool import Pool, cores
+from keepnet.page.items import Extracted, extractor_for
+from keepnet.scraping.health import Health
+from keepnet.settings.rules import TRACE_COLUMNS, Rule
+from keepnet.store.database import Database
+from keepnet.store.pages import Body, Page, is_readable, stored
+from keepnet.store.rules import Extraction, Extractions, Key
+from keepnet.urls.patterns import Patterns
+
+_INLINE_PAGES = 30
+_COLUMN_TYPES = {"number": "number", "integer": "integer", "date": "date"}
+_decoder = msgspec.msgpack.Decoder(Extracted)
+Job = tuple[Rule, Body]
+
+
+def extract(job: Job) -> Extraction:
+    """What helpers do."""
+    rule, body = job
+    try:
+        return Extraction(msgspec.msgpack.encode(extractor_for(rule).extract(body.document())), None)
+    except (StoreError, ValueError) as error:
+        return Extraction(None, str(error))
+
+
+def columns_of(rule: Rule) -> list[tuple[str, str]]:
+    own = [(field.name, _COLUMN_TYPES.get(field.type, "text") + "[]" * field.many) for field in rule.fields]
+    return own + list(zip(TRACE_COLUMNS, ("text", "time", "text", "integer"), strict=True))
+
+
+def helpers_for(processes: int | None) -> int:
+    return min(cores(), 16) if processes is None else processes * (processes > 1)
+
+
+class Extractor:
+    def __init__(
+        self, db: Database, rule: Rule, rule_id: int | None, pool: Pool[Job, Extraction], *, inline: int = _INLINE_PAGES
+    ) -> None:
+        self._db, self._rule, self._rule_id, self._pool, self._inline = db, rule, rule_id, pool, inline
+        self._match = Patterns([rule.match] if rule.match else [])
+        self._dates = [index for index, field in enumerate(rule.fields) if field.type == "date"]
+
+    def rows(self, pages: Iterable[Page], health: Health, *, retry_failed: bool = False) -> Iterator[tuple[Any, ...]]:
+        with closing(Extractions(self._db, self._rule_id)) as known:
+            under_way: set[Key] = set()
+            retried: set[Key] = set()
+
+            def work() -> Iterator[tuple[tuple[Page, Key, Extraction | None], Job | None]]:
+                for page in self._matching(pages, health):
+                    place = stored(page)
+                    key = (place.content_id or 0, place.url_id)
+                    found = None if key in under_way else known.get(key)
+                    if found and found.error and retry_failed and key not in retried:
+                        found = None
+                        retried.add(key)
+                    is_new = found is None and key not in under_way
+                    if is_new:
+                        under_way.add(key)
+                    yield (page, key, found), (self._rule, place.body) if is_new else None
+
+            for (page, key, found), answer in self._pool.map(work(), self._inline):
+                if answer is not None:
+                    health.parsed += 1
+                    found = answer if isinstance(answer, Extraction) else Extraction(None, str(answer))
+                    known.put(key, found)
+                    under_way.discard(key)
+                # Answers come in order, so a repeat finds the first one's work done.
+                yield from self._rows_of(page, found or known.get(key), health)
+
+    def _matching(self, pages: Iterable[Page], health: Health) -> Iterator[Page]:
+        for page in filter(is_readable, pages):
+            health.pages += 1
+            if not self._match or self._match.match(page.url):
+                health.matched += 1
+                yield page
+
+    def _rows_of(self, page: Page, extraction: Extraction | None, health: Health) -> Iterator[tuple[Any, ...]]:
+        assert extraction is not None
+        if extraction.result is None:
+            health.add_failure(page.url, extraction.error or "")
+            return
+        extracted = _decoder.decode(extraction.result)
+        health.add(page.crawl, page.run, extracted)
+        trace = (page.url, clock.to_datetime(stored(page).at), page.crawl, page.run)
+        for item in extracted.items:
+            for index in self._dates:
+                value = item[index]
+                item[index] = (
+                    [*map(date.fromisoformat, value)]
+                    if isinstance(value, list)
+                    else value and date.fromisoformat(value)
+                )
+            yield (*item, *trace)

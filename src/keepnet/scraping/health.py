@@ -1,0 +1,107 @@
+"""How well a rule fits the pages."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from keepnet.page.items import Extracted
+from keepnet.settings.rules import Rule
+from keepnet.wording import plural
+
+_EXAMPLES = 5
+
+
+@dataclass
+class _RunTally:
+    matches: int = 0
+    filled: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass
+class Health:
+    """Filled in as items are taken."""
+
+    rule: Rule = field(repr=False)
+    pages: int = 0  # that the crawl has, with a body to read
+    matched: int = 0  # of those, by `match`
+    parsed: int = 0  # of those, read now rather than remembered
+    items: int = 0
+    dropped: int = 0
+    failed: int = 0
+    failures: list[tuple[str, str]] = field(default_factory=list)  # the first few URLs, with their errors
+    _runs: dict[tuple[str, int], _RunTally] = field(default_factory=dict, repr=False)
+    _unread: Counter[tuple[str, str]] = field(default_factory=Counter, repr=False)
+    _examples: dict[tuple[str, str], str] = field(default_factory=dict, repr=False)
+    _is_history: bool = field(default=False, repr=False)
+
+    @property
+    def filled(self) -> dict[str, float]:
+        """For each field, the share of matches that had it, dropped ones included."""
+        matches = max(1, self.items + self.dropped)
+        return {
+            one.name: sum(run.filled[one.name] for run in self._runs.values()) / matches for one in self.rule.fields
+        }
+
+    @property
+    def warnings(self) -> list[str]:
+        lines = list(filter(None, [self._why_nothing()]))
+        types = {one.name: one.type for one in self.rule.fields}
+        for (name, trouble), count in self._unread.items():
+            example = self._examples[name, trouble]
+            cause = (
+                "could be read two ways; give the rule a locale"
+                if trouble == "ambiguous"
+                else f"can't be read as {types[name]}"
+            )
+            lines.append(f'{name}: {plural(count, "value")} such as "{example}" {cause}.')
+        if self.dropped:
+            lines.append(f"Dropped {plural(self.dropped, 'item')} for want of a required field.")
+        if self.failed:
+            lines.append(f"The rule failed on {plural(self.failed, 'page')}. --retry-failed tries those again.")
+            lines += [f"  {url}: {error}" for url, error in self.failures]
+        return lines + (self._redesigns() if self._is_history else [])
+
+    def add(self, crawl: str, run: int, extracted: Extracted) -> None:
+        tally = self._runs.get((crawl, run)) or self._runs.setdefault((crawl, run), _RunTally())
+        tally.matches += len(extracted.items) + extracted.dropped
+        self.items += len(extracted.items)
+        self.dropped += extracted.dropped
+        for one, count in zip(self.rule.fields, extracted.filled, strict=True):
+            tally.filled[one.name] += count
+        for name, trouble, text in extracted.warnings:
+            self._unread[name, trouble] += 1
+            self._examples.setdefault((name, trouble), text)
+
+    def add_failure(self, url: str, error: str) -> None:
+        self.failed += 1
+        if len(self.failures) < _EXAMPLES:
+            self.failures.append((url, error))
+
+    def _why_nothing(self) -> str | None:
+        rule = self.rule
+        if not self.pages:
+            return f"No items: {rule.crawl or 'the store'} has no page from that time or run. See `keepnet status`."
+        if not self.matched:
+            return f"No items: `match` ({rule.match}) is found in none of {plural(self.pages, 'URL')}."
+        if not self.items and not self.dropped and self.failed < self.matched:
+            return (
+                f"No items: `each` found nothing on {plural(self.matched, 'page')}. See what was stored with "
+                "`keepnet show URL`; a page that scripts fill needs `crawl --render auto`."
+            )
+        return None
+
+    def _redesigns(self) -> list[str]:
+        lines = []
+        for ((crawl, _), before), ((next_crawl, run), after) in zip(
+            self._runs.items(), list(self._runs.items())[1:], strict=False
+        ):
+            if crawl != next_crawl or not before.matches:
+                continue
+            if not after.matches:
+                lines.append(f"`each` found nothing in run {run} of {crawl}, and did before. Was the site redesigned?")
+                continue
+            lines += [
+                f"{one.name} went empty in run {run} of {crawl}. Was the site redesigned?"
+                for one in self.rule.fields
+                if before.filled[one.name] and not after.filled[one.name]
+            ]
+        return lines

@@ -1,0 +1,61 @@
+"""Runs saved rules on pages as a crawl commits them: on its own thread and in a helper, so the crawl never waits."""
+
+import logging
+import threading
+from pathlib import Path
+
+from keepnet.errors import KeepnetError
+from keepnet.helpers.pool import Pool
+from keepnet.scraping.extraction import Extractor, extract
+from keepnet.scraping.health import Health
+from keepnet.store.folder import Folder
+from keepnet.store.rules import SavedRule
+from keepnet.store.selection import LISTED, pages_of_run
+
+log = logging.getLogger("keepnet")
+
+
+class OnArrival:
+    """The store is the queue. Whatever is left when a crawl is stopped, the next scrape does."""
+
+    def __init__(self, store: Path, run_id: int, rules: list[SavedRule]) -> None:
+        self._store, self._run_id, self._rules = store, run_id, rules
+        self.health = [Health(saved.rule) for saved in rules]
+        self._pool = Pool(extract, 1)
+        self._news = threading.Event()
+        self._is_last_round = self._is_abandoned = False
+        self._thread = threading.Thread(target=self._work, name="keepnet-rules", daemon=True)
+        self._thread.start()
+
+    def notice(self, capture_ids: list[int]) -> None:
+        self._news.set()
+
+    def finish(self, seconds: float) -> bool:
+        """Whether all pages so far are done."""
+        self._is_last_round = True
+        self._news.set()
+        self._thread.join(seconds)
+        return not self._thread.is_alive()
+
+    def close(self) -> None:
+        self._is_abandoned = True
+        self._pool.close()
+        self.finish(1)
+
+    def _work(self) -> None:
+        try:
+            with Folder(self._store) as folder:
+                after, is_last = 0, False
+                while not is_last and not self._is_abandoned:
+                    self._news.wait()
+                    self._news.clear()
+                    is_last = self._is_last_round
+                    newest = folder.db.value("SELECT max(id) FROM capture WHERE run_id = ?", [self._run_id]) or 0
+                    for saved, health in zip(self._rules, self.health, strict=True):
+                        pages = pages_of_run(folder, self._run_id, f"{LISTED} AND c.id <= {newest}", after)
+                        for _ in Extractor(folder.db, saved.rule, saved.id, self._pool, inline=0).rows(pages, health):
+                            pass
+                    after = newest
+        except KeepnetError as error:
+            if not self._is_abandoned:
+                log.warning("Saved rules were not run on every page, and the next scrape will do the rest: %s", error)

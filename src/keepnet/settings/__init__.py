@@ -1,0 +1,1 @@
+"""Settings: one frozen, checked type for flags, files and Python."""

@@ -1,0 +1,42 @@
+"""The settings of `crawl`."""
+
+from typing import Annotated
+
+from keepnet.errors import UsageError
+from keepnet.settings import habits
+from keepnet.settings import values as read
+from keepnet.settings.common import Settings, Texts
+from keepnet.settings.schema import Option, several, switch
+
+extra_fields = read.each(read.one_of("text", "markdown", "links"), commas=True)
+_domains = read.each(habits.domain, commas=True)
+_tags = read.each(lambda tag: read.text(tag).lower(), commas=True)
+
+
+class CrawlSettings(Settings, frozen=True, kw_only=True):
+    max_age: Annotated[float, Option(read.duration, "T", "Don't refetch what was captured more recently.")] = 0.0
+    min_pages: Annotated[int, Option(read.whole(0), "N", "Exit with 3 if fewer pages answer.")] = 0
+    with_: Annotated[Texts, several(extra_fields, "LIST", "More output fields: text, markdown, links.")] = ()
+    content_selector: Annotated[str | None, Option(read.text, "CSS", "The part of a page that text comes from.")] = None
+
+    accept: Annotated[Texts, several(habits.file_patterns, "LIST", "Keep only these suffixes or wildcards.", "-A")] = ()
+    reject: Annotated[Texts, several(habits.file_patterns, "LIST", "Leave out these suffixes or wildcards.", "-R")] = ()
+    domains: Annotated[Texts, several(_domains, "LIST", "Also these domains, with their subdomains.", "-D")] = ()
+    exclude_domains: Annotated[Texts, several(_domains, "LIST", "Not these domains, nor their subdomains.")] = ()
+    span_hosts: Annotated[bool, switch("Follow links to any host.", "-H")] = False
+    relative: Annotated[bool, switch("Follow relative links only.", "-L")] = False
+    page_requisites: Annotated[bool, switch("Also fetch images, styles and scripts.", "-p")] = False
+    follow_tags: Annotated[Texts, several(_tags, "LIST", "Follow links in these tags only.")] = ()
+    ignore_tags: Annotated[Texts, several(_tags, "LIST", "Don't follow links in these tags.")] = ()
+    follow_ftp: Annotated[bool, switch("Fetch FTP files, and walk FTP folders.")] = False
+
+    mirror: Annotated[
+        str | None, Option(read.path, "DIR", "Write the site as files: adds -p, lifts the size limit.")
+    ] = None
+    convert_links: Annotated[bool, switch("Make the mirror's links work from disk.", "-k")] = False
+    trust_server_names: Annotated[bool, switch("Name a redirected file after the URL where it ended.")] = False
+
+    def validate(self) -> None:
+        super().validate()
+        if self.convert_links and not self.mirror:
+            raise UsageError("--convert-links changes a mirror's files. Add --mirror DIR.")

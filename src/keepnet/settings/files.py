@@ -1,0 +1,108 @@
+"""Files as people save them, and files replaced in one step."""
+
+import codecs
+import csv
+import os
+import re
+import shutil
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from keepnet.errors import UsageError, disk_error
+from keepnet.settings.values import one_of
+
+Pathish = str | os.PathLike[str]
+
+_EXTENSIONS = {"ndjson": ("jsonl",), "txt": ("text", "table"), "md": ("markdown",), "xml": ("junit",), "htm": ("html",)}
+
+
+def read_text(path: Pathish) -> str:
+    """Any byte-order mark and line ending; `-` is standard input."""
+    try:
+        data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    except OSError as error:
+        raise UsageError(f"Can't read {os.fspath(path)}: {error.strerror}. Check the path.") from error
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16", "replace")
+    else:
+        try:
+            text = data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = data.decode("cp1252", "replace")
+    if "\0" in text:
+        raise UsageError(f"{os.fspath(path)} is not a text file. Save it as UTF-8 text.")
+    return re.sub(r"\r+\n?", "\n", text).rstrip("\x1a")
+
+
+def read_list(path: Pathish) -> Iterator[tuple[int, str]]:
+    """The numbered entries of a list with one a line, which may have comments or come from a spreadsheet."""
+    is_first = True
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        line = re.sub(r"(^|\s)#.*", "", line).strip().strip(",;\t\u200b\ufeff ")
+        if line.startswith('"'):
+            line = next(csv.reader([line], delimiter=";" if '";' in line else ","))[0].strip()
+        if not line or line.lower().startswith("sep="):
+            continue
+        is_heading = is_first and line.lower() in ("url", "urls", "link", "links", "address", "website")
+        is_first = False
+        if not is_heading:
+            yield number, line.partition("\t")[0].strip()
+
+
+def format_of(path: Pathish | None, format: str | None, formats: tuple[str, ...], default: str) -> str:
+    """The one that was named, else the one that the file's extension means."""
+    if format is not None:
+        try:
+            return one_of(*formats)(format)
+        except UsageError as error:
+            raise UsageError(f"--format: {error}") from error
+    extension = Path(re.sub(r"(?i)(\.warc)\.gz$", r"\1", os.fspath(path or ""))).suffix.lower()[1:]
+    if not extension:
+        return default
+    for name in (extension, *_EXTENSIONS.get(extension, ())):
+        if name in formats:
+            return name
+    raise UsageError(f"Can't tell the format from the name {path}. Add --format with one of: {', '.join(formats)}.")
+
+
+@contextmanager
+def replacing(path: Pathish) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` only if the block ends well."""
+    target = Path(path)
+    try:
+        if target.is_dir():
+            raise UsageError(f"{target} is a folder. Name a file to write.")
+        if target.exists() and not target.is_file():  # a device or a pipe
+            yield target
+            return
+        target = target.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".keepnet-{uuid.uuid4().hex[:12]}.part")
+        try:
+            draft.touch()
+            yield draft
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        error.filename = None  # the draft's name would only confuse
+        raise disk_error(error, path) from error
+
+
+@contextmanager
+def writing(path: Pathish | None) -> Iterator[BinaryIO]:
+    """A file that is replaced in one step; None and `-` are standard output."""
+    if path is None or path == "-":
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    with replacing(path) as draft, draft.open("wb") as file:
+        yield file

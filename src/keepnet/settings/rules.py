@@ -1,0 +1,108 @@
+"""Rules as data: their shape. Their selectors are checked where they are compiled."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from keepnet.errors import UsageError, did_you_mean
+from keepnet.settings import values
+from keepnet.settings.config import lower_keys
+
+TYPES = ("text", "number", "integer", "url", "date", "html", "markdown")
+TRACE_COLUMNS = ("_url", "_fetched_at", "_crawl", "_run")
+PLAIN_TABLES = ("pages", "captures", "links", "runs")
+
+
+class Field(Struct, frozen=True, omit_defaults=True):
+    """Each kind of selector is a list of fallbacks. They narrow one another in this order."""
+
+    name: str
+    css: tuple[str, ...] = ()
+    xpath: tuple[str, ...] = ()
+    json: tuple[str, ...] = ()
+    regex: tuple[str, ...] = ()
+    type: str = "text"
+    many: bool = False
+    required: bool = False
+
+
+class Rule(Struct, frozen=True, omit_defaults=True):
+    name: str
+    fields: tuple[Field, ...]
+    crawl: str | None = None
+    match: str | None = None
+    each: Field | None = None
+    key: tuple[str, ...] = ()
+    locale: str | None = None
+
+
+_texts = values.each(lambda value: value if isinstance(value, str) else values.text(value))
+_FIELD_KEYS = {
+    **dict.fromkeys(("css", "xpath", "json", "regex"), _texts),
+    "type": values.one_of(*TYPES),
+    "many": values.switch,
+    "required": values.switch,
+}
+_RULE_KEYS = ("crawl", "match", "each", "key", "locale", "fields")
+
+
+def read_rule(name: str, table: object) -> Rule:
+    if not isinstance(table, Mapping):
+        raise UsageError(f"{name} is not a table. Start a rule with a line such as [rule.products]")
+    if not re.fullmatch(r"\w[\w-]*", name) or name.lower() in PLAIN_TABLES:
+        raise UsageError(f"A rule is a table in SQL: name it with letters and digits, and not {', '.join(PLAIN_TABLES)}.")
+    given = {key: value for key, value in lower_keys(dict(table)).items() if value is not None}
+    if unknown := next((key for key in given if key not in _RULE_KEYS), None):
+        raise UsageError(
+            f"There is no key {unknown}.{did_you_mean(unknown, _RULE_KEYS) or f' Fields go under [rule.{name}.fields].'}"
+        )
+    if not isinstance(given.get("fields"), Mapping) or not given["fields"]:
+        raise UsageError(f'fields: a rule needs some. Under [rule.{name}.fields], write one such as title = "h1"')
+    fields = tuple(_read_field(str(key), value) for key, value in given["fields"].items())
+    names = [field.name for field in fields]
+    if len({name.lower() for name in (*names, *TRACE_COLUMNS)}) < len(names) + len(TRACE_COLUMNS):
+        raise UsageError(f"fields: names must differ by more than letter case, and from {', '.join(TRACE_COLUMNS)}")
+    key = _texts(given.get("key", ()))
+    if stray := next((one for one in key if one not in (*names, "_url")), None):
+        raise UsageError(f"key: there is no field {stray}.{did_you_mean(stray, names)}")
+    plain = {
+        key: _read(key, values.pattern if key == "match" else values.text, given)
+        for key in ("crawl", "match", "locale")
+    }
+    return Rule(name, fields, key=key, each=_read_field("each", given["each"]) if "each" in given else None, **plain)
+
+
+def field_from_flag(text: str) -> tuple[str, dict[str, Any]]:
+    """`NAME=CSS`, where the name may end in `:TYPE` or `[]`, and the selector may start with `xpath:` and so on."""
+    flag = re.fullmatch(r"([^=:\[\]]+?)(\[\])?(?::(\w+))?(\[\])?\s*=(?:(xpath|json|regex):)?(.+)", text, re.DOTALL)
+    if flag is None:
+        raise UsageError(f"--field: can't read {text!r}. Write NAME=SELECTOR, such as price:number=span.price")
+    return flag[1].strip(), {flag[5] or "css": flag[6], "type": flag[3] or "text", "many": bool(flag[2] or flag[4])}
+
+
+def _read(key: str, read: Any, given: Mapping[str, object]) -> Any:
+    try:
+        return read(given[key]) if key in given else None
+    except UsageError as error:
+        raise UsageError(f"{key}: {error}") from error
+
+
+def _read_field(name: str, value: object) -> Field:
+    table = lower_keys(dict(value)) if isinstance(value, Mapping) else {"css": value}
+    try:
+        if unknown := next((key for key in table if key not in _FIELD_KEYS), None):
+            raise UsageError(f"there is no key {unknown}.{did_you_mean(unknown, _FIELD_KEYS)}")
+        field = Field(name, **{key: _read(key, _FIELD_KEYS[key], table) for key in table})
+        if not (field.css or field.xpath or field.json or field.regex):
+            raise UsageError("give it css, xpath, json or regex")
+        if field.css and field.xpath:
+            raise UsageError("give it css or xpath, not both")
+    except UsageError as error:
+        raise UsageError(f"{label_of(name)}: {error}") from error
+    return field
+
+
+def label_of(name: str) -> str:
+    return name if name == "each" else f"field {name}"

@@ -1,0 +1,86 @@
+"""Reading one of our own records from a segment."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from isal import isal_zlib
+
+from keepnet.errors import StoreError
+from keepnet.page.decoding import Decoded
+from keepnet.page.headers import parse_head
+from keepnet.records import PIECE
+from keepnet.store.warc import GZIP
+
+_BLANK = b"\r\n\r\n"
+
+
+class Location(NamedTuple):
+    path: str
+    start: int
+    length: int
+
+    def raw(self) -> Iterator[bytes]:
+        """The gzip member, as it lies in the segment."""
+        try:
+            with Path(self.path).open("rb", buffering=0) as file:
+                file.seek(self.start)
+                left = self.length
+                while left:
+                    if not (piece := file.read(min(left, PIECE))):
+                        raise self.damage("the file ends early")
+                    left -= len(piece)
+                    yield piece
+        except OSError as error:
+            raise self.damage(error.strerror or str(error)) from error
+
+    def damage(self, cause: str) -> StoreError:
+        return StoreError(f"Can't read {self.path} at byte {self.start}: {cause}. `keepnet verify` names the pages.")
+
+
+class Record:
+    """Its headers are read at once, and its body as it is taken. The body can be taken once."""
+
+    def __init__(self, location: Location) -> None:
+        self._location = location
+        self._source = self._inflate()
+        self._buffer = b""
+        self.fields = parse_head(self._take_block())[1]
+        if not self.fields.get("content-length", "").isdigit():
+            raise location.damage("it is no WARC record")
+        is_http = self.fields.get("content-type", "").startswith("application/http")
+        self._left = int(self.fields["content-length"])
+        self.head = self._take_block() if is_http and self._left else b""
+        self.headers = parse_head(self.head)[1] if is_http else {"content-type": self.fields.get("content-type", "")}
+        self._left -= len(self.head)
+
+    def payload(self) -> Iterator[bytes]:
+        piece: bytes | None = self._buffer
+        while piece is not None:  # to the very end, so that gzip's checksum is tested
+            if wanted := piece[: self._left]:
+                self._left -= len(wanted)
+                yield wanted
+            piece = next(self._source, None)
+
+    def body(self) -> Decoded:
+        return Decoded(self.payload(), self.headers.get("content-encoding"))
+
+    def _take_block(self) -> bytes:
+        while (end := self._buffer.find(_BLANK)) < 0:
+            if (piece := next(self._source, None)) is None:
+                raise self._location.damage("its headers have no end")
+            self._buffer += piece
+        block, self._buffer = self._buffer[: end + 4], self._buffer[end + 4 :]
+        return block
+
+    def _inflate(self) -> Iterator[bytes]:
+        decoder = isal_zlib.decompressobj(GZIP)
+        try:
+            for piece in self._location.raw():
+                while not decoder.eof and (output := decoder.decompress(piece, PIECE)):
+                    yield output
+                    piece = decoder.unconsumed_tail
+        except isal_zlib.error as error:  # type: ignore[misc]
+            raise self._location.damage("the record is damaged") from error
+        if not decoder.eof:
+            raise self._location.damage("the record is cut short")

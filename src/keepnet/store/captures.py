@@ -1,0 +1,124 @@
+"""Captures: what one URL answered at one time."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from keepnet.page.headers import location_of
+from keepnet.page.links import Links, unpack_links
+from keepnet.records import Content, Fault, Outcome, Response, Standing, is_redirect, is_trouble
+from keepnet.store.database import Database, marks
+from keepnet.store.warc import Original
+
+
+class Capture(msgspec.Struct):
+    at: int  # its place in history
+    fetched_at: int  # when the server was last asked; earlier than `at` for a cached page
+    standing: str
+    outcome: str | None
+    status: int | None = None
+    error: str | None = None
+    detail: str | None = None
+    redirect: str | None = None
+    sets_cookie: bool = False
+    is_challenge: bool = False
+    etag: str | None = None
+    last_modified: str | None = None
+    elapsed_ms: int | None = None
+    content_id: int | None = None
+    links_id: int | None = None
+    record_id: int | None = None  # its own record, which may be a revisit
+    body_id: int | None = None  # the record that holds its body
+    rendered_id: int | None = None
+
+
+class Previous(NamedTuple):
+    """A URL's last answer in a crawl, with what it takes to ask for it conditionally and to replay it."""
+
+    capture: Capture
+    original: Original | None
+    content_digest: bytes | None
+    is_truncated: bool
+    signature: str | None
+    packed_links: bytes | None
+
+
+_COLUMNS = Capture.__struct_fields__
+_LISTED = ", ".join(f"c.{name}" for name in _COLUMNS)
+_INSERT = f"INSERT INTO capture (crawl_id, run_id, url_id, {', '.join(_COLUMNS)}) VALUES ({marks(len(_COLUMNS) + 3)})"
+_PREVIOUS = f"""
+    SELECT {_LISTED}, warc_id, date, payload_digest, content.digest, truncated, signature, packed FROM capture c
+    LEFT JOIN record ON record.id = body_id AND NOT is_lost LEFT JOIN content ON content.id = content_id
+    LEFT JOIN links ON links.id = links_id
+    WHERE crawl_id = ? AND url_id = ? AND standing != '{Standing.TROUBLE}' AND status < 500 AND at <= ?
+    ORDER BY at DESC, c.id DESC LIMIT 1"""
+_BOT_WALL_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-datadome", "x-vercel-mitigated")
+
+
+def capture_of(response: Response) -> Capture:
+    """All that the status and the headers tell."""
+    status, headers = response.status, response.headers
+    capture = Capture(
+        response.fetched_at,
+        response.fetched_at,
+        Standing.ANSWER,
+        Outcome.FAILED if status is None else Outcome.FETCHED,
+        status,
+        response.fault,
+        response.detail or response.cut,
+        sets_cookie="set-cookie" in headers,
+        is_challenge=status == 999 or (status != 200 and any(name in headers for name in _BOT_WALL_HEADERS)),
+        etag=headers.get("etag", "").partition("\n")[0] or None,
+        last_modified=headers.get("last-modified", "").partition("\n")[0] or None,
+        elapsed_ms=response.elapsed_ms,
+    )
+    if is_trouble(status) or capture.is_challenge:
+        capture.standing = Standing.TROUBLE
+    if is_redirect(status):
+        capture.redirect = location_of(response)
+        if capture.redirect is not None:
+            capture.outcome = Outcome.REDIRECTED
+        else:
+            capture.error = Fault.BAD_TARGET if headers.get("location") else Fault.NO_TARGET
+    return capture
+
+
+def add_capture(db: Database, crawl_id: int, run_id: int, url_id: int, capture: Capture) -> int:
+    return db.insert(_INSERT, (crawl_id, run_id, url_id, *msgspec.structs.astuple(capture)))
+
+
+def drop_capture(db: Database, capture_id: int) -> None:
+    db.execute("DELETE FROM capture WHERE id = ?", [capture_id])
+
+
+def get_capture(db: Database, capture_id: int | None) -> Capture | None:
+    row = db.row(f"SELECT {_LISTED} FROM capture c WHERE id = ?", [capture_id])
+    return Capture(*row) if row else None
+
+
+def previous_capture(db: Database, crawl_id: int, url_id: int, before: int = 2**62) -> Previous | None:
+    row = db.row(_PREVIOUS, (crawl_id, url_id, before))
+    if row is None:
+        return None
+    warc_id, date, payload_digest, digest, truncated, signature, packed = row[len(_COLUMNS) :]
+    original = Original(warc_id, date, payload_digest) if warc_id else None
+    return Previous(Capture(*row[: len(_COLUMNS)]), original, digest, bool(truncated), signature, packed)
+
+
+def content_id_of(db: Database, content: Content) -> int:
+    known: int | None = db.value("SELECT id FROM content WHERE digest = ?", [content.digest])
+    return known or db.insert(f"INSERT INTO content VALUES (NULL, {marks(8)})", msgspec.structs.astuple(content))
+
+
+def get_content(db: Database, content_id: int | None) -> Content | None:
+    row = db.row("SELECT * FROM content WHERE id = ?", [content_id])
+    return Content(*row[1:]) if row else None
+
+
+def add_links(db: Database, signature: str, packed: bytes) -> int:
+    return db.insert("INSERT INTO links VALUES (NULL, ?, ?)", (signature, packed))
+
+
+def get_links(db: Database, links_id: int | None) -> Links | None:
+    packed = db.value("SELECT packed FROM links WHERE id = ?", [links_id]) if links_id else None
+    return unpack_links(packed) if packed else None

@@ -1,0 +1,74 @@
+"""Crawls: named start URLs and settings."""
+
+import json
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from keepnet import clock
+from keepnet.errors import NotFoundError, did_you_mean
+from keepnet.store.database import Database
+
+CRAWL, CHECK = "crawl", "check"
+
+
+class SavedCrawl(NamedTuple):
+    id: int
+    kind: str
+    name: str
+    urls: list[str]
+    settings: dict[str, Any]
+    schedule: str | None
+    timezone: str | None
+    saved_at: int
+
+
+def all_crawls(db: Database, kind: str | None = CRAWL) -> list[SavedCrawl]:
+    return _select(db, "kind = coalesce(?, kind)", [kind])
+
+
+def find_crawl(db: Database, name: str, kind: str = CRAWL) -> SavedCrawl | None:
+    return next(iter(_select(db, "kind = ? AND name = ?", [kind, name])), None)
+
+
+def crawls_matching(db: Database, pattern: str | None, kind: str | None = CRAWL) -> list[SavedCrawl]:
+    """By name or wildcard; None is all of them. Never empty."""
+    crawls = all_crawls(db, kind)
+    if found := [crawl for crawl in crawls if pattern is None or fnmatchcase(crawl.name, pattern)]:
+        return found
+    if not crawls:
+        raise NotFoundError("The store has no crawl yet. Make one with: keepnet crawl URL")
+    names = [crawl.name for crawl in crawls]
+    hint = did_you_mean(pattern or "", names) or f" It has {', '.join(names[:10])}{', …' * (len(names) > 10)}."
+    raise NotFoundError(f"The store has no crawl named {pattern}.{hint}")
+
+
+def crawl_named(db: Database, name: str) -> SavedCrawl:
+    if crawl := find_crawl(db, name):
+        return crawl
+    names = ", ".join(crawl.name for crawl in crawls_matching(db, name))
+    raise NotFoundError(f"This takes one crawl, not a pattern. Name one of: {names}.")
+
+
+def save_crawl(db: Database, kind: str, name: str, urls: list[str], settings: dict[str, Any]) -> SavedCrawl:
+    db.execute(
+        "INSERT INTO crawl (kind, name, urls, settings, saved_at) VALUES (?, ?, ?, ?, ?) "
+        "ON CONFLICT (kind, name) DO UPDATE SET urls = excluded.urls, settings = excluded.settings",
+        [kind, name, json.dumps(urls), json.dumps(settings), clock.now()],
+    )
+    return _select(db, "kind = ? AND name = ?", [kind, name])[0]
+
+
+def set_schedule(db: Database, crawl_id: int, schedule: str | None, timezone: str | None) -> None:
+    db.execute("UPDATE crawl SET schedule = ?, timezone = ? WHERE id = ?", [schedule, timezone, crawl_id])
+
+
+def as_saved(settings: dict[str, Any]) -> dict[str, Any]:
+    """What the store would give back, for comparing."""
+    return dict(json.loads(json.dumps(settings)))
+
+
+def _select(db: Database, condition: str, values: list[Any]) -> list[SavedCrawl]:
+    rows = db.rows(
+        f"SELECT {', '.join(SavedCrawl._fields)} FROM crawl WHERE {condition} ORDER BY kind DESC, name", values
+    )
+    return [SavedCrawl._make((*row[:3], *map(json.loads, row[3:5]), *row[5:])) for row in rows]

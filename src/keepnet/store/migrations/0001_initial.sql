@@ -1,0 +1,146 @@
+-- Times are milliseconds since 1970 in UTC. docs/store.md describes each table.
+CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+CREATE TABLE crawl (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    urls TEXT NOT NULL,
+    settings TEXT NOT NULL,
+    schedule TEXT,
+    timezone TEXT,
+    saved_at INTEGER NOT NULL,
+    UNIQUE (kind, name)
+);
+
+CREATE TABLE run (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    crawl_id INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    urls TEXT NOT NULL,
+    settings TEXT NOT NULL,
+    adopted TEXT NOT NULL DEFAULT '[]',
+    started_at INTEGER NOT NULL,
+    finished_at INTEGER,
+    stopped_by TEXT,
+    is_complete INTEGER NOT NULL DEFAULT 0,
+    stop_requested INTEGER NOT NULL DEFAULT 0,
+    tally TEXT,
+    UNIQUE (crawl_id, number)
+);
+CREATE UNIQUE INDEX run_active ON run (crawl_id) WHERE finished_at IS NULL;
+
+CREATE TABLE url (id INTEGER PRIMARY KEY AUTOINCREMENT, digest BLOB NOT NULL UNIQUE, text TEXT NOT NULL);
+
+CREATE TABLE visit (
+    run_id INTEGER NOT NULL,
+    url_id INTEGER NOT NULL,
+    host TEXT NOT NULL,
+    state INTEGER NOT NULL,
+    role INTEGER NOT NULL,
+    depth INTEGER NOT NULL,
+    parent_id INTEGER,
+    via TEXT NOT NULL,
+    hops INTEGER NOT NULL,
+    is_linked INTEGER NOT NULL,
+    returns INTEGER NOT NULL DEFAULT 0,
+    reason TEXT,
+    detail TEXT,
+    capture_id INTEGER,
+    PRIMARY KEY (run_id, url_id)
+) WITHOUT ROWID;
+CREATE INDEX visit_queue ON visit (run_id, host, depth, url_id) WHERE state = 0;
+
+CREATE TABLE trap_budget (
+    run_id INTEGER NOT NULL,
+    digest BLOB NOT NULL,
+    spent INTEGER NOT NULL,
+    PRIMARY KEY (run_id, digest)
+) WITHOUT ROWID;
+
+CREATE TABLE capture (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    crawl_id INTEGER NOT NULL,
+    run_id INTEGER NOT NULL,
+    url_id INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    fetched_at INTEGER NOT NULL,
+    standing TEXT NOT NULL,
+    outcome TEXT,
+    status INTEGER,
+    error TEXT,
+    detail TEXT,
+    redirect TEXT,
+    sets_cookie INTEGER NOT NULL DEFAULT 0,
+    is_challenge INTEGER NOT NULL DEFAULT 0,
+    etag TEXT,
+    last_modified TEXT,
+    elapsed_ms INTEGER,
+    content_id INTEGER,
+    links_id INTEGER,
+    record_id INTEGER,
+    body_id INTEGER,
+    rendered_id INTEGER
+);
+CREATE INDEX capture_history ON capture (crawl_id, url_id, at, standing);
+CREATE INDEX capture_run ON capture (run_id);
+
+CREATE TABLE content (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    digest BLOB NOT NULL UNIQUE,
+    kind TEXT NOT NULL,
+    media_type TEXT,
+    encoding TEXT,
+    size INTEGER NOT NULL,
+    truncated INTEGER NOT NULL,
+    title TEXT,
+    text_len INTEGER
+);
+
+CREATE TABLE links (id INTEGER PRIMARY KEY AUTOINCREMENT, signature TEXT NOT NULL, packed BLOB NOT NULL);
+
+CREATE TABLE segment (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    place TEXT,
+    name TEXT NOT NULL,
+    length INTEGER NOT NULL,
+    state TEXT NOT NULL
+);
+
+CREATE TABLE record (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    segment_id INTEGER NOT NULL,
+    start INTEGER NOT NULL,
+    length INTEGER NOT NULL,
+    warc_id TEXT NOT NULL,
+    date INTEGER NOT NULL,
+    payload_digest TEXT,
+    is_lost INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX record_segment ON record (segment_id, start);
+
+CREATE TABLE rule (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    definition TEXT NOT NULL,
+    saved_at INTEGER NOT NULL,
+    UNIQUE (name, version)
+);
+
+CREATE TABLE extraction (
+    rule_id INTEGER NOT NULL,
+    content_id INTEGER NOT NULL,
+    url_id INTEGER NOT NULL,
+    result BLOB,
+    error TEXT,
+    UNIQUE (rule_id, content_id, url_id)
+);
+
+CREATE TABLE link_history (
+    crawl_id INTEGER NOT NULL,
+    digest BLOB NOT NULL,
+    broken_since INTEGER,
+    last_ok INTEGER,
+    PRIMARY KEY (crawl_id, digest)
+) WITHOUT ROWID;

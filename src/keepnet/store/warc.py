@@ -1,0 +1,149 @@
+"""Writing WARC 1.1 records, one gzip member each. Other libraries' writers alter headers that are not ASCII."""
+
+import hashlib
+import re
+import uuid
+from base64 import b32encode
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from isal import isal_zlib
+
+from keepnet import clock
+from keepnet.records import PIECE, Response
+from keepnet.version import VERSION
+
+GZIP = 31
+_PROFILES = "http://netpreserve.org/warc/1.1/revisit/"
+_COOKIE = re.compile(rb"(?im)^(set-cookie2?[ \t]*:[ \t]*(?:[^=;\r\n]*=)?)[^;\r\n]*")
+_FRAMING = re.compile(rb"(?im)^(?=transfer-encoding[ \t]*:)")
+_LENGTH = re.compile(rb"(?im)^(?=content-length[ \t]*:)")
+_NEWER_HTTP = re.compile(rb"HTTP/([23])(?:\.0)? ")
+
+
+class Original(NamedTuple):
+    """The record that holds a body, as a revisit names it."""
+
+    warc_id: str
+    date: int
+    payload_digest: str | None
+
+
+class Member(NamedTuple):
+    """A finished record. A large one lies in a file."""
+
+    warc_id: str
+    date: int
+    payload_digest: str | None
+    data: bytes
+    file: str | None = None
+    is_revisit: bool = False
+
+    def pieces(self) -> Iterator[bytes]:
+        if self.file is None:
+            yield self.data
+            return
+        with Path(self.file).open("rb") as file:
+            while piece := file.read(4 * PIECE):
+                yield piece
+        Path(self.file).unlink()
+
+
+def digest_text(digest: "hashlib._Hash") -> str:
+    return "sha256:" + b32encode(digest.digest()).decode()
+
+
+def member_for(response: Response, original: Original | None) -> Member:
+    """A response or resource record; or a revisit, where the original holds the same body."""
+    head, fields = _head_to_store(response), _fields_of(response)
+    if response.status == 304 and original is not None:
+        return _revisit(response, head, fields, original, "server-not-modified")
+    payload, block = hashlib.sha256(), hashlib.sha256(head)
+    for piece in response.pieces():
+        payload.update(piece)
+        block.update(piece)
+    digest = digest_text(payload)
+    if original and original.payload_digest == digest and response.size and head and not response.cut:
+        return _revisit(response, head, fields, original, "identical-payload-digest")
+    fields |= {"WARC-Payload-Digest": digest, "WARC-Block-Digest": digest_text(block)}
+    if response.cut:
+        fields["WARC-Truncated"] = response.cut
+    # A cut body must never pass for the whole one that a later revisit stands for.
+    return _build("response" if head else "resource", fields, head, response, None if response.cut else digest)
+
+
+def conversion_of(rendered: Response, source_id: str) -> Member:
+    digest = digest_text(hashlib.sha256(rendered.body))
+    fields = _fields_of(rendered) | {"WARC-Refers-To": source_id, "WARC-Block-Digest": digest}
+    return _build("conversion", fields, b"", rendered, digest)
+
+
+def warcinfo(filename: str) -> Member:
+    body = f"software: Keepnet/{VERSION}\r\nformat: WARC File Format 1.1\r\n".encode()
+    fields = {
+        "WARC-Filename": " ".join(filename.split()),
+        "Content-Type": "application/warc-fields",
+        "WARC-Block-Digest": digest_text(hashlib.sha256(body)),
+    }
+    return _build("warcinfo", fields, body, Response("", clock.now()), None)
+
+
+def _revisit(response: Response, head: bytes, fields: dict[str, str], original: Original, profile: str) -> Member:
+    fields |= {
+        "WARC-Profile": _PROFILES + profile,
+        "WARC-Refers-To": original.warc_id,
+        "WARC-Refers-To-Target-URI": response.url,
+        "WARC-Refers-To-Date": clock.iso(original.date),
+        "WARC-Block-Digest": digest_text(hashlib.sha256(head)),
+    }
+    if original.payload_digest:
+        fields["WARC-Payload-Digest"] = original.payload_digest
+    return _build("revisit", fields, head, Response(response.url, response.fetched_at), None)._replace(is_revisit=True)
+
+
+def _fields_of(response: Response) -> dict[str, str]:
+    own_type = " ".join(response.headers.get("content-type", "application/octet-stream").split())
+    fields = {
+        "WARC-Target-URI": response.url,
+        "Content-Type": "application/http;msgtype=response" if response.head else own_type,
+    }
+    if newer := _NEWER_HTTP.match(response.head):
+        fields["WARC-Protocol"] = f"h{newer[1].decode()}"
+    return fields
+
+
+def _head_to_store(response: Response) -> bytes:
+    head, headers = response.head, response.headers
+    if not head:
+        return head
+    if newer := _NEWER_HTTP.match(head):  # replay tools know only the older status line
+        head = b"HTTP/1.1 " + head[newer.end() :]
+    if "set-cookie" in headers or "set-cookie2" in headers:
+        head = _COOKIE.sub(rb"\1REDACTED", head)
+    if "transfer-encoding" in headers:
+        head = _FRAMING.sub(b"X-Crawler-", head)
+    if response.cut:
+        head = _LENGTH.sub(b"X-Crawler-", head)
+    if head.count(b"\n") != head.count(b"\r\n"):
+        head = re.sub(rb"\r?\n", b"\r\n", head)
+    return head.rstrip(b"\r\n") + b"\r\n\r\n"
+
+
+def _build(kind: str, fields: dict[str, str], head: bytes, body: Response, digest: str | None) -> Member:
+    warc_id = f"<urn:uuid:{uuid.uuid4()}>"
+    lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+    opening = (
+        f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: {warc_id}\r\nWARC-Date: {clock.iso(body.fetched_at)}\r\n"
+        f"{lines}Content-Length: {len(head) + body.size}\r\n\r\n"
+    ).encode() + head
+    if body.body_file is None:
+        return Member(warc_id, body.fetched_at, digest, isal_zlib.compress(opening + body.body + b"\r\n\r\n", 1, GZIP))
+    compressor = isal_zlib.compressobj(1, wbits=GZIP)
+    path = Path(body.body_file + ".gz")
+    with path.open("wb") as file:
+        file.write(compressor.compress(opening))
+        for piece in body.pieces():
+            file.write(compressor.compress(piece))
+        file.write(compressor.compress(b"\r\n\r\n") + compressor.flush())
+    return Member(warc_id, body.fetched_at, digest, b"", str(path))

@@ -1,0 +1,39 @@
+"""Pages as rows. Text and Markdown are made on demand, on all cores."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from keepnet.helpers.pool import Pool, cores
+from keepnet.store.pages import FIELDS, Body, Page, stored, views_of
+
+_TYPES = {"fetched_at": "time", "truncated": "boolean", "links": "text[]"} | dict.fromkeys(
+    ("status", "text_len", "elapsed_ms", "depth", "size", "run"), "integer"
+)
+_NAMES = (*FIELDS, "crawl", "run")
+_INLINE_PAGES = 30
+
+
+def page_columns(extras: Sequence[str]) -> list[tuple[str, str]]:
+    return [(name, _TYPES.get(name, "text")) for name in (*_NAMES, *extras)]
+
+
+def page_tuples(pages: Iterable[Page], extras: Sequence[str], selector: str | None = None) -> Iterator[tuple[Any, ...]]:
+    return (row for _, row in tagged_tuples(((None, page) for page in pages), extras, selector))
+
+
+def tagged_tuples(
+    pages: Iterable[tuple[str | None, Page]], extras: Sequence[str], selector: str | None
+) -> Iterator[tuple[str | None, tuple[Any, ...]]]:
+    """A page tagged `removed` has no views."""
+    work = (
+        ((tag, page), (stored(page).body, extras, selector) if extras and tag != "removed" else None)
+        for tag, page in pages
+    )
+    blank: list[Any] = [[] if name == "links" else None for name in extras]
+    with Pool(_views, min(cores(), 16)) as pool:
+        for (tag, page), views in pool.map(work, _INLINE_PAGES):
+            yield tag, (*(getattr(page, name) for name in _NAMES), *(views if isinstance(views, list) else blank))
+
+
+def _views(job: tuple[Body, Sequence[str], str | None]) -> list[Any]:
+    return views_of(job[0].document(), job[1], job[2])

@@ -1,0 +1,1 @@
+"""URLs as values: their normal form, scope and traps."""

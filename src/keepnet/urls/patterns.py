@@ -1,0 +1,41 @@
+"""A user's regular expressions, which may use POSIX classes and may backtrack without end."""
+
+from collections.abc import Iterable
+
+import regex
+
+from keepnet.errors import UsageError
+
+_PATIENCE = 2.0
+
+
+def compile_pattern(text: str) -> regex.Pattern[str]:
+    try:
+        return regex.compile(text)
+    except regex.error as error:
+        hint = " For 'anything', write .* and not *" if text.startswith("*") else ""
+        pointer = " " * (getattr(error, "pos", None) or 0) + "^"
+        raise UsageError(
+            f"not a regular expression: {getattr(error, 'msg', error)}.{hint}\n    {text}\n    {pointer}"
+        ) from error
+
+
+class Patterns:
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._patterns = [compile_pattern(text) for text in texts]
+
+    def __bool__(self) -> bool:
+        return bool(self._patterns)
+
+    def match(self, url: str) -> str | None:
+        """The first pattern that is found in the URL."""
+        for pattern in self._patterns:
+            try:
+                if pattern.search(url, timeout=_PATIENCE):
+                    return pattern.pattern or "(empty)"
+            except TimeoutError:
+                raise UsageError(
+                    f"The pattern {pattern.pattern} backtracks without end on {url[:200]}. "
+                    "Take out the repeat within a repeat, and run it again."
+                ) from None
+        return None

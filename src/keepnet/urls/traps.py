@@ -1,0 +1,135 @@
+"""Endless URL spaces, known by their shape. Size alone is never a sign: a long numbered list passes."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
+from urllib.parse import unquote
+
+from keepnet.urls.normal import origin_of, path_of
+
+# Counts one more use of a key, and says whether that stays within the budget.
+Spend = Callable[[str, int], bool]
+
+BLANK_CALENDAR_PAGES = 50
+CALENDAR_YEARS_AHEAD = 10
+CALENDAR_FIRST_YEAR = 1900
+FACET_PAGES = 300
+
+_SESSION = re.compile(
+    r"(?i)((?:[?&;/](?:\w*sess(?:ion)?[-_]?(?:id|key)?|aspsessionid\w*|sid|oscsid|zenid|cftoken)=)|/\(S\()"
+    r"(?!\d+(?![\w.!-]))[\w.!-]{8,}"
+)
+_DATE = re.compile(
+    r"(?i)(?<![\d.])(?P<year>[12]\d{3})[-/](?:0?[1-9]|1[0-2]|w\d\d?)(?:[-/]\d\d?)?(?![\d.]\d|\d)"
+    r"|(?<=[?&])(?P<key>\w*(?:year|month|week|day|date)\w*|ym?|cal\w*)=(?P<value>-?\d[\d-]*)"
+    r"|(?<=/)(?P<folder>cal(?:endar)?|events?|agenda)/(?P<compact>[12]\d{3})(?:\d\d){0,2}(?!\d)"
+)
+_PAGING = re.compile(r"(?i)p|pg|page\w*|offset|start|from|skip|cursor|after|before")
+_IDENTIFYING = re.compile(r"(?i)\w*id|t|topic|thread|title|slug|name|article|post|item|product|sku|path|file|doc")
+
+
+def has_date(url: str) -> bool:
+    return _DATE.search(url) is not None
+
+
+class Trail:
+    """A page, as the place where links were found."""
+
+    def __init__(self, url: str, links: Callable[[], list[str]], gist: int | None, year: int, spend: Spend) -> None:
+        self._url, self._links, self._gist, self._year, self._spend = url, links, gist, year, spend
+        self._path, _, self._query = url.partition("?")
+
+    def trap_in(self, url: str) -> str | None:
+        """The pattern that a new link of this page falls into, if any. Ask once for each URL: budgets are spent."""
+        return (
+            _repeating_path(url)
+            or self._growing_query(url)
+            or self._session(url)
+            or self._calendar(url)
+            or self._facets(url)
+        )
+
+    def _growing_query(self, url: str) -> str | None:
+        path, _, query = url.partition("?")
+        if not query:
+            return None
+        pairs = [pair for pair in query.split("&") if pair]
+        is_piling_up = len(pairs) > 50 or (len(pairs) > 3 and max(Counter(pairs).values()) > 3) or "%25252525" in query
+        is_longer = path == self._path and len(query) > len(self._query) > 200 and self._is_within(query)
+        if is_piling_up or (is_longer and not self._spend(f"growth {path}", 20)):
+            return f"ever-growing query on {path}"
+        return None
+
+    def _is_within(self, query: str) -> bool:
+        return query.startswith(self._query) or unquote(self._query)[-100:] in unquote(query)
+
+    def _session(self, url: str) -> str | None:
+        bare, found = _SESSION.subn(r"\1", url)
+        if found and not self._spend(f"session {bare}", 1):
+            return f"session IDs on {origin_of(url)}"
+        return None
+
+    def _calendar(self, url: str) -> str | None:
+        """A dated page that leads to its own kind, and is either blank like many before it or absurdly far off."""
+        date = _DATE.search(url)
+        if date is None or (shape := _shape(url)) != self._shape:
+            return None
+        named_year = date["value"][:4] if "year" in (date["key"] or "").lower() else ""
+        year = int(date["year"] or date["compact"] or (named_year if named_year.isdigit() else self._year))
+        if self._is_blank_again or not CALENDAR_FIRST_YEAR <= year <= self._year + CALENDAR_YEARS_AHEAD:
+            return f"endless calendar {shape}"
+        return None
+
+    @cached_property
+    def _shape(self) -> str:
+        return _shape(self._url)
+
+    @cached_property
+    def _is_blank_again(self) -> bool:
+        return self._gist is not None and not self._spend(f"calendar {self._shape} {self._gist}", BLANK_CALENDAR_PAGES)
+
+    def _facets(self, url: str) -> str | None:
+        if not url.startswith(self._path + "?") or len(_filters(url)) < 2 or not self._changed_filter(url):
+            return None
+        if self._offers_facets and not self._spend(f"facets {self._path}", FACET_PAGES):
+            return f"facet combinations on {self._path}"
+        return None
+
+    def _changed_filter(self, url: str) -> str | None:
+        """The one filter that a link to the same path adds, changes or takes away."""
+        changed = _filters(url) ^ _filters(self._url)
+        keys = {pair.partition("=")[0] for pair in changed}
+        if len(keys) != 1 or _IDENTIFYING.fullmatch(key := keys.pop()):
+            return None
+        # Each value of a key that repeats, or that holds a list, is a filter of its own.
+        is_listed = len(changed) == 1 or any(re.search(",|%2C", pair) for pair in changed)
+        return max(changed, key=len) if is_listed else key
+
+    @cached_property
+    def _offers_facets(self) -> bool:
+        siblings = (url for url in self._links() if url.startswith(self._path + "?"))
+        return len({self._changed_filter(url) for url in siblings} - {None}) >= 3
+
+
+def _repeating_path(url: str) -> str | None:
+    segments = [segment for segment in path_of(url).split("/") if segment]
+    if len(segments) < 4:
+        return None
+    # Tile maps and hashed folders repeat short numbers honestly.
+    counts = Counter(segment for segment in segments if not segment.isdigit())
+    if len(segments) > 30 or max(counts.values(), default=0) > 3:
+        return f"repeating path segments under {origin_of(url)}/{segments[0]}/"
+    return None
+
+
+def _shape(url: str) -> str:
+    def blank(date: re.Match[str]) -> str:
+        return f"{date['key']}=*" if date["key"] else f"{date['folder']}/*" if date["folder"] else "*"
+
+    return re.sub(r"([?&][md]=)\d+", r"\1*", _DATE.sub(blank, url))
+
+
+def _filters(url: str) -> set[str]:
+    pairs = url.partition("?")[2].split("&")
+    return {pair for pair in pairs if pair and not _PAGING.fullmatch(pair.partition("=")[0])}
