@@ -118,7 +118,7 @@ class Visitor:
         if response.status == 404 and request.url.startswith(FTP_SCHEMES) and not request.url.endswith("/"):
             folder = await self._requester.send(Request(request.url + "/", Keep(0, 0)))
             if is_success(folder.status):
-                response.status, response.headers = 301, {"location": folder.url}
+                response.status, response.headers = 302, {"location": folder.url}
         return response
 
     async def _render(self, renderer: Renderer, catch: Catch, response: Response, rules: ReadingRules) -> None:

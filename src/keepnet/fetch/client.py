@@ -101,6 +101,7 @@ class Client:
         handle = pycurl.Curl()
         for option, value in (
             (pycurl.SHARE, self._share),
+            (pycurl.COOKIEFILE, ""),  # turns cookies on
             (pycurl.PROTOCOLS, _PROTOCOLS),
             (pycurl.NOSIGNAL, 1),
             (pycurl.HTTP_CONTENT_DECODING, 0),  # the archive wants the bytes as they were sent
@@ -162,7 +163,9 @@ class Client:
         if not (transfer.is_ftp and failure):
             transfer.read_head()
         response = transfer.finish(time.monotonic())
-        code, message = (int(failure.args[0]), str(failure.args[-1])) if failure else (8, "the answer has no status line")
+        code, message = (
+            (int(failure.args[0]), str(failure.args[-1])) if failure else (8, "the answer has no status line")
+        )
         if response.status is not None:
             if failure and response.cut is None:
                 response.cut = Cut.TIME if code == pycurl.E_OPERATION_TIMEDOUT else Cut.DISCONNECT

@@ -133,7 +133,11 @@ class Pool(Generic[Item, Answer]):
 
     def _ask(self, process: subprocess.Popen[bytes], tasks: list[_Task]) -> list[object]:
         assert process.stdin and process.stdout
-        request = (max(task.patience for task in tasks), self._function, [task.item for task in tasks])
+        request = (
+            max((task.patience for task in tasks), default=PATIENCE),
+            self._function,
+            [task.item for task in tasks],
+        )
         process.stdin.write(pickle.dumps(request, pickle.HIGHEST_PROTOCOL))
         process.stdin.flush()
         return list(pickle.load(process.stdout))
@@ -157,6 +161,11 @@ class Pool(Generic[Item, Answer]):
             self._processes.add(process)
             if self._is_closed:
                 process.kill()
+        try:  # a helper that can't start must not be taken for a page that kills it
+            self._ask(process, [])
+        except (OSError, EOFError, pickle.PickleError) as error:
+            self._reap(process)
+            raise KeepnetError("A helper process ended as soon as it started. Try --processes 1.") from error
         return process
 
     def _reap(self, process: subprocess.Popen[bytes] | None) -> subprocess.Popen[bytes] | None:

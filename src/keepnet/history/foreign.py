@@ -1,12 +1,13 @@
 """Reads other tools' WARC files into responses."""
 
+import io
 import re
 import tempfile
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 
 from keepnet import clock
 from keepnet.errors import UsageError
@@ -16,6 +17,7 @@ from keepnet.records import PIECE, Cut, Response
 from keepnet.urls.normal import NETWORK_SCHEMES, normalize
 
 _IN_MEMORY = 1024**2
+_OTHER_COMPRESSIONS = (b"\x28\xb5\x2f\xfd", b"\x5d\x2a\x4d\x18", b"\x04\x22\x4d\x18")  # zstd and LZ4
 _HEAD_END = re.compile(rb"\r?\n\r?\n")
 _CHUNK = re.compile(rb"(?:\r?\n)?([0-9a-fA-F]{1,15})[ \t]*(?:;[^\n]*)?\r?\n")
 
@@ -38,30 +40,63 @@ def check_warc(path: Path) -> None:
     except OSError as error:
         raise UsageError(f"Can't read {path}: {error.strerror}. Check the path.") from error
     plain = Decoded([start], "gzip").up_to(100)[0] if start.startswith(GZIP_MAGIC) else start
-    is_other_compression = start[:4] in (b"\x28\xb5\x2f\xfd", b"\x5d\x2a\x4d\x18", b"\x04\x22\x4d\x18")  # zstd, LZ4
-    if not plain.lstrip().startswith(b"WARC/") and not is_other_compression:
+    if not plain.lstrip().startswith(b"WARC/") and start[:4] not in _OTHER_COMPRESSIONS:
         hint = (
             "Unzip it, and import its archive folder." if start.startswith(b"PK") else "Give a .warc or .warc.gz file."
         )
         raise UsageError(f"{path} is not a WARC file. {hint}")
 
 
+class _Unpacked:
+    """A file's bytes, less gzip. FastWARC would not tell us how the file ended."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        start = file.read(4)
+        self._is_opaque = start in _OTHER_COMPRESSIONS
+        pieces = chain([start], iter(lambda: file.read(PIECE), b""))
+        self._decoded = Decoded(pieces, "gzip" if start.startswith(GZIP_MAGIC) else None)
+        self._buffer, self._tail, self._position = io.BytesIO(), b"", 0
+
+    def read(self, size: int = -1) -> bytes:
+        while not (data := self._buffer.read(size)) and (piece := next(iter(self._decoded), None)) is not None:
+            self._buffer = io.BytesIO(piece)
+        self._tail, self._position = (self._tail + data[-4:])[-4:], self._position + len(data)
+        return data
+
+    def tell(self) -> int:
+        return self._position
+
+    @property
+    def has_ended_well(self) -> bool:
+        return self._is_opaque or (not self._decoded.is_damaged and self._tail.endswith((b"\n\r\n", b"\n\n")))
+
+
 def responses_in(path: Path, spool: Path) -> Iterator[Foreign]:
     """Requests, metadata and the like are passed over."""
     from fastwarc.warc import ArchiveIterator
 
-    position = 0
+    count, last_url = 0, None
     try:
         with path.open("rb") as file:
-            for record in ArchiveIterator(file, parse_http=False, auto_decode="none"):
-                position = record.stream_pos
+            stream = _Unpacked(file)
+            empty = None  # held back: a record that is cut within its headers looks like one with no body
+            for record in ArchiveIterator(cast("BinaryIO", stream), parse_http=False, auto_decode="none"):
+                yield from filter(None, [empty])
+                empty = None
                 found = _read(record, spool)
-                if found is not None:
+                if not record.content_length:
+                    empty = found
+                elif found is not None:
+                    count, last_url = count + 1, found.response.url
                     yield found
+            if not stream.has_ended_well:
+                raise CutShortError
+            yield from filter(None, [empty])
     except (OSError, ValueError, RuntimeError, CutShortError) as error:
-        if isinstance(error, OSError) and error.errno:  # our own disk, not their file
+        if isinstance(error, OSError) and error.errno:  # a fault of the disk, not of the file
             raise
-        raise CutShortError(f"{path} is cut short or damaged at or after the record at byte {position:,}") from error
+        place = f"after response {count:,}, for {last_url}" if last_url else "before its first response"
+        raise CutShortError(f"{path} is cut short or damaged {place}") from error
 
 
 def _read(record: Any, spool: Path) -> Foreign | None:

@@ -78,6 +78,8 @@ def _inflate(first: bytes, pieces: Iterator[bytes]) -> Iterator[bytes]:
                 raise
             piece = decoder.unused_data if decoder.eof else decoder.unconsumed_tail
     yield decoder.flush()
+    if not decoder.eof:
+        raise zlib.error("the stream has no end")
 
 
 def _salvage(decoder: "zlib._Decompress", piece: bytes) -> Iterator[bytes]:

@@ -35,8 +35,8 @@ _REQUISITE_RELS = frozenset(
 # These name a connection or a protocol's endpoint, and answer no GET.
 _NO_LINK_RELS = frozenset({"dns-prefetch", "preconnect", "pingback", "webmention", "profile"})
 _CARDS = re.compile(r"(og:(url|image|video|audio)(:url|:secure_url)?|twitter:(image|image:src|player|url))", re.I)
-_REFRESH = re.compile(r"""\s*[\d.]+(?:\s*[;,]\s*|\s+)(?:url\s*=\s*)?(?:'([^']*)|"([^"]*)|(\S.*?)\s*$)""", re.I | re.S)
-_CANDIDATE = re.compile(r"[\s,]*([^\s,]\S*?)(?:,+(?=\s|$)|(?=\s|$)(?:\([^)]*\)?|[^,(])*)")
+_REFRESH = re.compile(r"""\s*[\d.]++(?:\s*+[;,]\s*+|\s++)(?:url\s*+=\s*+)?(?:'([^']*)|"([^"]*)|(.*))""", re.I | re.S)
+_CANDIDATE = re.compile(r"([^\s,]++(?:,++[^\s,]++)*+)(?:\([^)]*+\)?|[^,(]++)*+")
 _STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?)"""
 _CSS = re.compile(
     rf"""/\*.*?(?:\*/|\Z)|@namespace[^;]*+

@@ -10,7 +10,7 @@ import duckdb
 from sqlglot import exp
 
 from keepnet.errors import UsageError
-from keepnet.page.numbers import AmbiguousError, read_number
+from keepnet.page.numbers import AmbiguousError, locale_named, read_number
 from keepnet.query.rewrite import Table, rewrite
 from keepnet.query.sources import Source, plain_source, rule_source, selector_rule, trace_of
 from keepnet.settings.rules import PLAIN_TABLES
@@ -38,12 +38,12 @@ class Answer:
             statements = session.connection.extract_statements(self._query.sql)
             if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
                 raise UsageError("Give one SELECT statement, such as: SELECT url, title FROM pages")
-            self._sql = f"SELECT * FROM (\n{statements[0].query.strip().rstrip(';')}\n)"
+            self._sql = f"SELECT * FROM ({self._query.sql}\n)"  # which gives columns of one name their own
             try:
-                session.connection.sql(self._query.sql)  # as it was written, for the line numbers in an error
-            except duckdb.CatalogException as error:
-                raise UsageError(self._with_tables(str(error))) from error
-            names = session.connection.sql(self._sql).columns
+                names = session.connection.sql(self._sql).columns
+            except duckdb.Error:
+                self._raise_with_place(session)
+                raise
         self._names = [self._query.renamed.get(name, name) for name in names]
 
     def names(self) -> list[str]:
@@ -116,6 +116,8 @@ class Answer:
     def _add_number(self, session: Session) -> None:
         def number(text: str | None, locale: str | None) -> float | None:
             try:
+                if locale is not None:
+                    locale_named(locale)
                 return None if text is None else read_number(text, locale)
             except AmbiguousError:
                 if not self._has_warned:
@@ -137,10 +139,14 @@ class Answer:
                 "(x, locale) AS read_number(x::VARCHAR, locale)"
             )
 
-    def _with_tables(self, message: str) -> str:
-        if "Table with name" not in message:
-            return message
-        tables = ", ".join([*PLAIN_TABLES, *self._rules])
-        first, _, rest = message.partition("\n")
-        place = rest[rest.find("LINE") :] if "LINE" in rest else ""
-        return f"{first} The tables are {tables}, and `crawl.selector` in backticks.\n{place}".rstrip()
+    def _raise_with_place(self, session: Session) -> None:
+        """DuckDB points at the fault only in a query that it is told to run. This one fails before it reads a page."""
+        try:
+            session.connection.execute(self._query.sql)
+        except duckdb.CatalogException as error:
+            first, _, rest = str(error).removeprefix("Catalog Error: ").partition("\n")
+            if not first.startswith("Table with name"):
+                raise
+            tables = ", ".join([*PLAIN_TABLES, *self._rules])
+            place = "".join(rest.partition("LINE")[1:]).rstrip()
+            raise UsageError(f"{first} The tables are {tables}, and `crawl.selector` in backticks.\n{place}") from error

@@ -16,7 +16,7 @@ from keepnet.errors import UsageError
 
 _LEXEME = re.compile(
     r"""--[^\n]*|/\*.*?\*/|(?<!\w)[eE]'(?:[^'\\]|\\.|'')*+'|'(?:[^']|'')*+'|"(?:[^"]|"")*+"|(\$\w*\$).*?\1"""
-    r"""|`(?P<ticked>(?:[^`]|``)*+)`|(?P<open>`)""",
+    r"""|`(?P<ticked>(?:[^`]|``)*+)`|(?P<open>`)|(?P<end>;(?=(?:[\s;]|--[^\n]*+|/\*.*?\*/)*+\Z))""",
     re.DOTALL,
 )
 _STAND_IN = re.compile(r'"«(\d+)»"')
@@ -90,7 +90,7 @@ class _Rewriter:
         if lexeme["open"]:
             raise UsageError(f"This backtick is never closed: {lexeme.string[lexeme.start() :][:60]}")
         if lexeme["ticked"] is None:
-            return lexeme[0]
+            return "" if lexeme["end"] else lexeme[0]
         name = lexeme["ticked"].replace("``", "`").strip()
         if not name:
             raise UsageError("There is nothing between two backticks. Write a selector there, such as `span.price`.")

@@ -52,12 +52,13 @@ def read_rule(name: str, table: object) -> Rule:
     if not isinstance(table, Mapping):
         raise UsageError(f"{name} is not a table. Start a rule with a line such as [rule.products]")
     if not re.fullmatch(r"\w[\w-]*", name) or name.lower() in PLAIN_TABLES:
-        raise UsageError(f"A rule is a table in SQL: name it with letters and digits, and not {', '.join(PLAIN_TABLES)}.")
+        raise UsageError(
+            f"A rule is a table in SQL: name it with letters and digits, and not {', '.join(PLAIN_TABLES)}."
+        )
     given = {key: value for key, value in lower_keys(dict(table)).items() if value is not None}
     if unknown := next((key for key in given if key not in _RULE_KEYS), None):
-        raise UsageError(
-            f"There is no key {unknown}.{did_you_mean(unknown, _RULE_KEYS) or f' Fields go under [rule.{name}.fields].'}"
-        )
+        hint = did_you_mean(unknown, _RULE_KEYS) or f" Fields go under [rule.{name}.fields]."
+        raise UsageError(f"There is no key {unknown}.{hint}")
     if not isinstance(given.get("fields"), Mapping) or not given["fields"]:
         raise UsageError(f'fields: a rule needs some. Under [rule.{name}.fields], write one such as title = "h1"')
     fields = tuple(_read_field(str(key), value) for key, value in given["fields"].items())

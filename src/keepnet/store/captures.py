@@ -6,7 +6,7 @@ import msgspec
 
 from keepnet.page.headers import location_of
 from keepnet.page.links import Links, unpack_links
-from keepnet.records import Content, Fault, Outcome, Response, Standing, is_redirect, is_trouble
+from keepnet.records import Content, Fault, Kind, Outcome, Response, Standing, is_redirect, is_trouble
 from keepnet.store.database import Database, marks
 from keepnet.store.warc import Original
 
@@ -112,7 +112,7 @@ def content_id_of(db: Database, content: Content) -> int:
 
 def get_content(db: Database, content_id: int | None) -> Content | None:
     row = db.row("SELECT * FROM content WHERE id = ?", [content_id])
-    return Content(*row[1:]) if row else None
+    return Content(row[1], Kind(row[2]), *row[3:]) if row else None
 
 
 def add_links(db: Database, signature: str, packed: bytes) -> int:

@@ -1,5 +1,6 @@
 """DuckDB, and streams of our rows for it to scan."""
 
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from datetime import date
@@ -102,7 +103,7 @@ class Session:
         if isinstance(error, duckdb.InterruptException) or "Query interrupted" in str(error):
             raise KeyboardInterrupt from None
         if isinstance(error, duckdb.Error):
-            raise UsageError(str(error)) from error
+            raise UsageError(re.sub(r"^[\w ]+ Error: ", "", str(error)).rstrip()) from error
 
 
 def _arrow_type(kind: str) -> DataType:

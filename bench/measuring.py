@@ -1,0 +1,76 @@
+"""Runs commands in turn, and compares them within each round, since a machine's speed drifts."""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+ROOT = Path(__file__).parents[1]
+KEEPNET = Path(sys.executable).with_name("keepnet")
+PEERS = ROOT / ".venv-peers" / "bin"
+OPENJDK = Path("/usr/share/doc/openjdk-17-jre-headless/api")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu: float
+    memory: float  # MB: the peak of the resident sizes of all its processes together
+    largest: float  # MB: the peak of one process
+    pages: int = 0
+
+
+def rounds():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--rounds", type=int, default=3)
+    return range(parser.parse_args().rounds)
+
+
+def measure(command, folder, statuses=(0,), watch=lambda megabytes: None):
+    started = time.monotonic()
+    with Path(folder, "out").open("wb") as out, Path(folder, "err").open("wb") as err:
+        child = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=out, stderr=err)
+    together = largest = 0
+    while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
+        sizes = resident_sizes(child.pid)
+        together, largest = max(together, sum(sizes)), max([largest, *sizes])
+        watch(sum(sizes))
+        time.sleep(0.05)
+    child.returncode = os.waitstatus_to_exitcode(ended[1])
+    if child.returncode not in statuses:
+        sys.exit(f"{command[0]} ended with {child.returncode}:\n{Path(folder, 'err').read_text()[-2000:]}")
+    return Cost(time.monotonic() - started, ended[2].ru_utime + ended[2].ru_stime, together, largest)
+
+
+def resident_sizes(pid):
+    sizes = []
+    with suppress(OSError):
+        sizes.append(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20)
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            sizes += [size for child in children.read_text().split() for size in resident_sizes(child)]
+    return sizes
+
+
+def report(title, costs):
+    """Medians. A ratio is Keepnet's figure over the other's, taken in each round."""
+    print(
+        f"\n{title}\n{'':8} {'pages':>7} {'seconds':>8} {'pages/s':>8} {'CPU ms':>7} {'MB':>5} {'one':>5}   Keepnet's ratio of"
+    )
+    for name, own in costs.items():
+        pairs = list(zip(costs["keepnet"], own, strict=True))
+        ratios = [
+            median((ours.pages / ours.seconds) / (theirs.pages / theirs.seconds) for ours, theirs in pairs),
+            median((ours.cpu / ours.pages) / (theirs.cpu / theirs.pages) for ours, theirs in pairs),
+            median(ours.memory / theirs.memory for ours, theirs in pairs),
+        ]
+        cost = Cost(*map(median, zip(*own, strict=True)))
+        print(
+            f"{name:8} {cost.pages:7.0f} {cost.seconds:8.1f} {cost.pages / cost.seconds:8.0f} "
+            f"{1000 * cost.cpu / cost.pages:7.2f} {cost.memory:5.0f} {cost.largest:5.0f}   "
+            + ("" if name == "keepnet" else "speed {:.2f}, CPU {:.2f}, memory {:.2f}".format(*ratios)),
+            flush=True,
+        )

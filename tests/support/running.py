@@ -1,0 +1,164 @@
+"""Running the product as users do."""
+
+import io
+import json
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import NamedTuple
+
+from warcio.archiveiterator import ArchiveIterator
+
+import keepnet
+from keepnet.cli import run
+
+ROOT = Path(__file__).parents[2]
+# Long enough for any machine: nothing that passes ever waits it out.
+PATIENCE = 120
+
+SAVED_FORMS = {
+    "clean": str.encode,
+    "byte-order mark": lambda text: text.encode("utf-8-sig"),
+    "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
+    "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "blank lines": lambda text: ("\n" + text.replace("\n", "\n\n")).encode(),
+}
+
+
+class Result(NamedTuple):
+    status: int
+    data: bytes
+    err: str
+
+    @property
+    def out(self):
+        return self.data.decode()
+
+    def json(self):
+        return json.loads(self.data)
+
+    def rows(self):
+        return [json.loads(line) for line in self.data.splitlines()]
+
+
+def cli(*arguments, status=0, stdin=b""):
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
+    real_stdin, sys.stdin = sys.stdin, io.TextIOWrapper(io.BytesIO(stdin))
+    try:
+        with redirect_stdout(out), redirect_stderr(err):
+            found = run(list(map(str, arguments)))
+    finally:
+        sys.stdin = real_stdin
+    result = Result(found, out.buffer.getvalue(), err.getvalue())
+    assert result.status == status, result
+    return result
+
+
+def error_of(*arguments):
+    result = cli(*arguments, status=2)
+    assert result.err.count("Error: ") == 1, result
+    return result.err
+
+
+@contextmanager
+def process(*arguments, prelude=None, **options):
+    """The command in a process of its own, which runs `prelude` first."""
+    program = ["-m", "keepnet"] if prelude is None else ["-c", f"{prelude}\nfrom keepnet.cli import main\nmain()"]
+    options = {
+        "stdin": subprocess.DEVNULL,
+        "stdout": subprocess.DEVNULL,
+        "stderr": subprocess.PIPE,
+        "text": True,
+    } | options
+    with subprocess.Popen([sys.executable, *program, *map(str, arguments)], **options) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.005)
+
+
+def crawl(site, *flags, start="/", status=0):
+    """The output's rows, by path for those on the site."""
+    result = cli("crawl", site.origin + start, "-o", "pages.jsonl", *flags, status=status)
+    rows = rows_in("pages.jsonl")
+    by_path = Crawled((row["url"].removeprefix(site.origin), row) for row in rows)
+    assert len(by_path) == len(rows)
+    by_path.summary = result.err
+    return by_path
+
+
+class Crawled(dict):
+    summary = ""
+
+
+def check(site, *flags, start="/"):
+    """The report's links, by path for those on the site."""
+    found = keepnet.check(site.origin + start, all=True, **dict(*flags))
+    return {link.url.removeprefix(site.origin): link for link in found.links}
+
+
+def verdicts(links):
+    return {url: f"{link.verdict} {link.reason}" for url, link in links.items() if link.verdict != "ok"}
+
+
+def rows_in(path):
+    return [json.loads(line) for line in Path(path).read_bytes().splitlines()]
+
+
+def reason_for(url):
+    return cli("why", url, "--format", "json").json()[0]["reason"]
+
+
+def write_files(files):
+    for name, content in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def segments(store="keepnet-store"):
+    return sorted(Path(store).glob("archive/**/*.warc.gz"))
+
+
+def records(*paths):
+    """(type, URL, record, body as stored), read by another library."""
+    found = []
+    for path in paths or segments():
+        with Path(path).open("rb") as file:
+            found += [
+                (one.rec_type, one.rec_headers["WARC-Target-URI"], one, one.raw_stream.read())
+                for one in ArchiveIterator(file)
+            ]
+    return found
+
+
+def everything_in(folder):
+    """All bytes under a folder, with segments unpacked."""
+    import gzip
+
+    files = [path for path in Path(folder).rglob("*") if path.is_file()]
+    return b"".join(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes() for path in files)
+
+
+def assert_valid_warc(*paths):
+    assert paths
+    for path in paths:
+        for tool in (["warcio", "check"], ["fastwarc", "check", "-q"]):
+            done = subprocess.run(
+                [Path(sys.executable).with_name(tool[0]), *tool[1:], path], capture_output=True, text=True
+            )
+            assert done.returncode == 0, done.stdout + done.stderr
+
+
+def assert_store_is_sound(store="keepnet-store"):
+    with keepnet.open(store) as opened:
+        assert opened.verify().problems == []
+    assert_valid_warc(*segments(store))
