@@ -58,7 +58,8 @@ def resident_sizes(pid):
 def report(title, costs):
     """Medians. A ratio is Keepnet's figure over the other's, taken in each round."""
     print(
-        f"\n{title}\n{'':8} {'pages':>7} {'seconds':>8} {'pages/s':>8} {'CPU ms':>7} {'MB':>5} {'one':>5}   Keepnet's ratio of"
+        f"\n{title}\n{'':8} {'pages':>7} {'seconds':>8} {'pages/s':>8} {'CPU ms':>7} {'MB':>5} {'one':>5}"
+        "   Keepnet's ratio of"
     )
     for name, own in costs.items():
         pairs = list(zip(costs["keepnet"], own, strict=True))

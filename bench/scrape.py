@@ -1,4 +1,4 @@
-"""A three-field rule over the stored OpenJDK docs, against a warcio and parsel script; then over ten times the pages."""
+"""A three-field rule over the stored OpenJDK docs, against a warcio and parsel script; then on ten times as many."""
 
 import json
 import subprocess

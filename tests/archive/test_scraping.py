@@ -64,8 +64,8 @@ def test_every_kind_of_field(site):
     site["/"] = """<script type="application/ld+json">
         {"@graph": [{"@type": "Product", "offers": {"price": 1.299}}]}</script>
         <script>var stock = {"left": 7};</script>
-        <table><tr><td><h1> Big<br>net<script>x</script></h1><em>a</em><em>b</em>
-        <a href="/p#x">more</a><time datetime="2026-03-01">today</time><p class="md:flex">SKU <b>AB-12</b></p></table>"""
+        <table><tr><td><h1> Big<br>net<script>x</script></h1><em>a</em><em>b</em><a href="/p#x">more</a>
+        <time datetime="2026-03-01">today</time><p class="md:flex">SKU <b>AB-12</b></p></table>"""
     crawl(site, "--depth", 0)
     fields = {
         "name": "body > table > tbody > tr > td:nth-child(1) > h1",

@@ -5,7 +5,8 @@ and `//host/x` leaves the site.
 """
 
 import os
-from functools import lru_cache
+from collections import defaultdict
+from functools import cached_property, lru_cache
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -124,15 +125,22 @@ class LocalSite:
                 return candidate
         return bare if os.path.isdir(bare) and self._has_markdown else None  # noqa: PTH112
 
-    @property
+    @cached_property
     def _has_markdown(self) -> bool:
         return any(body.kind is Kind.MARKDOWN for body in self._bodies.values())
 
     def _nearest_file(self, path: Path) -> str | None:
         if name := nearest(path.name, list(self._listing(str(path.parent)))):
             return url_of(path.with_name(name)) if name != path.name else None
-        namesakes = [known for known in self._bodies if known.endswith(os.sep + path.name)]
+        namesakes = self._by_name.get(path.name, [])
         return url_of(Path(namesakes[0])) if len(namesakes) == 1 else None
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        files = defaultdict(list)
+        for path in self._bodies:
+            files[path.rpartition(os.sep)[2]].append(path)
+        return files
 
 
 def _listing(folder: str) -> dict[str, bool]:

@@ -18,6 +18,7 @@ MAX_TITLE = 1000
 _LOOKS_LIKE_HTML = re.compile(
     rb"\s*<(!doctype html|html|head|body|script|iframe|h1|div|font|table|a|style|title|b|br|p|meta|!--)[\s>]", re.I
 )
+_STYLE = re.compile(rb"<[sS][tT][yY]")
 _SELF_CLOSED = re.compile(r"<(script|title|style|textarea|iframe|a|div|span)\b([^<>]*)/>")
 _XML_PART = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&#?\w+;|&|[\x00-\x08\x0b\x0c\x0e-\x1f]", re.DOTALL)
 
@@ -74,13 +75,14 @@ class Document:
 
     @cached_property
     def base(self) -> str:
-        element = self.tree.select_one("base[href]") if self.kind in PAGE_KINDS else None
+        elements = self.tree.iter_elements("base") if self.kind in PAGE_KINDS else ()
+        element = next((one for one in elements if one.attr("href") is not None), None)
         base = resolve(self.url, element.attr("href") or "") if element else None
         return base if base and not base.startswith(("data:", "javascript:")) else self.url
 
     @cached_property
     def title(self) -> str | None:
-        element = self.tree.select_one("title") if self.has_tree else None
+        element = next(self.tree.iter_elements("title"), None) if self.has_tree else None
         if element is None or element.namespace is turbohtml.Namespace.SVG:
             return None
         return " ".join(element.text.split())[:MAX_TITLE]
@@ -118,9 +120,10 @@ class Document:
         return [element for element in found if not any(above in chosen for above in element.ancestors)]
 
     def _parse(self, markup: str | bytes, encoding: str | None = None) -> turbohtml.Document:
-        places = self._places
+        # Where a tag ends is costly to keep, and needed only for the lines within a <style>.
+        has_style = self._places and (isinstance(markup, str) or _STYLE.search(markup) is not None)
         return turbohtml.parse(
-            markup, encoding=encoding, detect_encoding=True, positions=places, source_locations=places
+            markup, encoding=encoding, detect_encoding=True, positions=self._places, source_locations=has_style
         )
 
 

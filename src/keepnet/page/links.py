@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import cast
 
@@ -35,7 +35,7 @@ class Reach(IntEnum):
     EVERYTHING = 2  # fragments and anchors too
 
 
-class Group(msgspec.Struct, array_like=True):
+class Group(msgspec.Struct, array_like=True, gc=False):
     """Links that every filter treats alike."""
 
     tag: str
@@ -44,7 +44,7 @@ class Group(msgspec.Struct, array_like=True):
     urls: list[str]
 
 
-class Links(msgspec.Struct, array_like=True):
+class Links(msgspec.Struct, array_like=True, gc=False):
     groups: list[Group] = []
     invalid: list[str] = []  # as they were written
     fragments: list[str] = []  # URL#fragment
@@ -138,43 +138,44 @@ def _read_markdown(document: Document, written: Written) -> list[str]:
     return anchors + _anchors(raw)
 
 
+class Resolver:
+    """Resolves one page's links. The pages of a folder share most of theirs, so joins are remembered by folder."""
+
+    def __init__(self, base: str, encoding: str | None) -> None:
+        self._base, self._encoding = base, encoding
+        if len(_joined) > 16:
+            _joined.clear()
+        self._joined = _joined.setdefault((base.partition("?")[0].rpartition("/")[0], encoding), {})
+        if len(self._joined) > 10_000:
+            self._joined.clear()
+
+    def __call__(self, reference: str) -> str | None:
+        if (url := self._joined.get(reference)) is not None:
+            return url
+        if not reference:
+            return self._base
+        url = resolve(self._base, reference, self._encoding)
+        if not (reference[0] == "?" or reference[-1] == ":" or ":?" in reference):  # these depend on the page itself
+            self._joined[reference] = url
+        return url
+
+
 def _resolve_all(base: str, encoding: str | None, written: Written, reach: Reach) -> Links:
-    links = Links()
-    room = MAX_LINKS
+    links, url_of, room = Links(), Resolver(base, encoding), MAX_LINKS
     for (tag, use), values in written.items():
         by_form: tuple[dict[str, None], dict[str, None]] = ({}, {})
-        distinct = list(dict.fromkeys(values if reach is Reach.EVERYTHING else _less_fragments(values)))[:room]
+        if reach is not Reach.EVERYTHING:
+            values = [value.partition("#")[0] for value in values]
+        distinct = list(dict.fromkeys(values))[:room]
         room -= len(distinct)
-        for value, reference, fragment, url in _resolved(base, encoding, distinct):
-            if url is None:
+        for value in distinct:
+            reference, _, fragment = value.strip(SPACE).partition("#")
+            if (url := url_of(reference)) is None:
                 links.invalid.append(value.strip(SPACE))
             elif not url.startswith(NOT_LINKS):
                 if reference:
-                    is_relative = reference[0] != "/" and not (":" in reference and has_scheme(reference))
-                    by_form[is_relative][url] = None
+                    by_form[reference[0] != "/" and not (":" in reference and has_scheme(reference))][url] = None
                 if fragment:
                     links.fragments.append(f"{url}#{fragment}")
         links.groups += [Group(tag, use, bool(form), list(urls)) for form, urls in enumerate(by_form) if urls]
     return links
-
-
-def _less_fragments(values: list[str]) -> list[str]:
-    return [value.partition("#")[0] for value in values]
-
-
-def _resolved(base: str, encoding: str | None, values: list[str]) -> Iterator[tuple[str, str, str, str | None]]:
-    # The pages of a folder share most of their links, so joins are remembered by folder.
-    if len(_joined) > 16:
-        _joined.clear()
-    joined = _joined.setdefault((base.partition("?")[0].rpartition("/")[0], encoding), {})
-    if len(joined) > 10_000:
-        joined.clear()
-    for value in values:
-        reference, _, fragment = value.strip(SPACE).partition("#")
-        if not reference:
-            url: str | None = base
-        elif reference[0] == "?" or reference.endswith(":") or ":?" in reference:  # these depend on the page itself
-            url = resolve(base, reference, encoding)
-        elif (url := joined.get(reference)) is None:
-            url = joined[reference] = resolve(base, reference, encoding)
-        yield value, reference, fragment, url

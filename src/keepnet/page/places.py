@@ -1,16 +1,16 @@
 """Where a page's links stand. Only pages that a report names are read this closely."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from turbohtml import Element
 
 from keepnet.page import references, sitemaps
 from keepnet.page.document import Document
-from keepnet.page.links import SPACE
+from keepnet.page.links import SPACE, Resolver
 from keepnet.page.markdown import read_markdown
-from keepnet.records import PAGE_KINDS, Kind, Use
-from keepnet.urls.normal import resolve
+from keepnet.records import PAGE_KINDS, Kind
 from keepnet.wording import one_line
 
 _MAX_TEXT = 200
@@ -18,61 +18,66 @@ _MAX_TEXT = 200
 
 class Spot(NamedTuple):
     link: str  # in normal form with its fragment, or as written if it is invalid
-    use: Use
     line: int
     column: int
     text: str
 
 
+LinkOf = Callable[[str], str | None]
+
+
 def spots_in(document: Document, is_wanted: Callable[[str], bool]) -> Iterator[Spot]:
     """The document must have been made with `places`."""
-    resolved: dict[str, str | None] = {}
-    for spot in _written(document):
-        value = spot.link.strip(SPACE)
+    resolve = Resolver(document.base, document.encoding)
+
+    @cache
+    def link_of(written: str) -> str | None:
+        value = written.strip(SPACE)
         reference, _, fragment = value.partition("#")
-        if reference not in resolved:
-            resolved[reference] = resolve(document.base, reference, document.encoding)
-        url = resolved[reference]
+        url = resolve(reference)
         link = value if url is None else f"{url}#{fragment}" if fragment else url
-        if (reference or fragment) and is_wanted(link):
+        return link if (reference or fragment) and is_wanted(link) else None
+
+    for spot in _written(document, link_of):
+        if link := link_of(spot.link):
             yield spot._replace(link=link, text=one_line(spot.text, _MAX_TEXT))
 
 
-def _written(document: Document) -> Iterator[Spot]:
+def _written(document: Document, link_of: LinkOf) -> Iterator[Spot]:
     if document.kind in PAGE_KINDS:
-        yield from _in_html(document, 1, 1)
+        yield from _in_html(document, link_of, 1, 1)
     elif document.kind is Kind.CSS:
         counter = _LineCounter(document.source, 1, 1)
         for found in references.css_references(document.source):
-            yield Spot(found.value, found.use, *counter.place(found.start), "")
+            yield Spot(found.value, *counter.place(found.start), "")
     elif document.kind is Kind.MARKDOWN:
         for mark in read_markdown(document.source)[0]:
             if mark.tag == "html":
                 raw = Document(document.url, mark.value.encode(), Kind.HTML, "UTF-8", places=True)
-                yield from _in_html(raw, mark.line, mark.column)
+                yield from _in_html(raw, link_of, mark.line, mark.column)
             else:
-                yield Spot(
-                    mark.value, Use.PAGE if mark.tag == "a" else Use.REQUISITE, mark.line, mark.column, mark.text
-                )
+                yield Spot(mark.value, mark.line, mark.column, mark.text)
     else:
         source = sitemaps.unpack([document.body], None)[0] if document.kind is Kind.OTHER else document.source
         counter = _LineCounter(source, 1, 1)
         for entry in sitemaps.entries_in(source, as_sitemap=True):
-            yield Spot(entry.value, entry.use, *counter.place(entry.offset), "")
+            yield Spot(entry.value, *counter.place(entry.offset), "")
 
 
-def _in_html(document: Document, first_line: int, first_column: int) -> Iterator[Spot]:
+def _in_html(document: Document, link_of: LinkOf, first_line: int, first_column: int) -> Iterator[Spot]:
     tags = ("a", *references.OTHER_TAGS)
     for element in references.elements_with_references(document.tree, tags, styled=True):
-        if element.position is None:
+        if element.tag == "a" and not link_of(element.attr("href") or "") and element.attr("style") is None:
+            continue
+        if (position := element.position) is None:
             continue  # a copy that the parser made of a misnested tag
         for found in references.references_in(element):
-            line, column = element.position[0], element.position[1] + 1
+            line, column = position[0], position[1] + 1
             if found.attribute is None and (location := element.source_location):
                 start = location.start_tag
                 line, column = _LineCounter(element.text, start.end_line, start.end_col + 1).place(found.start)
             shifted = column + first_column - 1 if line == 1 else column
-            yield Spot(found.value, found.use, line + first_line - 1, shifted, _label(element))
+            yield Spot(found.value, line + first_line - 1, shifted, _label(element))
 
 
 def _label(element: Element) -> str:

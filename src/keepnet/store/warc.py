@@ -3,7 +3,6 @@
 import hashlib
 import re
 import uuid
-from base64 import b32encode
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -51,7 +50,7 @@ class Member(NamedTuple):
 
 
 def digest_text(digest: "hashlib._Hash") -> str:
-    return "sha256:" + b32encode(digest.digest()).decode()
+    return "sha256:" + digest.hexdigest()
 
 
 def member_for(response: Response, original: Original | None) -> Member:

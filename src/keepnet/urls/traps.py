@@ -25,12 +25,18 @@ _DATE = re.compile(
     r"|(?<=[?&])(?P<key>\w*(?:year|month|week|day|date)\w*|ym?|cal\w*)=(?P<value>-?\d[\d-]*)"
     r"|(?<=/)(?P<folder>cal(?:endar)?|events?|agenda)/(?P<compact>[12]\d{3})(?:\d\d){0,2}(?!\d)"
 )
+_DIGIT = re.compile("[0-9]")
 _PAGING = re.compile(r"(?i)p|pg|page\w*|offset|start|from|skip|cursor|after|before")
 _IDENTIFYING = re.compile(r"(?i)\w*id|t|topic|thread|title|slug|name|article|post|item|product|sku|path|file|doc")
 
 
 def has_date(url: str) -> bool:
-    return _DATE.search(url) is not None
+    return _has_digit(url) and _DATE.search(url) is not None
+
+
+def _has_digit(url: str) -> bool:
+    """In the path or the query. Most URLs have none, and this is far cheaper to ask."""
+    return _DIGIT.search(url, url.find("/", 8)) is not None
 
 
 class Trail:
@@ -65,14 +71,14 @@ class Trail:
         return query.startswith(self._query) or unquote(self._query)[-100:] in unquote(query)
 
     def _session(self, url: str) -> str | None:
-        bare, found = _SESSION.subn(r"\1", url)
+        bare, found = _SESSION.subn(r"\1", url) if "=" in url or "(" in url else (url, 0)
         if found and not self._spend(f"session {bare}", 1):
             return f"session IDs on {origin_of(url)}"
         return None
 
     def _calendar(self, url: str) -> str | None:
         """A dated page that leads to its own kind, and is either blank like many before it or absurdly far off."""
-        date = _DATE.search(url)
+        date = _DATE.search(url) if _has_digit(url) else None
         if date is None or (shape := _shape(url)) != self._shape:
             return None
         named_year = date["value"][:4] if "year" in (date["key"] or "").lower() else ""
