@@ -1,0 +1,53 @@
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+from support.reference import PATH, reference
+from support.running import ROOT, write_files
+
+import keepnet
+from keepnet.cli import options
+from keepnet.cli.terminal import Terminal
+from keepnet.records import Fault, Skip
+from keepnet.scraping.choosing import rules_in
+from keepnet.settings.config import Config
+
+PAGES = {path.name: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+
+
+def blocks(language):
+    return [block for text in PAGES.values() for block in re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)]
+
+
+def test_the_command_reference_is_current():
+    assert PATH.read_text() == reference(), "run `python -m support.reference` in tests/"
+
+
+def test_every_page_code_and_public_name_is_documented():
+    methods = [name for name in vars(keepnet.Store) if not name.startswith("_")]
+    assert [name for name in PAGES if name != "README.md" and f"docs/{name}" not in PAGES["README.md"]] == []
+    assert [code for code in (*Skip, *Fault) if f"`{code}`" not in PAGES["crawling.md"]] == []
+    assert [name for name in (*keepnet.__all__, *methods) if not re.search(rf"[` ]{name}[`(]", PAGES["python.md"])] == []
+
+
+@pytest.mark.parametrize("line", [line for block in blocks("console") for line in re.findall(r"\$ keepnet (.*)", block)])
+def test_commands_parse(line):
+    reference()
+    name, *arguments = shlex.split(line, comments=True)
+    assert options.keepnet.commands[name].make_context(name, arguments, obj=Terminal()).args == []
+
+
+@pytest.mark.parametrize("block", blocks("toml"), ids=lambda block: block[:12])
+def test_settings_load(block):
+    write_files({"a.toml": block})
+    config = Config("a.toml")
+    assert [config.crawl(name) for name in config.crawl_names()] or config.check() or rules_in(config)
+
+
+@pytest.mark.parametrize("block", blocks("python"), ids=range(len(blocks("python"))))
+def test_python_runs(block, shop):
+    script = block.replace("https://example.com", shop.url)
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr, shop.url in done.stdout) == (0, "", True)
