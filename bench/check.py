@@ -25,7 +25,11 @@ def compare(package):
             urls = [link["url"] for link in result["links"] if link["verdict"] == "broken"]
         else:
             urls = [link["url"] for links in result["error_map"].values() for link in links]
-        found[name] = set(map(unquote, urls))
+        # lychee lists a missing file again for each anchor that is linked in it.
+        files = {url: unquote(url.partition("#")[0]) for url in urls}
+        found[name] = {
+            unquote(url) if Path(file.removeprefix("file://")).exists() else file for url, file in files.items()
+        }
     print(f"{package}: " + ", ".join(f"{name} {len(urls)}" for name, urls in found.items()))
     for name, other in (("keepnet", "lychee"), ("lychee", "keepnet")):
         for url in sorted(found[name] - found[other]):

@@ -1,16 +1,20 @@
-"""The crawl that Scrapy's documentation would write, with 32 connections and no delay. It stores nothing."""
+"""A lean Scrapy spider, with 32 connections and no delay. It stores nothing, and skips the slower LinkExtractor."""
 
 import sys
 
+from scrapy import Request, Spider
 from scrapy.crawler import CrawlerProcess
-from scrapy.linkextractors import LinkExtractor
-from scrapy.spiders import CrawlSpider, Rule
+from scrapy.http import HtmlResponse
 
 
-class Everything(CrawlSpider):
+class Everything(Spider):
     name = "everything"
     start_urls = (sys.argv[1],)
-    rules = (Rule(LinkExtractor(allow="^" + sys.argv[1])),)
+
+    def parse(self, response):
+        hrefs = response.xpath("//a/@href").getall() if isinstance(response, HtmlResponse) else []
+        urls = {response.urljoin(href.partition("#")[0]) for href in hrefs}
+        return (Request(url) for url in urls if url.startswith(sys.argv[1]))
 
 
 process = CrawlerProcess(

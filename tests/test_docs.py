@@ -29,10 +29,14 @@ def test_every_page_code_and_public_name_is_documented():
     methods = [name for name in vars(keepnet.Store) if not name.startswith("_")]
     assert [name for name in PAGES if name != "README.md" and f"docs/{name}" not in PAGES["README.md"]] == []
     assert [code for code in (*Skip, *Fault) if f"`{code}`" not in PAGES["crawling.md"]] == []
-    assert [name for name in (*keepnet.__all__, *methods) if not re.search(rf"[` ]{name}[`(]", PAGES["python.md"])] == []
+    assert [
+        name for name in (*keepnet.__all__, *methods) if not re.search(rf"[` ]{name}[`(]", PAGES["python.md"])
+    ] == []
 
 
-@pytest.mark.parametrize("line", [line for block in blocks("console") for line in re.findall(r"\$ keepnet (.*)", block)])
+@pytest.mark.parametrize(
+    "line", [line for block in blocks("console") for line in re.findall(r"\$ keepnet (.*)", block)]
+)
 def test_commands_parse(line):
     reference()
     name, *arguments = shlex.split(line, comments=True)

@@ -21,6 +21,10 @@ class StoreError(KeepnetError):
     """The store or the disk can't be used."""
 
 
+class BusyError(StoreError):
+    """Another process holds the crawl."""
+
+
 class StartError(KeepnetError):
     """No start URL gave a page, or the login failed."""
 

@@ -39,7 +39,7 @@ def test_robots_rules(site):
 
 def test_robots_is_read_for_our_name_through_redirects(site, other):
     site["/robots.txt"], site["/"] = redirect(other.url + "r"), links("/a", "/b")
-    other["/r"] = robots("User-agent: keepnet\nDisallow: /a\n\nUser-agent: foobot\nDisallow: /b\n")
+    other["/r"] = robots("User-agent: Keepnet/1.0\nDisallow: /a\n\nUser-agent: foobot\nDisallow: /b\n")
     assert crawl(site).keys() == {"/", "/b"}
     assert crawl(site, "--user-agent", "Mozilla/5.0 (compatible; FooBot/1.0)").keys() == {"/", "/a"}
 

@@ -97,4 +97,6 @@ class Crawl:
                 tick=control.raise_if_stopped,
             )
         active.end()
+        if output:
+            output.finish()
         return mirrored

@@ -7,6 +7,7 @@ from keepnet.checking.judging import Judge, Targets, add_places
 from keepnet.checking.local import LocalSite
 from keepnet.checking.policy import CheckPolicy
 from keepnet.checking.report import Link, Report, Verdict
+from keepnet.checking.saved import save_report
 from keepnet.checking.sources import LocalBody, Source
 from keepnet.checking.web import WebAnswers
 from keepnet.crawling.control import Control
@@ -18,7 +19,7 @@ from keepnet.records import Role, Use
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.files import Pathish
 from keepnet.settings.starts import default_name
-from keepnet.store.crawls import CHECK
+from keepnet.store.crawls import CHECK, note_files
 from keepnet.store.folder import NO_STORE, Folder
 from keepnet.store.link_history import LinkHistory
 from keepnet.store.runs import Run
@@ -28,13 +29,31 @@ from keepnet.wording import plural
 
 
 class Checker:
-    def __init__(self, inputs: Inputs, settings: CheckSettings, control: Control, *, restart: bool = False) -> None:
+    def __init__(
+        self,
+        inputs: Inputs,
+        settings: CheckSettings,
+        control: Control,
+        *,
+        restart: bool = False,
+        name: str | None = None,
+        due_at: int | None = None,
+    ) -> None:
         """Refuses bad input before anything is read or sent."""
         self._settings, self._control, self._urls = settings, control, inputs.starts.urls
         if (settings.base_url or settings.root_dir) and not inputs.paths:
             raise UsageError("--base-url and --root-dir describe local files. Give a folder to check.")
         self._policy = CheckPolicy(settings, self._urls, has_account=bool(inputs.starts.accounts))
-        self._plan = Plan(CHECK, _name_of(inputs), self._urls, self._policy, inputs.starts.accounts, restart=restart)
+        self._plan = Plan(
+            CHECK,
+            name or _name_of(inputs),
+            self._urls,
+            self._policy,
+            inputs.starts.accounts,
+            restart=restart,
+            due_at=due_at,
+        )
+        self._has_files = bool(inputs.paths)
         self._local = LocalSite(inputs.paths, self._policy)
         self._baseline = (
             Baseline(settings.baseline, self._urls, may_be_missing=settings.update_baseline)
@@ -56,6 +75,7 @@ class Checker:
             web = WebAnswers(folder, self._policy)
             self._plan.encores = [web.ask_failures_again, web.probe_hosts]
             with holding_run(folder, self._plan, control) as active:
+                note_files(folder.db, active.saved_crawl.id, has_files=self._has_files)
                 web.visits = active.discovery.visits
                 active.crawl()
                 control.raise_if_stopped()
@@ -77,7 +97,10 @@ class Checker:
                     judge.note_unreadable(url)
                 if not folder.is_temporary:
                     _remember(folder, active, judge)
-                return self._report(judge, on_disk.pages + on_site.pages, active.describe())
+                report = self._report(judge, on_disk.pages + on_site.pages, active.describe())
+                if not folder.is_temporary:
+                    save_report(folder.db, active.saved_crawl.id, report)
+                return report
 
     def _is_secure(self, source: Source) -> bool:
         url = (self._settings.base_url or "") if isinstance(source.body, LocalBody) else source.page

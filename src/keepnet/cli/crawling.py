@@ -9,7 +9,7 @@ import click
 
 from keepnet.cli.options import command, config_flag, given, output_flags, settings_flags
 from keepnet.cli.terminal import Terminal
-from keepnet.errors import KeepnetError, UsageError
+from keepnet.errors import BusyError, KeepnetError, UsageError
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import as_flag
@@ -40,6 +40,7 @@ _TOO_FEW = 3
 def crawl(terminal: Terminal, urls: tuple[str, ...], output: str | None, config: str | None, **flags: Any) -> int:
     """Fetch a site into the store, or resume doing so."""
     from keepnet.api.crawls import order_of
+    from keepnet.crawling.schedules import NotDueError
     from keepnet.settings.config import find_config
 
     options = given(flags) | {"config": find_config(config)}
@@ -47,9 +48,13 @@ def crawl(terminal: Terminal, urls: tuple[str, ...], output: str | None, config:
     if order.starts.urls or order.name:
         return _crawl(terminal, order, output)
     status = 0
-    for name in _waiting(terminal, output):
+    for name, due_at in _waiting(terminal, output).items():
         try:
-            status = max(status, _crawl(terminal, order_of((), options | {"name": name}, as_flag), output))
+            order = order_of((), options | {"name": name}, as_flag)
+            order.due_at = due_at
+            status = max(status, _crawl(terminal, order, output))
+        except (NotDueError, BusyError):  # another process was first
+            continue
         except KeepnetError as error:  # one site that is down must not hold back the rest
             terminal.error(f"{name}: {error}")
             status = max(status, 2)
@@ -58,7 +63,7 @@ def crawl(terminal: Terminal, urls: tuple[str, ...], output: str | None, config:
     return status
 
 
-def _waiting(terminal: Terminal, output: str | None) -> list[str]:
+def _waiting(terminal: Terminal, output: str | None) -> dict[str, int]:
     from keepnet import clock
     from keepnet.crawling.schedules import unfinished_or_due
     from keepnet.errors import NotFoundError

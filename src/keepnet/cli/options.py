@@ -7,25 +7,12 @@ from typing import Any
 import click
 
 from keepnet.cli.terminal import Terminal
-from keepnet.settings.schema import ALIASES, Option, as_flag, options_of
+from keepnet.settings.schema import ALIASES, SECTIONS, Option, as_flag, options_of
 from keepnet.version import VERSION
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-# Where each part of a long list of flags begins.
-_SECTIONS = {
-    "depth": "Scope",
-    "rate": "Pace and limits",
-    "user_agent": "Requests",
-    "user": "Logins",
-    "render": "JavaScript",
-    "processes": "Running",
-    "accept": "wget's filters",
-    "mirror": "Mirrors",
-    "offline": "Checking",
-    "level": "Other names",
-    "store": "Everywhere",
-}
+_SECTIONS = SECTIONS | {"level": "Other names", "store": "Everywhere"}
 
 
 class Command(click.Command):
@@ -50,7 +37,7 @@ class Command(click.Command):
 
 class Group(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        first = ["crawl", "check", "scrape", "sql", "demo"]
+        first = ["crawl", "check", "scrape", "sql", "serve", "demo"]
         return first + [name for name in self.commands if name not in first]
 
 

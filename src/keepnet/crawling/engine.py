@@ -11,6 +11,7 @@ from keepnet.crawling.visitor import Visitor
 
 _TICK = 0.1
 _COMMIT_PERIOD = 0.5
+_IDLE_PERIOD = 2.0
 _COMMIT_BATCH = 300
 _MOST_WORKERS = 4096
 
@@ -46,6 +47,9 @@ class Engine:
                     raise self._failure
                 if self._is_commit_due():
                     self._commit()
+                elif time.monotonic() - self._committed_at > _IDLE_PERIOD:
+                    self._recorder.save_progress()
+                    self._committed_at = time.monotonic()
         finally:
             for worker in self._workers:
                 worker.cancel()

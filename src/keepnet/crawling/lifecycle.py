@@ -24,6 +24,7 @@ from keepnet.crawling.recorder import Observer, Recorder
 from keepnet.crawling.rendering import Renderer
 from keepnet.crawling.requester import Requester
 from keepnet.crawling.robots import Robots
+from keepnet.crawling.schedules import NotDueError
 from keepnet.crawling.visitor import Visitor
 from keepnet.errors import StartError, UsageError, disk_error
 from keepnet.fetch.client import Client
@@ -32,6 +33,7 @@ from keepnet.records import Skip, Use
 from keepnet.settings import secrets
 from keepnet.store import crawls, runs
 from keepnet.store.absences import mark_absences
+from keepnet.store.activity import Activity, forget_old_activity, progress_of
 from keepnet.store.clocks import Clocks
 from keepnet.store.folder import Folder
 from keepnet.store.segments import SegmentWriter, recover
@@ -92,6 +94,11 @@ class ActiveRun:
         self.is_resumed = bool(
             last and is_same_crawl and not plan.restart and (last.finished_at is None or plan.retry_failed)
         )
+        if plan.due_at is not None and not (
+            crawls.claim_due_time(db, self.saved_crawl.id, plan.due_at) or self.is_resumed
+        ):
+            raise NotDueError
+        crawls.note_trouble(db, self.saved_crawl.id, None)
         if last and self.is_resumed:
             self.run = runs.reopen_run(db, last, settings)
         else:
@@ -99,6 +106,7 @@ class ActiveRun:
                 Visits(db, last.id).leave_queued("restart")
                 runs.end_run(db, last.id, "restart", is_complete=False)
             self.run = runs.begin_run(db, self.saved_crawl.id, plan.urls, settings, clock.now())
+            forget_old_activity(db, self.run.crawl_id, self.run.id, clock.now())
         for url in self.run.adopted:
             plan.policy.site.add(url)
         visits = Visits(db, self.run.id)
@@ -112,6 +120,7 @@ class ActiveRun:
     def _take_up(self, last: runs.SavedRun, settings: dict[str, object]) -> None:
         visits = self.discovery.visits
         self._control.done = self._control.done_before = sum(visits.done_by_host(0).values())
+        self._control.errors = progress_of(self._folder.db, self.run.id).errors
         if self._plan.retry_failed:
             self._limit = last.stopped_by if last.finished_at and last.stopped_by != "start-failed" else None
             for visit in visits.troubled():
@@ -135,11 +144,14 @@ class ActiveRun:
             clocks = stack.enter_context(closing(Clocks(folder.path)))
             reader = stack.enter_context(closing(Reader(settings.processes)))
             client = Client(plan.identity, guard, self._spool, settings.timeout, settings.concurrency)
-            requester = Requester(await stack.enter_async_context(client), clocks, policy, control)
+            activity = Activity(folder.db, self.run.id)
+            requester = Requester(await stack.enter_async_context(client), clocks, policy, control, activity)
             frontier = Frontier(self.discovery.visits, policy, control)
             frontier.load()
             self.discovery.on_queued = frontier.add
-            recorder = Recorder(folder.db, self.run, writer, frontier, self.discovery, control, self.observers)
+            recorder = Recorder(
+                folder.db, self.run, writer, frontier, self.discovery, control, activity, self.observers
+            )
             errands = Errands(folder, self.run.crawl_id, requester, reader, recorder)
             robots = Robots(requester, errands, policy.reading.agent, getattr(settings, "max_age", 0))
             renderer = None

@@ -31,6 +31,7 @@ class Order:
     config: Config = field(default_factory=lambda: Config(None))
     restart: bool = False
     retry_failed: bool = False
+    due_at: int | None = None
 
     def __post_init__(self) -> None:
         if self.restart and self.retry_failed:
@@ -84,4 +85,13 @@ class Order:
     def _plan(self, name: str, urls: list[str], merged: dict[str, Any]) -> Plan:
         accounts = self.starts.accounts
         policy = CrawlPolicy(build(CrawlSettings, merged), urls, has_account=bool(accounts))
-        return Plan(CRAWL, name, urls, policy, accounts, restart=self.restart, retry_failed=self.retry_failed)
+        return Plan(
+            CRAWL,
+            name,
+            urls,
+            policy,
+            accounts,
+            restart=self.restart,
+            retry_failed=self.retry_failed,
+            due_at=self.due_at,
+        )

@@ -76,6 +76,12 @@ class Output:
                 self._write(file, [page])
         self._is_held = False
 
+    def finish(self) -> None:
+        """A run that ended well replaces an earlier output even if it listed no page."""
+        if self._is_held:
+            self._is_held = False
+            self.rewrite()
+
     def close(self) -> None:
         if self._file is not None and self._target != "-":
             file, self._file = self._file, None

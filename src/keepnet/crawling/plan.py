@@ -25,6 +25,7 @@ class Plan:
     is_partial: bool = False  # narrower than the saved crawl, so what it misses is not gone
     restart: bool = False
     retry_failed: bool = False
+    due_at: int | None = None  # run only if this time is unclaimed, or the last run is unfinished
     # Each may queue more when the frontier has run dry.
     encores: list[Callable[[Discovery], None]] = field(default_factory=list)
 

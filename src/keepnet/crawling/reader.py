@@ -12,13 +12,13 @@ from keepnet.store.catches import Job, Packed, pack
 
 _INLINE_PAGES = 50
 _INLINE_SIZE = 64 * 1024
-_MOST_HELPERS = 2  # one engine can't keep more busy
+_MOST_HELPERS = 3  # one engine can't keep more busy
 _SLOWEST_READ = 5 * 1024**2  # bytes a second
 
 
 class Reader:
     def __init__(self, processes: int | None) -> None:
-        self._helpers = min(cores(), _MOST_HELPERS) if processes is None else processes - 1
+        self._helpers = min(max(cores() - 1, 1), _MOST_HELPERS) if processes is None else processes - 1
         self._pool = Pool(pack, self._helpers)
         self._inline_left = _INLINE_PAGES
         self._answers: deque[tuple[asyncio.Future[object], object]] = deque()

@@ -1,15 +1,18 @@
 """Saves finished visits in batches: their records first, then captures, links and "done" marks in one transaction."""
 
 import logging
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from keepnet import clock
 from keepnet.crawling.control import Control
 from keepnet.crawling.discovery import Discovery, Way
 from keepnet.crawling.frontier import Frontier
 from keepnet.page.links import unpack_links
 from keepnet.records import Skip, Standing, Use
-from keepnet.store.captures import Capture, add_capture, drop_capture
+from keepnet.store.activity import Activity, Progress
+from keepnet.store.captures import Capture, add_capture, drop_capture, get_capture
 from keepnet.store.catches import Catch
 from keepnet.store.database import Database
 from keepnet.store.runs import SavedRun
@@ -43,8 +46,10 @@ class Recorder:
         frontier: Frontier,
         discovery: Discovery,
         control: Control,
+        activity: Activity,
         observers: list[Observer],
     ) -> None:
+        self._activity = activity
         self._db, self._run, self._writer, self._frontier = db, run, writer, frontier
         self._discovery, self._control, self._observers = discovery, control, observers
         self._results: list[Result] = []
@@ -72,9 +77,17 @@ class Recorder:
                 self._add_capture(url_id_of(self._db, url), catch)
             listed = [capture_id for result in results if (capture_id := self._save(result))]
             self._writer.commit()
+            self.save_progress()
         self._writer.roll_if_full()
         for observer in self._observers if listed else ():
             observer(listed)
+
+    def save_progress(self) -> None:
+        """For other processes to see. It is also called while nothing is committed, to say what the run awaits."""
+        control = self._control
+        waiting_for = control.waiting_for if control.waiting_until > time.monotonic() else ""
+        with self._db.transaction():
+            self._activity.save(clock.now(), Progress(control.done, control.queued, control.errors, waiting_for))
 
     def _save(self, result: Result) -> int | None:
         claim, outcome, sitemaps = result
@@ -84,6 +97,8 @@ class Recorder:
         for url, via in sitemaps:
             self._discovery.offer([url], Way(Use.SITEMAP, 0, via, visit.url_id))
         if visit.capture_id is not None:
+            dropped = get_capture(self._db, visit.capture_id)
+            self._control.errors -= dropped is not None and _is_error(dropped) and self._control.errors > 0
             drop_capture(self._db, visit.capture_id)
             self._control.done -= 1
         if isinstance(outcome, Skipped):
@@ -106,6 +121,11 @@ class Recorder:
         control = self._control
         control.done += 1
         control.size += size
+        self._activity.note(visit.host, capture, size)
         control.outcomes[str(capture.outcome)] += 1
-        control.errors += bool(capture.error) or (capture.status or 0) >= 400
+        control.errors += _is_error(capture)
         log.info("%s %s %s", capture.error or capture.status, capture.outcome, visit.url)
+
+
+def _is_error(capture: Capture) -> bool:
+    return bool(capture.error) or (capture.status or 0) >= 400

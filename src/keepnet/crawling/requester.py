@@ -10,6 +10,7 @@ from keepnet.crawling.policy import Policy
 from keepnet.fetch.client import Client
 from keepnet.fetch.request import Request
 from keepnet.records import Response
+from keepnet.store.activity import Activity
 from keepnet.store.clocks import Clocks
 from keepnet.urls.normal import host_of
 
@@ -32,7 +33,8 @@ class _Host:
 
 
 class Requester:
-    def __init__(self, client: Client, clocks: Clocks, policy: Policy, control: Control) -> None:
+    def __init__(self, client: Client, clocks: Clocks, policy: Policy, control: Control, activity: Activity) -> None:
+        self._activity = activity
         self._client, self._clocks, self._policy, self._control = client, clocks, policy, control
         self._slots = asyncio.Semaphore(policy.settings.concurrency)
         self._hosts: dict[str, _Host] = {}
@@ -47,6 +49,8 @@ class Requester:
         attempt = 0
         while True:
             response = await self._send_once(host, request)
+            if response.status in (429, 503):
+                self._activity.note_throttling(host.name)
             held_until = host.pace.held_until
             is_worth_retrying = host.pace.note(response, time.time())
             if host.pace.held_until > held_until:

@@ -19,6 +19,8 @@ class RobotsRules:
         text = body.decode("utf-8", "surrogateescape")
         # A byte that is not UTF-8 can only match a URL in its escaped form.
         text = re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) - 0xDC00:02X}", text)
+        # "User-agent: Keepnet/1.0" means us.
+        text = re.sub(r"(?im)^([ \t]*user-agent[ \t]*:[ \t]*[\w-]+)[ /][^\r\n]*", r"\1", text)
         self._parsed, self._agent = Protego.parse(text), agent
         self._is_empty = not text.strip()
 

@@ -6,24 +6,39 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim
 
 from keepnet import clock
-from keepnet.store.crawls import all_crawls
+from keepnet.store.crawls import SavedCrawl, all_crawls
+from keepnet.store.database import Database
 from keepnet.store.folder import Folder
 from keepnet.store.runs import last_run
 
 
-def unfinished_or_due(folder: Folder, now: int) -> list[str]:
-    """Missed times collapse into one run. A crawl that is running is left alone."""
-    names = []
+class NotDueError(Exception):
+    """Another process has started the run for this due time."""
+
+
+def due_time(db: Database, crawl: SavedCrawl, now: int) -> int | None:
+    """The latest time of its schedule that has started no run; so missed times collapse into one.
+
+    A crawl that has never run is due as soon as it has a schedule.
+    """
+    if crawl.schedule is None:
+        return None
+    moment = clock.to_datetime(now + 1000).astimezone(ZoneInfo(crawl.timezone or "UTC"))
+    times = (clock.from_datetime(time) for time in CronSim(crawl.schedule, moment, reverse=True))
+    latest = next((time for time in times if time <= now), 0)
+    if latest > (crawl.due_at or 0):
+        return latest
+    return (crawl.due_at or 0) + 1 if last_run(db, crawl.id) is None else None
+
+
+def unfinished_or_due(folder: Folder, now: int) -> dict[str, int]:
+    """Names, each with its due time or 0. A crawl that is running is left alone."""
+    waiting = {}
     for crawl in all_crawls(folder.db):
-        run = last_run(folder.db, crawl.id)
-        is_unfinished = run is not None and run.finished_at is None
-        due = crawl.schedule and run and next_due(crawl.schedule, crawl.timezone, run.started_at)
-        is_due = crawl.schedule is not None and (
-            run is None or (isinstance(due, datetime) and clock.from_datetime(due) <= now)
-        )
-        if crawl.urls and (is_unfinished or is_due) and not folder.is_running(crawl.id):
-            names.append(crawl.name)
-    return names
+        run, due = last_run(folder.db, crawl.id), due_time(folder.db, crawl, now)
+        if crawl.urls and (due or (run and run.finished_at is None)) and not folder.is_running(crawl.id):
+            waiting[crawl.name] = due or 0
+    return waiting
 
 
 def next_due(schedule: str, timezone: str | None, after: int) -> datetime | None:

@@ -63,7 +63,10 @@ class Visitor:
         capture = catch.capture
         if capture.redirect is not None and claim.hops >= self._settings.max_redirects:
             capture.error = Fault.TOO_MANY_REDIRECTS
-        is_wrong_guess = claim.via == Via.GUESS and (claim.role == Role.PROBE or not is_success(capture.status))
+        is_page = catch.content is not None and catch.content.kind in PAGE_KINDS
+        is_wrong_guess = claim.via == Via.GUESS and (
+            claim.role == Role.PROBE or is_page or not is_success(capture.status)
+        )
         if is_wrong_guess or (not terms.is_listed and capture.standing != Standing.TROUBLE):
             capture.standing = Standing.ASIDE
         elif capture.standing == Standing.ASIDE:

@@ -143,20 +143,18 @@ class Pool(Generic[Item, Answer]):
         return list(pickle.load(process.stdout))
 
     def _spawn(self) -> subprocess.Popen[bytes]:
-        # -P keeps the working folder's files from shadowing modules. Its own session keeps Ctrl-C from it.
-        path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[2])]))
         try:
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "keepnet.helpers"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                env=os.environ | {"PYTHONPATH": path},
-                start_new_session=True,
-                pipesize=_pipe_size(),
+                env=child_environment(),
+                start_new_session=True,  # keeps Ctrl-C from it
             )
         except OSError as error:
             raise KeepnetError(f"Can't start a helper process: {error.strerror}. Try --processes 1.") from error
+        _widen_pipes(process)
         with self._changed:
             self._processes.add(process)
             if self._is_closed:
@@ -178,9 +176,17 @@ class Pool(Generic[Item, Answer]):
         return None
 
 
-def _pipe_size() -> int:
-    """As large as Linux allows, so that a batch crosses in one write."""
-    try:
-        return min(int(Path("/proc/sys/fs/pipe-max-size").read_text()), 1024**2)
-    except OSError:
-        return -1
+def child_environment() -> dict[str, str]:
+    """In which `python -P -m keepnet…` finds this very package. -P keeps the working folder from shadowing modules."""
+    paths = [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[2])]
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths))}
+
+
+def _widen_pipes(process: subprocess.Popen[bytes]) -> None:
+    """So that a batch crosses in one write, where the system allows that."""
+    if sys.platform == "linux":
+        import fcntl
+
+        for pipe in filter(None, (process.stdin, process.stdout)):
+            with suppress(OSError):
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1024**2)

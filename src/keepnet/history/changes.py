@@ -81,7 +81,7 @@ def diff_runs(
     first, second = _pick_runs(folder, crawl, *numbers)
     before, after = Selection(through_run_id=first.id), Selection(through_run_id=second.id)
     pages = [
-        PageChange(page.url, change, _text_diff(old, new, selector) if old and new else [])
+        PageChange(page.url, change, text_diff(old, new, selector) if old and new else [])
         for change, old, new in changed_pages(folder, crawl, before, after, selector)
         if (page := new or old)
     ]
@@ -109,7 +109,7 @@ def _pick_runs(folder: Folder, crawl: SavedCrawl, first: int | None, second: int
     return earlier, later
 
 
-def _text_diff(old: Page, new: Page, selector: str | None) -> list[str]:
+def text_diff(old: Page, new: Page, selector: str | None) -> list[str]:
     sides = []
     for page in (old, new):
         lines = (stored(page).body.document().text(selector) or "").splitlines()

@@ -30,27 +30,32 @@ class Version(Struct):
 
 
 def versions_of(folder: Folder, url: str, pattern: str | None) -> list[Version]:
-    versions: list[Version] = []
-    sql = "SELECT id FROM capture WHERE crawl_id = ? AND url_id = ? AND standing != ? ORDER BY at, id"
-    for crawl in crawls_matching(folder.db, pattern):
-        last_state, last_answer = None, None
-        for (capture_id,) in folder.db.rows(sql, [crawl.id, find_url(folder.db, url), Standing.ASIDE]):
-            (page,) = pages_with_ids(folder, [capture_id])
-            at, is_gone = clock.to_datetime(stored(page).at), page.outcome is None
-            state = (is_gone, page.status, page.error, page.redirect, stored(page).content_id)
-            if state == last_state:
-                versions[-1].last_run, versions[-1].last_seen = page.run, at
-                continue
-            change = "removed" if is_gone else _change(last_answer, page)
-            note = "no longer linked" if is_gone else page.error or (page.redirect and f"to {page.redirect}")
-            versions.append(
-                Version(crawl.name, change, page.run, page.run, at, at, page.status, page.size, page.title, note)
-            )
-            last_state = state
-            if change != "failed":
-                last_answer = None if change == "removed" else page
+    crawls = crawls_matching(folder.db, pattern)
+    versions = [version for crawl in crawls for _, version in versions_in(folder, url, crawl.id)]
     if not versions:
         raise NotFoundError(f"No run has visited {url}. Try: keepnet why {url}")
+    return versions
+
+
+def versions_in(folder: Folder, url: str, crawl_id: int) -> list[tuple[int, Version]]:
+    """Each with the ID of its first capture."""
+    versions: list[tuple[int, Version]] = []
+    sql = "SELECT id FROM capture WHERE crawl_id = ? AND url_id = ? AND standing != ? ORDER BY at, id"
+    last_state, last_answer = None, None
+    for (capture_id,) in folder.db.rows(sql, [crawl_id, find_url(folder.db, url), Standing.ASIDE]):
+        (page,) = pages_with_ids(folder, [capture_id])
+        at, is_gone = clock.to_datetime(stored(page).at), page.outcome is None
+        state = (is_gone, page.status, page.error, page.redirect, stored(page).content_id)
+        if state == last_state:
+            versions[-1][1].last_run, versions[-1][1].last_seen = page.run, at
+            continue
+        change = "removed" if is_gone else _change(last_answer, page)
+        note = "no longer linked" if is_gone else page.error or (page.redirect and f"to {page.redirect}")
+        version = Version(page.crawl, change, page.run, page.run, at, at, page.status, page.size, page.title, note)
+        versions.append((capture_id, version))
+        last_state = state
+        if change != "failed":
+            last_answer = None if change == "removed" else page
     return versions
 
 

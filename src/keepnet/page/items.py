@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -61,7 +61,7 @@ class _Page:
 
 
 Match = Node | str | _Json | _Page
-Step = Callable[[Match], list[Match]]
+Step = Callable[[Match], Iterable[Match]]
 
 
 class Extractor:
@@ -150,8 +150,16 @@ def _steps_of(field: Field) -> list[list[Step]]:
 def _css(source: str) -> Step:
     selector = Selector(source)
 
-    def step(scope: Match) -> list[Match]:
-        return [*selector.values(_node(scope))] if selector.attribute else [*selector.elements(_node(scope))]
+    def step(scope: Match) -> Iterator[Match]:
+        # The first match is nearly always the one wanted, and finding it need not walk the whole page.
+        node, attribute = _node(scope), selector.attribute
+        for is_first in (True, False):
+            elements = selector.elements(node, first=is_first)[not is_first :]
+            for element in elements:
+                if (found := element if attribute is None else element.attr(attribute)) is not None:
+                    yield found
+            if not elements:
+                return
 
     return step
 

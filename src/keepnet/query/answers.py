@@ -28,12 +28,14 @@ _FETCHED_AT_ONCE = 256
 
 
 class Answer:
-    def __init__(self, folder: Folder, sql: str, selection: Selection, processes: int | None = None) -> None:
+    def __init__(
+        self, folder: Folder, sql: str, selection: Selection, processes: int | None = None, *, memory: int | None = None
+    ) -> None:
         """Raises for a wrong query before any page is read."""
         self._folder, self._selection, self._processes = folder, selection, processes
         self._rules = {name.lower(): saved.rule for name, saved in saved_rules(folder.db).items()}
         self._query = rewrite(sql, [*PLAIN_TABLES, *self._rules], [crawl.name for crawl in all_crawls(folder.db)])
-        self._has_warned = False
+        self._has_warned, self._memory = False, memory
         with self._session(narrowed=False) as session:
             statements = session.connection.extract_statements(self._query.sql)
             if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
@@ -62,7 +64,7 @@ class Answer:
 
     @contextmanager
     def _session(self, *, narrowed: bool) -> Iterator[Session]:
-        with Session() as session:
+        with Session(self._memory) as session:
             self._add_number(session)
             named = {table.scan.lower() for table in self._query.tables}
             # The rest too, for SHOW TABLES and for syntax that sqlglot does not know.

@@ -33,6 +33,10 @@ def extract(job: Job) -> Extraction:
         return Extraction(None, str(error))
 
 
+def _as_extraction(answer: object) -> Extraction:
+    return answer if isinstance(answer, Extraction) else Extraction(None, str(answer))
+
+
 def columns_of(rule: Rule) -> list[tuple[str, str]]:
     own = [(field.name, _COLUMN_TYPES.get(field.type, "text") + "[]" * field.many) for field in rule.fields]
     return own + list(zip(TRACE_COLUMNS, ("text", "time", "text", "integer"), strict=True))
@@ -50,7 +54,16 @@ class Extractor:
         self._match = Patterns([rule.match] if rule.match else [])
         self._dates = [index for index, field in enumerate(rule.fields) if field.type == "date"]
 
-    def rows(self, pages: Iterable[Page], health: Health, *, retry_failed: bool = False) -> Iterator[tuple[Any, ...]]:
+    def rows(
+        self, pages: Iterable[Page], health: Health, *, retry_failed: bool = False, has_repeats: bool = False
+    ) -> Iterator[tuple[Any, ...]]:
+        """Without `has_repeats`, an unsaved rule's work is not remembered."""
+        if self._rule_id is None and not has_repeats:
+            jobs = ((page, (self._rule, stored(page).body)) for page in self._matching(pages, health))
+            for page, answer in self._pool.map(jobs, self._inline):
+                health.parsed += 1
+                yield from self._rows_of(page, _as_extraction(answer), health)
+            return
         with closing(Extractions(self._db, self._rule_id)) as known:
             under_way: set[Key] = set()
             retried: set[Key] = set()
@@ -71,7 +84,7 @@ class Extractor:
             for (page, key, found), answer in self._pool.map(work(), self._inline):
                 if answer is not None:
                     health.parsed += 1
-                    found = answer if isinstance(answer, Extraction) else Extraction(None, str(answer))
+                    found = _as_extraction(answer)
                     known.put(key, found)
                     under_way.discard(key)
                 # Answers come in order, so a repeat finds the first one's work done.

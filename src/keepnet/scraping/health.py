@@ -37,9 +37,11 @@ class Health:
     def filled(self) -> dict[str, float]:
         """For each field, the share of matches that had it, dropped ones included."""
         matches = max(1, self.items + self.dropped)
-        return {
-            one.name: sum(run.filled[one.name] for run in self._runs.values()) / matches for one in self.rule.fields
-        }
+        return {name: count / matches for name, count in self.fill_counts.items()}
+
+    @property
+    def fill_counts(self) -> dict[str, int]:
+        return {one.name: sum(run.filled[one.name] for run in self._runs.values()) for one in self.rule.fields}
 
     @property
     def warnings(self) -> list[str]:

@@ -48,7 +48,10 @@ class Items(Rows):
         with Pool(extract, helpers_for(self._processes)) as pool:
             extractor = Extractor(self._folder.db, rule, saved.id if saved and is_saved else None, pool)
             yield from extractor.rows(
-                select_pages(self._folder, rule.crawl, selection), self.health, retry_failed=self._retry_failed
+                select_pages(self._folder, rule.crawl, selection),
+                self.health,
+                retry_failed=self._retry_failed,
+                has_repeats=selection.history,
             )
 
 

@@ -8,9 +8,9 @@ from keepnet.errors import KeepnetError
 from keepnet.helpers.pool import Pool
 from keepnet.scraping.extraction import Extractor, extract
 from keepnet.scraping.health import Health
+from keepnet.scraping.replay import catch_up
 from keepnet.store.folder import Folder
 from keepnet.store.rules import SavedRule
-from keepnet.store.selection import LISTED, pages_of_run
 
 log = logging.getLogger("keepnet")
 
@@ -45,17 +45,14 @@ class OnArrival:
     def _work(self) -> None:
         try:
             with Folder(self._store) as folder:
-                after, is_last = 0, False
+                through, is_last = [0] * len(self._rules), False
                 while not is_last and not self._is_abandoned:
                     self._news.wait()
                     self._news.clear()
                     is_last = self._is_last_round
-                    newest = folder.db.value("SELECT max(id) FROM capture WHERE run_id = ?", [self._run_id]) or 0
-                    for saved, health in zip(self._rules, self.health, strict=True):
-                        pages = pages_of_run(folder, self._run_id, f"{LISTED} AND c.id <= {newest}", after)
-                        for _ in Extractor(folder.db, saved.rule, saved.id, self._pool, inline=0).rows(pages, health):
-                            pass
-                    after = newest
+                    for index, (saved, health) in enumerate(zip(self._rules, self.health, strict=True)):
+                        extractor = Extractor(folder.db, saved.rule, saved.id, self._pool, inline=0)
+                        through[index] = catch_up(folder, saved, self._run_id, extractor, health, through[index])
         except KeepnetError as error:
             if not self._is_abandoned:
                 log.warning("Saved rules were not run on every page, and the next scrape will do the rest: %s", error)

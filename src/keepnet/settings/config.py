@@ -29,10 +29,10 @@ class CrawlTable(NamedTuple):
 
 
 class Config:
-    def __init__(self, path: Pathish | None) -> None:
-        """With no path, a file that says nothing."""
+    def __init__(self, path: Pathish | None, text: str | None = None) -> None:
+        """With no path, a file that says nothing. With `text`, the path is only what errors call it."""
         self.path = path
-        self._text = read_text(path) if path is not None else ""
+        self._text = text if text is not None else read_text(path) if path is not None else ""
         try:
             self._tables = lower_keys(tomllib.loads(self._text))
         except tomllib.TOMLDecodeError as error:
@@ -60,7 +60,7 @@ class Config:
                 raise UsageError("There is no setting url. Did you mean urls?")
             urls = values.each(values.text)(own.pop("urls", ()))
             schedule, timezone = own.pop("schedule", None), own.pop("timezone", None)
-            _check_schedule(schedule, timezone)
+            check_schedule(schedule, timezone)
             own = self._read(CrawlSettings, own)
             return CrawlTable(urls, shared | own, own, schedule, timezone)
 
@@ -110,7 +110,7 @@ def _is_crawl(key: str, value: object) -> bool:
     return isinstance(value, dict) and key_of(key) not in ("header", "login-field")
 
 
-def _check_schedule(schedule: object, timezone: object) -> None:
+def check_schedule(schedule: object, timezone: object) -> None:
     if schedule is not None:
         from cronsim import CronSim, CronSimError
 

@@ -1,9 +1,11 @@
 """Rules as data: their shape. Their selectors are checked where they are compiled."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from keepnet.errors import UsageError, did_you_mean
@@ -103,6 +105,34 @@ def _read_field(name: str, value: object) -> Field:
     except UsageError as error:
         raise UsageError(f"{label_of(name)}: {error}") from error
     return field
+
+
+def as_toml(rule: Rule) -> str:
+    def key(name: str) -> str:
+        return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _toml(name)
+
+    def selector(field: Field) -> str:
+        given = {name: value for name, value in msgspec.to_builtins(field).items() if name != "name"}
+        if list(given) == ["css"]:
+            return _toml(field.css)
+        return "{ " + ", ".join(f"{name} = {_toml(value)}" for name, value in given.items()) + " }"
+
+    plain = {"crawl": rule.crawl, "match": rule.match, "key": rule.key, "locale": rule.locale}
+    lines = [f"[rule.{key(rule.name)}]", *(f"{name} = {_toml(value)}" for name, value in plain.items() if value)]
+    lines += [f"each = {selector(rule.each)}"] if rule.each else []
+    lines += [
+        "",
+        f"[rule.{key(rule.name)}.fields]",
+        *(f"{key(field.name)} = {selector(field)}" for field in rule.fields),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, tuple | list):
+        return _toml(value[0]) if len(value) == 1 else f"[{', '.join(map(_toml, value))}]"
+    is_literal = isinstance(value, str) and ("\\" in value or '"' in value) and "'" not in value and value.isprintable()
+    return f"'{value}'" if is_literal else json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def label_of(name: str) -> str:

@@ -28,6 +28,20 @@ def several(read: Callable[[object], object], metavar: str, help: str, short: st
     return Option(read, metavar, help, short, repeatable=True)
 
 
+# Where each part of a long list of settings begins.
+SECTIONS = {
+    "depth": "Scope",
+    "rate": "Pace and limits",
+    "user_agent": "Requests",
+    "user": "Logins",
+    "render": "JavaScript",
+    "processes": "Running",
+    "max_age": "Freshness and output",
+    "accept": "wget's filters",
+    "mirror": "Mirrors",
+    "offline": "Checking",
+}
+
 # wget's other names for our settings. Those with no target are accepted and change nothing.
 ALIASES: dict[str, tuple[str | None, Option]] = {
     "level": ("depth", Option(habits.level, "N", "Like --depth, but 0 and inf mean no limit.", "-l")),

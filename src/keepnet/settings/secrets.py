@@ -15,6 +15,7 @@ S = TypeVar("S", bound=Settings)
 
 WITHHELD = "(withheld)"
 _SECRET_HEADER = re.compile(r"auth|cookie|token|key|secret|pass|sess|sign|credential|jwt|csrf", re.IGNORECASE)
+_PLAIN_FIELD = re.compile(r"(user|name|mail|login|account|remember\w*|next)\]?$", re.IGNORECASE)
 _REFERENCE = re.compile(r"(?<![^\s:=])env:(\w+)$")
 
 
@@ -28,7 +29,8 @@ def to_save(settings: Settings) -> dict[str, Any]:
             header = value.partition(":")[0]
             return f"{header}: {WITHHELD}" if _SECRET_HEADER.search(header) else value
         if name == "login_field":
-            return f"{value.partition('=')[0]}={WITHHELD}"
+            field = value.partition("=")[0]
+            return value if _PLAIN_FIELD.search(field) and not _SECRET_HEADER.search(field) else f"{field}={WITHHELD}"
         if name == "user":
             return f"{value.partition(':')[0]}:{WITHHELD}"
         return WITHHELD if "@" in value else value
@@ -53,6 +55,18 @@ def revealed(settings: S) -> S:
         return value[: reference.start()] + secret
 
     return replace(settings, **_map_secrets(changed_values(settings), reveal))
+
+
+def variables_of(settings: Settings) -> set[str]:
+    """The environment variables that the settings name."""
+    names: set[str] = set()
+
+    def collect(name: str, value: str) -> str:
+        names.update(_REFERENCE.findall(value))
+        return value
+
+    _map_secrets(changed_values(settings), collect)
+    return names
 
 
 def _map_secrets(values: Mapping[str, Any], change: Callable[[str, str], str]) -> dict[str, Any]:

@@ -19,7 +19,9 @@ class SavedCrawl(NamedTuple):
     settings: dict[str, Any]
     schedule: str | None
     timezone: str | None
-    saved_at: int
+    due_at: int | None  # the last due time that started a run
+    has_files: bool  # a check of local files, which only its command line can run again
+    trouble: str | None  # why it last could not run under `serve`
 
 
 def all_crawls(db: Database, kind: str | None = CRAWL) -> list[SavedCrawl]:
@@ -51,15 +53,36 @@ def crawl_named(db: Database, name: str) -> SavedCrawl:
 
 def save_crawl(db: Database, kind: str, name: str, urls: list[str], settings: dict[str, Any]) -> SavedCrawl:
     db.execute(
-        "INSERT INTO crawl (kind, name, urls, settings, saved_at) VALUES (?, ?, ?, ?, ?) "
+        "INSERT INTO crawl (kind, name, urls, settings) VALUES (?, ?, ?, ?) "
         "ON CONFLICT (kind, name) DO UPDATE SET urls = excluded.urls, settings = excluded.settings",
-        [kind, name, json.dumps(urls), json.dumps(settings), clock.now()],
+        [kind, name, json.dumps(urls), json.dumps(settings)],
     )
     return _select(db, "kind = ? AND name = ?", [kind, name])[0]
 
 
 def set_schedule(db: Database, crawl_id: int, schedule: str | None, timezone: str | None) -> None:
-    db.execute("UPDATE crawl SET schedule = ?, timezone = ? WHERE id = ?", [schedule, timezone, crawl_id])
+    """A new schedule counts from now."""
+    db.execute(
+        "UPDATE crawl SET schedule = :schedule, timezone = :zone, due_at = max(coalesce(due_at, 0), :now) "
+        "WHERE id = :id AND (schedule IS NOT :schedule OR timezone IS NOT :zone)",
+        {"schedule": schedule, "zone": timezone, "now": clock.now(), "id": crawl_id},
+    )
+
+
+def claim_due_time(db: Database, crawl_id: int, due_at: int) -> bool:
+    """True for the first to ask, and only for a time later than the last."""
+    return (
+        db.execute("UPDATE crawl SET due_at = ? WHERE id = ? AND coalesce(due_at, 0) < ?", [due_at, crawl_id, due_at])
+        > 0
+    )
+
+
+def note_trouble(db: Database, crawl_id: int, message: str | None) -> None:
+    db.execute("UPDATE crawl SET trouble = ? WHERE id = ?", [message, crawl_id])
+
+
+def note_files(db: Database, crawl_id: int, *, has_files: bool) -> None:
+    db.execute("UPDATE crawl SET has_files = ? WHERE id = ?", [has_files, crawl_id])
 
 
 def as_saved(settings: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Self
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from keepnet.errors import NotFoundError, StoreError, UsageError, disk_error
+from keepnet.errors import BusyError, NotFoundError, StoreError, UsageError, disk_error
 from keepnet.settings.files import Pathish
 from keepnet.store.database import open_database
 
@@ -54,9 +54,9 @@ class Folder:
             raise disk_error(error, self.path) from error
         return lock
 
-    def is_running(self, crawl_id: int) -> bool:
+    def is_running(self, crawl_id: int, patience: float = 0.1) -> bool:
         # Another process that only looks, as this one does, lets go at once.
-        lock = self.lock(f"crawl-{crawl_id}", 0.1)
+        lock = self.lock(f"crawl-{crawl_id}", patience)
         if lock is not None:
             lock.release()
         return lock is None
@@ -66,7 +66,7 @@ class Folder:
         """The sole right to change a crawl's runs."""
         lock = self.lock(f"crawl-{crawl_id}", 1.0)
         if lock is None:
-            raise StoreError(f"{name} is running in another process. Wait for it, or end it with: keepnet stop {name}")
+            raise BusyError(f"{name} is running in another process. Wait for it, or end it with: keepnet stop {name}")
         try:
             yield
         finally:

@@ -39,7 +39,8 @@ def delete_crawls(folder: Folder, crawls: list[SavedCrawl]) -> Housekeeping:
             for table in ("visit", "trap_budget"):
                 db.execute(f"DELETE FROM {table} WHERE run_id IN (SELECT id FROM run WHERE crawl_id IN ({ids}))")
             report.runs_removed = db.execute(f"DELETE FROM run WHERE crawl_id IN ({ids})")
-            db.execute(f"DELETE FROM link_history WHERE crawl_id IN ({ids})")
+            for table in ("link_history", "reported_link"):
+                db.execute(f"DELETE FROM {table} WHERE crawl_id IN ({ids})")
             db.execute(f"DELETE FROM crawl WHERE id IN ({ids})")
             _drop_unused_rows(db)
         _rewrite_wasteful(folder, report)
@@ -124,6 +125,8 @@ def _drop_unused_rows(db: Database) -> None:
         db.execute(f"DELETE FROM {table} WHERE {key} NOT IN ({used})")
 
     unused("record", "record_id", "body_id", "rendered_id")
+    for table in ("host_activity", "rule_progress"):
+        db.execute(f"DELETE FROM {table} WHERE run_id NOT IN (SELECT id FROM run)")
     unused("links", "links_id")
     unused("content", "content_id")
     unused("extraction", "content_id", key="content_id")

@@ -32,7 +32,7 @@ def save_rule(db: Database, rule: Rule) -> SavedRule:
         version = newest.version + 1 if newest else 1
         definition = msgspec.json.encode(rule).decode()
         # Items can always be made again from the archive, so only the newest version's are kept.
-        db.execute("DELETE FROM extraction WHERE rule_id IN (SELECT id FROM rule WHERE name = ?)", [rule.name])
+        _forget_work(db, rule.name)
         return SavedRule(
             db.insert("INSERT INTO rule VALUES (NULL, ?, ?, ?, ?)", [rule.name, version, definition, clock.now()]),
             version,
@@ -42,8 +42,19 @@ def save_rule(db: Database, rule: Rule) -> SavedRule:
 
 def delete_rule(db: Database, name: str) -> None:
     with db.transaction():
-        db.execute("DELETE FROM extraction WHERE rule_id IN (SELECT id FROM rule WHERE name = ?)", [name])
+        _forget_work(db, name)
         db.execute("DELETE FROM rule WHERE name = ?", [name])
+
+
+def versions_of_rule(db: Database, name: str) -> list[tuple[int, int, Rule]]:
+    """Each with its number and time, the newest first."""
+    rows = db.rows("SELECT version, saved_at, definition FROM rule WHERE name = ? ORDER BY version DESC", [name])
+    return [(version, at, msgspec.json.decode(text, type=Rule)) for version, at, text in rows]
+
+
+def _forget_work(db: Database, name: str) -> None:
+    for table in ("extraction", "rule_progress"):
+        db.execute(f"DELETE FROM {table} WHERE rule_id IN (SELECT id FROM rule WHERE name = ?)", [name])
 
 
 Key = tuple[int, int]  # content and URL: relative links make items depend on both

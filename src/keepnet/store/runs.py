@@ -104,9 +104,10 @@ def reopen_run(db: Database, run: SavedRun, settings: dict[str, Any]) -> SavedRu
 
 def end_run(db: Database, run_id: int, stopped_by: str | None, *, is_complete: bool, at: int | None = None) -> None:
     db.execute("DELETE FROM trap_budget WHERE run_id = ?", [run_id])
+    tally = _count(db, run_id)
     db.execute(
-        "UPDATE run SET finished_at = ?, stopped_by = ?, is_complete = ?, tally = ? WHERE id = ?",
-        [at or clock.now(), stopped_by, is_complete, msgspec.json.encode(_count(db, run_id)).decode(), run_id],
+        "UPDATE run SET finished_at = ?, stopped_by = ?, is_complete = ?, tally = ?, done = ?, queued = 0 WHERE id = ?",
+        [at or clock.now(), stopped_by, is_complete, msgspec.json.encode(tally).decode(), tally.visited, run_id],
     )
 
 

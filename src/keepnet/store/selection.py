@@ -43,6 +43,7 @@ class Selection:
     through_run_id: int = END_OF_TIME  # the view as that run left it
     # Narrowings, which never change what is chosen for a URL.
     url: str | None = None
+    after_url_id: int = 0
     admits: Callable[[Page], bool] | None = None
 
     def narrowed(self, admits: Callable[[Page], bool]) -> "Selection":
@@ -117,7 +118,7 @@ def _in_view(folder: Folder, crawl: SavedCrawl, selection: Selection, url_id: in
     at = END_OF_TIME if selection.at is None else selection.at
     given = {"crawl": crawl.id, "at": at, "run": selection.through_run_id}
     known = "SELECT DISTINCT url_id FROM capture WHERE crawl_id = :crawl AND url_id > :after"
-    after, last = (0, END_OF_TIME) if url_id is None else (url_id - 1, url_id)
+    after, last = (selection.after_url_id, END_OF_TIME) if url_id is None else (url_id - 1, url_id)
     while ids := folder.db.rows(
         f"{known} AND url_id <= :last ORDER BY 1 LIMIT {BATCH}", given | {"after": after, "last": last}
     ):

@@ -67,7 +67,8 @@ class Scan:
 
 
 class Session:
-    def __init__(self) -> None:
+    def __init__(self, memory: int | None = None) -> None:
+        """With `memory`, in MB, it is for queries from the web: it can reach no file, and can't be set otherwise."""
         self._scratch = tempfile.TemporaryDirectory(prefix="keepnet-")
         # One thread: the work is in the scans, which have their own helpers, and their order is kept.
         config: dict[str, Any] = {
@@ -81,6 +82,12 @@ class Session:
         self.connection.execute(
             "SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET streaming_buffer_size = '64KB'"
         )
+        if memory is not None:
+            self.connection.execute(
+                f"SET memory_limit = '{memory}MB'; SET temp_directory = ''; SET enable_external_access = false; "
+                "SET lock_configuration = true"
+            )
+            self._scratch.cleanup()  # such a process may well be killed
         self._scans: list[Scan] = []
         self.failure: BaseException | None = None
 

@@ -59,7 +59,7 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, timedelta) else value
 
 
-def _cell(value: Any) -> str:
+def cell_of(value: Any) -> str:
     if isinstance(value, bool | list | tuple | dict):
         return _encoder.encode(value).decode()
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
@@ -82,7 +82,7 @@ def _csv(file: BinaryIO, names: list[str], rows: Iterator["Row"]) -> None:
     writer = csv.writer(line)
 
     def write(cells: "Row") -> None:
-        writer.writerow([no_formula(cell) if isinstance(cell, str) else _cell(cell) for cell in cells])
+        writer.writerow([no_formula(cell) if isinstance(cell, str) else cell_of(cell) for cell in cells])
         file.write(line.getvalue().encode())
         line.seek(0)
         line.truncate()
@@ -133,7 +133,7 @@ def _table(file: BinaryIO, names: list[str], rows: Iterator["Row"], room: int) -
 
 
 def _shown(value: Any) -> str:
-    return clock.readable(value) if isinstance(value, datetime) else one_line(_cell(value)[:1000])
+    return clock.readable(value) if isinstance(value, datetime) else one_line(cell_of(value)[:1000])
 
 
 def _parquet(source: Source, path: Pathish | None) -> int:

@@ -9,7 +9,10 @@ CREATE TABLE crawl (
     settings TEXT NOT NULL,
     schedule TEXT,
     timezone TEXT,
-    saved_at INTEGER NOT NULL,
+    due_at INTEGER,
+    has_files INTEGER NOT NULL DEFAULT 0,
+    trouble TEXT,
+    report BLOB,
     UNIQUE (kind, name)
 );
 
@@ -26,6 +29,10 @@ CREATE TABLE run (
     is_complete INTEGER NOT NULL DEFAULT 0,
     stop_requested INTEGER NOT NULL DEFAULT 0,
     tally TEXT,
+    done INTEGER NOT NULL DEFAULT 0,
+    queued INTEGER NOT NULL DEFAULT 0,
+    errors INTEGER NOT NULL DEFAULT 0,
+    waiting_for TEXT NOT NULL DEFAULT '',
     UNIQUE (crawl_id, number)
 );
 CREATE UNIQUE INDEX run_active ON run (crawl_id) WHERE finished_at IS NULL;
@@ -135,6 +142,43 @@ CREATE TABLE extraction (
     result BLOB,
     error TEXT,
     UNIQUE (rule_id, content_id, url_id)
+);
+
+CREATE INDEX extraction_failed ON extraction (rule_id) WHERE error IS NOT NULL;
+
+CREATE TABLE rule_progress (
+    rule_id INTEGER NOT NULL,
+    run_id INTEGER NOT NULL,
+    capture_id INTEGER NOT NULL,
+    matches INTEGER NOT NULL,
+    filled TEXT NOT NULL,
+    PRIMARY KEY (rule_id, run_id)
+) WITHOUT ROWID;
+
+CREATE TABLE total (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE activity (
+    at INTEGER NOT NULL,
+    outcome TEXT NOT NULL,
+    pages INTEGER NOT NULL,
+    PRIMARY KEY (at, outcome)
+) WITHOUT ROWID;
+
+CREATE TABLE host_activity (
+    run_id INTEGER NOT NULL,
+    host TEXT NOT NULL,
+    requests INTEGER NOT NULL,
+    total_ms INTEGER NOT NULL,
+    throttled INTEGER NOT NULL,
+    PRIMARY KEY (run_id, host)
+) WITHOUT ROWID;
+
+CREATE TABLE reported_link (
+    crawl_id INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    verdict TEXT NOT NULL,
+    link BLOB NOT NULL,
+    UNIQUE (crawl_id, number)
 );
 
 CREATE TABLE link_history (

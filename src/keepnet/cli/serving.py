@@ -1,0 +1,68 @@
+"""The commands of the web admin."""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+import click
+
+from keepnet.cli.options import command
+from keepnet.cli.terminal import Terminal
+from keepnet.errors import UsageError
+
+
+@command("serve", "keepnet serve", "keepnet serve --public-url https://keepnet.example --allow-env SHOP_PASSWORD")
+@click.option("--bind", default="127.0.0.1:8400", metavar="HOST:PORT", help="Default 127.0.0.1:8400.")
+@click.option("--public-url", metavar="URL", help="Where a reverse proxy serves it.")
+@click.option("--allow-path", multiple=True, metavar="DIR", help="Forms may name files under this folder.")
+@click.option("--allow-env", multiple=True, metavar="NAME", help="Forms may name this variable, as env:NAME.")
+def serve(
+    terminal: Terminal, bind: str, public_url: str | None, allow_path: tuple[str, ...], allow_env: tuple[str, ...]
+) -> None:
+    """Run schedules, and a web admin for crawls and rules."""
+    _need_extra(terminal)
+    from keepnet.settings.values import url
+    from keepnet.store.folder import Folder
+    from keepnet.urls.normal import path_of
+    from keepnet.web import serving
+    from keepnet.web.setup import Site
+
+    if public_url and path_of(public_url := url(public_url)) != "/":
+        raise UsageError("--public-url: the admin needs a host of its own, with no path. Write https://keepnet.example")
+
+    def announce(text: str) -> None:
+        terminal.print(text)
+        sys.stdout.flush()
+
+    with serving.listen(bind) as listener, Folder(terminal.store, create=True) as folder:
+        paths = tuple(Path(path).expanduser().resolve() for path in allow_path)
+        serving.serve(
+            folder,
+            listener,
+            Site(folder.path, public_url=public_url, allowed_paths=paths, allowed_variables=allow_env),
+            announce,
+        )
+
+
+@command("password", "keepnet password", "keepnet password guest --read-only")
+@click.argument("user", default="admin")
+@click.option("--read-only/--can-change", default=None, help="Default: as the user is; a new one is read-only.")
+def password(terminal: Terminal, user: str, read_only: bool | None) -> None:
+    """Give a user of the web admin a new password.
+
+    The user is made if need be. For admin, KEEPNET_ADMIN_PASSWORD is taken if it is set.
+    """
+    _need_extra(terminal)
+    from keepnet.store.folder import Folder
+    from keepnet.web.accounts import set_password
+    from keepnet.web.setup import Site, set_up
+
+    with Folder(terminal.store) as folder:
+        set_up(folder, Site(folder.path))
+        made = set_password(user, read_only=read_only)
+    terminal.print(made) if made else terminal.say(f"{user} now has the password in KEEPNET_ADMIN_PASSWORD.")
+
+
+def _need_extra(terminal: Terminal) -> None:
+    if not all(map(importlib.util.find_spec, ("django", "unfold", "waitress", "whitenoise"))):
+        raise UsageError("The web admin needs Django. Install it with: pip install 'keepnet[web]'")

@@ -1,0 +1,83 @@
+"""/healthz and /metrics: for machines, so they need no login and answer under any host name."""
+
+import hmac
+from collections.abc import Iterator
+from itertools import accumulate
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+
+from keepnet.errors import KeepnetError
+from keepnet.records import Outcome
+from keepnet.store.activity import LATENCY_BOUNDS, totals
+from keepnet.store.database import Database
+from keepnet.store.folder import Folder
+from keepnet.store.rule_progress import backlog_of
+from keepnet.store.rules import saved_rules
+from keepnet.web.access import Handler
+from keepnet.web.setup import this_site
+from keepnet.web.supervisor import the_supervisor
+
+
+def unguarded(respond: Handler) -> Handler:
+    def handle(request: HttpRequest) -> HttpResponseBase:
+        if request.path not in ("/healthz", "/metrics"):
+            return respond(request)
+        if request.path == "/metrics" and not _may_see_metrics(request):
+            text = "Set KEEPNET_METRICS_TOKEN for the server, and send it as: Authorization: Bearer TOKEN\n"
+            return HttpResponse(text, "text/plain", 401, headers={"WWW-Authenticate": "Bearer"})
+        try:
+            with Folder(this_site().store) as folder:
+                if request.path == "/metrics":
+                    registry = CollectorRegistry()
+                    registry.register(_Collector(folder.db))
+                    return HttpResponse(generate_latest(registry), CONTENT_TYPE_LATEST)
+        except KeepnetError:
+            return HttpResponse("the store can't be read\n", "text/plain", 503)
+        is_ticking = the_supervisor().is_ticking
+        return HttpResponse(
+            "ok\n" if is_ticking else "schedules are not running\n", "text/plain", 200 if is_ticking else 503
+        )
+
+    return handle
+
+
+def _may_see_metrics(request: HttpRequest) -> bool:
+    if token := settings.KEEPNET_METRICS_TOKEN:
+        return hmac.compare_digest(request.headers.get("Authorization", "").encode(), f"Bearer {token}".encode())
+    host = request.headers.get("Host", "localhost").rpartition(":")[0] or request.headers.get("Host", "localhost")
+    return not this_site().is_exposed and host in ("localhost", "[::1]", this_site().host)
+
+
+class _Collector:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def collect(self) -> Iterator[Metric]:
+        db, counts = self._db, totals(self._db)
+        pages = CounterMetricFamily("keepnet_pages", "URLs visited, by outcome", labels=["outcome"])
+        for outcome in Outcome:
+            pages.add_metric([outcome], counts[f"outcome {outcome}"])
+        yield pages
+        yield CounterMetricFamily("keepnet_body_bytes", "Bytes of bodies, decompressed", counts["bytes"])
+        below = accumulate(counts[f"latency {bound}"] for bound in (*LATENCY_BOUNDS, "more"))
+        buckets = list(zip([*map(str, LATENCY_BOUNDS), "+Inf"], below, strict=True))
+        yield HistogramMetricFamily(
+            "keepnet_request_seconds", "Time to a whole answer", buckets, counts["latency ms"] / 1000
+        )
+        queued = db.value("SELECT total(queued) FROM run WHERE finished_at IS NULL")
+        yield GaugeMetricFamily("keepnet_frontier_urls", "URLs that unfinished runs have queued", queued)
+        backlog = sum(backlog_of(db, saved) for saved in saved_rules(db).values())
+        yield GaugeMetricFamily(
+            "keepnet_scrape_backlog_pages", "Pages that saved rules have yet to go through", backlog
+        )
+        # By ID, since a crawl's default name spells out its host.
+        success = GaugeMetricFamily(
+            "keepnet_last_success_timestamp_seconds", "When a run last ended well", labels=["crawl_id"]
+        )
+        ended_well = "finished_at IS NOT NULL AND coalesce(stopped_by, 'max-') LIKE 'max-%'"
+        for crawl_id, at in db.rows(f"SELECT crawl_id, max(finished_at) FROM run WHERE {ended_well} GROUP BY 1"):
+            success.add_metric([str(crawl_id)], at / 1000)
+        yield success

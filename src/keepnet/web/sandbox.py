@@ -1,0 +1,96 @@
+"""The console's queries run in a child process that can open no file, with limits on time, memory and rows."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from itertools import islice
+from typing import Any, NamedTuple
+
+from keepnet.errors import KeepnetError, UsageError
+from keepnet.helpers.pool import child_environment
+
+SECONDS = float(os.environ.get("KEEPNET_SQL_SECONDS") or 30)
+MEGABYTES = 1024
+_LONGEST_CELL = 100_000
+_LARGEST_RESULT = 50_000_000
+# The rest of the server's environment may hold the crawls' secrets.
+_PASSED_ON = ("PATH", "PYTHONPATH", "LANG", "TMPDIR", "TEMP", "SYSTEMROOT")
+_slots = threading.BoundedSemaphore(2)
+
+
+class Result(NamedTuple):
+    columns: list[str]
+    rows: list[list[Any]]
+    is_cut: bool
+
+
+def run_query(store: object, sql: str, which: dict[str, Any], most_rows: int) -> Result:
+    if not _slots.acquire(timeout=SECONDS):
+        raise UsageError("Other queries are still running. Try again in a moment.")
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", "keepnet.web.sandbox"],
+            input=json.dumps([str(store), sql, which, most_rows]).encode(),
+            capture_output=True,
+            timeout=SECONDS,
+            env={name: value for name, value in child_environment().items() if name in _PASSED_ON}
+            | {"OPENBLAS_NUM_THREADS": "1"},
+        )
+    except subprocess.TimeoutExpired:
+        raise UsageError(
+            f"The query was stopped after {SECONDS:g} s. Narrow it, or run it with `keepnet sql`."
+        ) from None
+    finally:
+        _slots.release()
+    if done.returncode:
+        raise UsageError(
+            f"The query needed more than {MEGABYTES} MB, or crashed. Narrow it, or run it with `keepnet sql`."
+        )
+    answer = json.loads(done.stdout)
+    if isinstance(answer, str):
+        raise UsageError(answer)
+    return Result(*answer)
+
+
+def _answer(store: str, sql: str, which: dict[str, Any], most_rows: int) -> Result:
+    from keepnet.query.answers import Answer
+    from keepnet.store.folder import Folder
+    from keepnet.store.selection import selection_of
+    from keepnet.tables.writers import cell_of
+
+    with Folder(store) as folder:
+        answer = Answer(folder, sql, selection_of(**which), 1, memory=MEGABYTES // 2)
+        rows: list[list[Any]] = []
+        size = 0
+        for row in islice(answer.tuples(), most_rows + 1):
+            if len(rows) == most_rows or size > _LARGEST_RESULT:
+                return Result(answer.names(), rows, True)
+            rows.append(
+                [
+                    value if type(value) in (int, float) or value is None else cell_of(value)[:_LONGEST_CELL]
+                    for value in row
+                ]
+            )
+            size += len(str(rows[-1]))
+        return Result(answer.names(), rows, False)
+
+
+def _serve() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        # DuckDB's own memory limit is not a hard one; and the child must end even if the server is killed.
+        resource.setrlimit(resource.RLIMIT_DATA, (MEGABYTES * 2**20,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (600, 600))
+    try:
+        answer: object = _answer(*json.load(sys.stdin))
+    except KeepnetError as error:
+        answer = str(error)
+    print(json.dumps(answer), flush=True)
+    os._exit(0)  # a query that was cut short has nothing to tidy
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,55 @@
+"""Starts the server."""
+
+import socket
+from collections.abc import Callable
+from dataclasses import replace
+
+from waitress.server import create_server
+
+from keepnet.errors import UsageError
+from keepnet.store.folder import Folder
+from keepnet.web.accounts import ADMIN, create_first_user
+from keepnet.web.setup import Site, set_up
+from keepnet.web.supervisor import the_supervisor
+
+_THREADS = 12
+
+
+def listen(bind: str) -> socket.socket:
+    host, _, port = bind.rpartition(":")
+    if not (port.isascii() and port.isdigit() and int(port) < 65536):
+        raise UsageError(f"--bind: can't read {bind!r}. Write HOST:PORT, such as 127.0.0.1:8400.")
+    host = host.strip("[]") or "127.0.0.1"
+    try:
+        return socket.create_server((host, int(port)), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = (error.strerror or "").partition(" (")[0]
+        raise UsageError(f"Can't listen on {bind}: {cause}. Choose another address with --bind.") from error
+
+
+def serve(folder: Folder, listener: socket.socket, site: Site, announce: Callable[[str], None]) -> None:
+    """Until SIGINT or SIGTERM."""
+    host, port = listener.getsockname()[:2]
+    set_up(folder, replace(site, host=host))
+    from django.core.wsgi import get_wsgi_application
+
+    # Behind a proxy on this machine, logins are throttled by the address that it reports.
+    proxied = (
+        {"trusted_proxy": host, "trusted_proxy_headers": "x-forwarded-for x-forwarded-proto"} if site.public_url else {}
+    )
+    server = create_server(
+        get_wsgi_application(),
+        sockets=[listener],
+        threads=_THREADS,
+        ident="Keepnet",
+        max_request_body_size=2**21,
+        **proxied,
+    )
+    if password := create_first_user():
+        announce(f"Log in as {ADMIN} with the password {password}\nIt is shown once; `keepnet password` makes another.")
+    the_supervisor().start()
+    announce(f"Serving {folder.path} at http://{f'[{host}]' if ':' in host else host}:{port}/")
+    try:
+        server.run()
+    finally:
+        the_supervisor().close()

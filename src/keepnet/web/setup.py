@@ -1,0 +1,163 @@
+"""Configures Django for one store. Users and sessions have a database of their own, beside the store's."""
+
+import os
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import django
+from django.conf import settings
+from django.core.management import call_command
+
+from keepnet.errors import StoreError, disk_error
+from keepnet.store.folder import Folder
+from keepnet.urls.addresses import is_loopback
+
+_NAVIGATION = (
+    ("Dashboard", "dashboard", "/dashboard/"),
+    ("Crawls and checks", "travel_explore", "/crawls/"),
+    ("Pages", "description", "/pages/"),
+    ("Rules", "rule", "/rules/"),
+    ("SQL", "database", "/sql/"),
+)
+_TEAL = (
+    "97% .015 200",
+    "94% .04 200",
+    "89% .07 200",
+    "82% .1 200",
+    "73% .12 205",
+    "63% .11 210",
+    "52% .09 215",
+    "45% .08 218",
+    "39% .06 222",
+    "33% .05 225",
+    "25% .04 228",
+)
+
+
+@dataclass(frozen=True)
+class Site:
+    """What the operator chose when starting the server."""
+
+    store: Path
+    host: str = "127.0.0.1"
+    public_url: str | None = None  # behind a reverse proxy
+    allowed_paths: tuple[Path, ...] = ()
+    allowed_variables: tuple[str, ...] = ()
+
+    @property
+    def is_exposed(self) -> bool:
+        return self.public_url is not None or not is_loopback(self.host)
+
+
+def this_site() -> Site:
+    site: Site = settings.KEEPNET
+    return site
+
+
+def set_up(folder: Folder, site: Site) -> None:
+    if (lock := folder.lock("web-setup", 120)) is None:
+        raise StoreError("Another server is still setting this store up. Try again in a moment.")
+    try:
+        home = folder.path / "web"
+        home.mkdir(mode=0o700, exist_ok=True)
+        _configure(site, home)
+        django.setup()
+        call_command("migrate", verbosity=0)
+    except OSError as error:
+        raise disk_error(error, folder.path) from error
+    finally:
+        lock.release()
+
+
+def _configure(site: Site, home: Path) -> None:
+    key_file = home / "secret-key"
+    if not key_file.exists() or not key_file.stat().st_size:
+        key_file.write_text(secrets.token_urlsafe(48))
+    public = urlsplit(site.public_url or "")
+    # On loopback, any other name would be a page that has pointed its own at us.
+    hosts = ["*"] if site.is_exposed and not site.public_url else [".localhost", "127.0.0.1", "[::1]", site.host]
+    links: list[dict[str, object]] = [{"title": title, "icon": icon, "link": link} for title, icon, link in _NAVIGATION]
+    links.append(
+        {
+            "title": "Users",
+            "icon": "group",
+            "link": "/auth/user/",
+            "permission": lambda request: request.user.is_superuser,
+        }
+    )
+    shades = (50, *range(100, 1000, 100), 950)
+    settings.configure(
+        KEEPNET=site,
+        KEEPNET_METRICS_TOKEN=os.environ.get("KEEPNET_METRICS_TOKEN", ""),
+        DEBUG=False,
+        SECRET_KEY=key_file.read_text(),
+        ALLOWED_HOSTS=[*hosts, *filter(None, [public.hostname])],
+        CSRF_TRUSTED_ORIGINS=[f"{public.scheme}://{public.netloc}"] if site.public_url else [],
+        SESSION_COOKIE_NAME="keepnet_session",
+        SESSION_COOKIE_SECURE=public.scheme == "https",
+        CSRF_COOKIE_SECURE=public.scheme == "https",
+        ROOT_URLCONF="keepnet.web.routes",
+        LOGIN_REDIRECT_URL="/",
+        INSTALLED_APPS=[
+            "keepnet.web",
+            "unfold",
+            *(
+                f"django.contrib.{name}"
+                for name in ("admin", "auth", "contenttypes", "sessions", "messages", "staticfiles", "humanize")
+            ),
+        ],
+        MIDDLEWARE=[
+            "keepnet.web.operations.unguarded",
+            "django.middleware.security.SecurityMiddleware",
+            "whitenoise.middleware.WhiteNoiseMiddleware",
+            "django.contrib.sessions.middleware.SessionMiddleware",
+            "django.middleware.common.CommonMiddleware",
+            "django.middleware.csrf.CsrfViewMiddleware",
+            "django.contrib.auth.middleware.AuthenticationMiddleware",
+            "django.contrib.messages.middleware.MessageMiddleware",
+            "django.middleware.clickjacking.XFrameOptionsMiddleware",
+            "keepnet.web.access.guarded",
+        ],
+        TEMPLATES=[
+            {
+                "BACKEND": "django.template.backends.django.DjangoTemplates",
+                "APP_DIRS": True,
+                "OPTIONS": {
+                    "context_processors": [
+                        "django.template.context_processors.request",
+                        "django.contrib.auth.context_processors.auth",
+                        "django.contrib.messages.context_processors.messages",
+                    ]
+                },
+            }
+        ],
+        DATABASES={
+            "default": {"ENGINE": "django.db.backends.sqlite3", "NAME": home / "users.db", "OPTIONS": {"timeout": 30}}
+        },
+        AUTH_PASSWORD_VALIDATORS=[{"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"}],
+        STATIC_URL="/static/",
+        WHITENOISE_USE_FINDERS=True,
+        TIME_ZONE="UTC",
+        USE_I18N=False,
+        LOGGING={
+            "version": 1,
+            "disable_existing_loggers": False,
+            "handlers": {"errors": {"class": "logging.StreamHandler", "level": "ERROR"}},
+            "loggers": {
+                "django.request": {"handlers": ["errors"]},
+                "waitress": {"handlers": ["errors"], "propagate": False},
+            },
+        },
+        UNFOLD={
+            "SITE_TITLE": "Keepnet",
+            "SITE_HEADER": "Keepnet",
+            "SITE_SYMBOL": "phishing",
+            "SITE_URL": None,
+            "SITE_FAVICONS": [{"rel": "icon", "href": "data:,"}],
+            "STYLES": [lambda request: "/static/keepnet/site.css"],
+            "SIDEBAR": {"navigation": [{"items": links}]},
+            "COLORS": {"primary": {str(shade): f"oklch({value})" for shade, value in zip(shades, _TEAL, strict=True)}},
+        },
+    )

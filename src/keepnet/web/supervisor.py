@@ -1,0 +1,131 @@
+"""Starts runs that are due or were interrupted, each in a child process, so that a crash takes nothing else down.
+
+It may start too many: whether a due time is still unclaimed is settled by the child, under the crawl's lock.
+"""
+
+import logging
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from keepnet import clock
+from keepnet.crawling.schedules import due_time
+from keepnet.errors import KeepnetError
+from keepnet.helpers.pool import child_environment
+from keepnet.store.crawls import SavedCrawl, all_crawls, note_trouble
+from keepnet.store.folder import Folder
+from keepnet.store.runs import last_run
+from keepnet.web.setup import this_site
+
+log = logging.getLogger("keepnet")
+
+_TICK = 1.0
+_MOST_RUNS = 8
+_MOST_CRASHES = 3
+_TIME_TO_SAVE = 10.0
+Key = tuple[str, int]  # "crawl" or "rule", and its ID
+
+
+class Supervisor:
+    def __init__(self, store: Path) -> None:
+        self._store = store
+        self._children: dict[Key, subprocess.Popen[bytes]] = {}
+        self._crashes: Counter[int] = Counter()
+        self._tried: dict[int, int] = {}  # the last due time for each crawl, so that one that can't start is not spun
+        self._to_resume: set[int] | None = None
+        self._lock, self._closing = threading.RLock(), threading.Event()
+        self._ticked_at = time.monotonic()
+        self._thread = threading.Thread(target=self._keep_ticking, name="keepnet-schedules", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    @property
+    def is_ticking(self) -> bool:
+        return time.monotonic() - self._ticked_at < 120
+
+    def is_busy(self, key: Key) -> bool:
+        return (child := self._children.get(key)) is not None and child.poll() is None
+
+    def launch(self, key: Key, action: str) -> bool:
+        """False if that crawl or rule already has a child at work."""
+        with self._lock:
+            if self.is_busy(key) or self._closing.is_set():
+                return False
+            command = [sys.executable, "-P", "-m", "keepnet.web.job", str(self._store), action, str(key[1])]
+            self._children[key] = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, env=child_environment(), start_new_session=True
+            )
+        log.info("%s %s: %s", *key, action)
+        return True
+
+    def close(self) -> None:
+        """Children save their work, and the next start resumes it."""
+        with self._lock:
+            self._closing.set()
+            for child in self._children.values():
+                child.terminate()
+            for child in self._children.values():
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(_TIME_TO_SAVE)
+                child.kill()
+
+    def _keep_ticking(self) -> None:
+        while not self._closing.is_set():
+            try:
+                with Folder(self._store) as folder, self._lock:
+                    self._tick(folder)
+                self._ticked_at = time.monotonic()
+            except (KeepnetError, OSError) as error:
+                log.warning("Schedules are waiting: %s", error)
+                self._closing.wait(30)
+            self._closing.wait(_TICK)
+
+    def _tick(self, folder: Folder) -> None:
+        crawls = [crawl for crawl in all_crawls(folder.db, None) if crawl.urls and not crawl.has_files]
+        if self._to_resume is None:
+            self._to_resume = {crawl.id for crawl in crawls if _was_interrupted(folder, crawl)}
+        self._reap(folder, self._to_resume)
+        for crawl in crawls:
+            due = due_time(folder.db, crawl, clock.now())
+            is_new = due is not None and due != self._tried.get(crawl.id)
+            if not (is_new or crawl.id in self._to_resume) or len(self._children) >= _MOST_RUNS:
+                continue
+            if not folder.is_running(crawl.id) and self.launch(("crawl", crawl.id), "due" if is_new else "resume"):
+                self._tried[crawl.id] = due or 0
+                self._to_resume.discard(crawl.id)
+
+    def _reap(self, folder: Folder, to_resume: set[int]) -> None:
+        for (kind, target), child in [item for item in self._children.items() if item[1].poll() is not None]:
+            del self._children[kind, target]
+            if kind != "crawl":
+                continue
+            self._crashes[target] = self._crashes[target] + 1 if child.returncode else 0
+            if child.returncode:
+                note_trouble(
+                    folder.db,
+                    target,
+                    f"Its process ended with status {child.returncode}. The server's log may say why.",
+                )
+                if self._crashes[target] < _MOST_CRASHES:
+                    to_resume.add(target)
+
+
+def _was_interrupted(folder: Folder, crawl: SavedCrawl) -> bool:
+    """One that a person stopped stays stopped."""
+    run = last_run(folder.db, crawl.id)
+    return (
+        run is not None
+        and run.finished_at is None
+        and run.stopped_by not in ("stop", "SIGINT", "cancelled", "closed-output")
+    )
+
+
+@cache
+def the_supervisor() -> Supervisor:
+    return Supervisor(this_site().store)

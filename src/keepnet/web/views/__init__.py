@@ -1,0 +1,1 @@
+"""Each view reads its request, calls the library and picks a template."""

@@ -1,0 +1,54 @@
+"""What is going on now."""
+
+from collections import Counter
+
+from django.http import HttpRequest, HttpResponse
+
+from keepnet import clock
+from keepnet.store.activity import notable_hosts, outcomes_over_time
+from keepnet.store.crawls import all_crawls
+from keepnet.store.folder import Folder
+from keepnet.store.rule_progress import backlog_of
+from keepnet.store.rules import saved_rules
+from keepnet.web import charts
+from keepnet.web.access import page
+from keepnet.web.views.overview import overview_of
+
+_SPANS = {"5 min": 300, "1 hour": 3600, "1 day": 86400, "7 days": 7 * 86400}
+_STEPS = 60
+
+
+def show(request: HttpRequest, folder: Folder) -> HttpResponse:
+    db = folder.db
+    span = request.GET.get("span", "")
+    span = span if span in _SPANS else "5 min"
+    step = _SPANS[span] * 1000 // _STEPS
+    start = (clock.now() // step + 1 - _STEPS) * step
+    counts = outcomes_over_time(db, start, step)
+    by_step: Counter[int] = Counter()
+    for slot, _, pages in counts:
+        by_step[slot] += pages
+    # The last step is still filling, and would always show a fall.
+    rates = [(start + (slot + 1) * step, by_step[slot] * 1000 / step) for slot in range(_STEPS - 1)]
+    crawls = [overview_of(folder, crawl) for crawl in all_crawls(db, None)]
+    by_recency = sorted(
+        (one for one in crawls if one.state != "new"),
+        key=lambda one: (not one.is_active, -(one.run.id if one.run else 0)),
+    )
+    return page(
+        request,
+        "dashboard",
+        "Dashboard",
+        has_crawls=bool(crawls),
+        runs=by_recency[: max(6, sum(one.is_active for one in crawls))],
+        due=sorted(
+            (one for one in crawls if one.next_due), key=lambda one: str(one.next_due and one.next_due.timestamp())
+        )[:5],
+        spans=_SPANS,
+        span=span,
+        speed=charts.lines({"pages/s": rates}) if counts else None,
+        outcomes=charts.stacked(counts, start, step, _STEPS),
+        slowest=notable_hosts(db, throttled=False),
+        throttled=notable_hosts(db, throttled=True),
+        backlog=[(name, backlog_of(db, saved)) for name, saved in saved_rules(db).items()],
+    )

@@ -1,0 +1,47 @@
+"""A crawl at a glance, as the dashboard and the lists show it."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from keepnet import clock
+from keepnet.crawling.schedules import next_due
+from keepnet.store.activity import Progress, progress_of
+from keepnet.store.crawls import SavedCrawl
+from keepnet.store.folder import Folder
+from keepnet.store.runs import SavedRun, last_run
+from keepnet.web.supervisor import the_supervisor
+
+
+class Overview(NamedTuple):
+    crawl: SavedCrawl
+    run: SavedRun | None
+    state: str  # new, starting, running, stopped, failed or finished
+    progress: Progress | None
+    started_at: datetime | None
+    next_due: datetime | None
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in ("starting", "running")
+
+    @property
+    def total(self) -> int:
+        return self.progress.done + self.progress.queued if self.progress else 0
+
+
+def overview_of(folder: Folder, crawl: SavedCrawl) -> Overview:
+    # Asked first: a child that ends after this has by then written all that is read below.
+    is_busy = the_supervisor().is_busy(("crawl", crawl.id))
+    run = last_run(folder.db, crawl.id)
+    if run is not None and run.finished_at is None and (is_busy or folder.is_running(crawl.id, 0.02)):
+        state = "running"
+    elif is_busy:
+        state = "starting" if run is None or clock.now() - (run.finished_at or 0) > 2000 else "running"
+    elif crawl.trouble or (run and run.stopped_by == "start-failed"):
+        state = "failed"
+    else:
+        state = "new" if run is None else "stopped" if run.finished_at is None else "finished"
+    due = next_due(crawl.schedule, crawl.timezone, max(clock.now(), crawl.due_at or 0)) if crawl.schedule else None
+    if run is None:
+        return Overview(crawl, None, state, None, None, due)
+    return Overview(crawl, run, state, progress_of(folder.db, run.id), clock.to_datetime(run.started_at), due)

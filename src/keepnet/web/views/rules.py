@@ -1,0 +1,148 @@
+"""Saved rules: their health and versions, and the editor with its live preview."""
+
+from fnmatch import fnmatchcase
+from itertools import islice
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from keepnet import clock
+from keepnet.errors import KeepnetError, NotFoundError, UsageError
+from keepnet.helpers.pool import Pool
+from keepnet.records import PAGE_KINDS
+from keepnet.scraping.choosing import rules_in
+from keepnet.scraping.extraction import Extractor, columns_of, extract
+from keepnet.scraping.health import Health
+from keepnet.settings.config import Config
+from keepnet.settings.rules import Rule, as_toml
+from keepnet.store import browsing, rules
+from keepnet.store.crawls import all_crawls
+from keepnet.store.folder import Folder
+from keepnet.store.pages import Page, is_readable, pages_with_ids, stored
+from keepnet.store.rule_progress import backlog_of, failures_of, fills_of
+from keepnet.tables.writers import cell_of
+from keepnet.urls.patterns import Patterns
+from keepnet.web import charts
+from keepnet.web.access import number, page
+from keepnet.web.supervisor import the_supervisor
+
+_PREVIEW_ROWS = 50
+
+
+def listing(request: HttpRequest, folder: Folder) -> HttpResponse:
+    saved = rules.saved_rules(folder.db).values()
+    return page(request, "rules", "Rules", rules=[(one, backlog_of(folder.db, one)) for one in saved])
+
+
+def show(request: HttpRequest, folder: Folder, name: str) -> HttpResponse:
+    saved = saved_rule(folder, name)
+    is_busy, fills = the_supervisor().is_busy(("rule", saved.id)), fills_of(folder.db, saved.id)
+    rates = {
+        field.name: [(fill.started_at, 100 * fill.filled.get(field.name, 0) / (fill.matches or 1)) for fill in fills]
+        for field in saved.rule.fields
+    }
+    return page(
+        request,
+        "rule",
+        f"Rule {name}",
+        saved=saved,
+        is_busy=is_busy,
+        backlog=backlog_of(folder.db, saved),
+        fill=charts.lines(rates, top=100, unit="%"),
+        failures=failures_of(folder.db, saved.id, 100),
+        versions=[
+            (version, clock.to_datetime(at), as_toml(rule))
+            for version, at, rule in rules.versions_of_rule(folder.db, name)
+        ],
+    )
+
+
+def edit(request: HttpRequest, folder: Folder, name: str | None = None) -> HttpResponse:
+    rule = None if name is None else saved_rule(folder, name).rule
+    samples = _samples(folder, number(request, "page"), rule)
+    text, error = request.POST.get("text"), None
+    if text is not None:
+        try:
+            new = _read(text)
+            if new.name != name and new.name in rules.saved_rules(folder.db):
+                raise UsageError(f"There is already a rule named {new.name}. Choose another name, or edit that one.")
+            saved = rules.save_rule(folder.db, new)
+        except UsageError as refusal:
+            error = str(refusal)
+        else:
+            messages.success(request, f"Saved version {saved.version} of {new.name}.")
+            if samples:
+                the_supervisor().launch(("rule", saved.id), "replay")
+            return redirect(f"/rules/{new.name}/")
+    elif rule is not None:
+        text = as_toml(rule)
+    else:
+        text = "[rule.items]\n" + (f'crawl = "{samples[0].crawl}"\n' if samples else "") + "\n[rule.items.fields]\n"
+    options = [(stored(one).capture_id, one) for one in samples]
+    return page(request, "rule_form", f"Edit {name}" if name else "New rule", text=text, error=error, samples=options)
+
+
+def preview(request: HttpRequest, folder: Folder) -> HttpResponse:
+    context: dict[str, Any] = {}
+    try:
+        rule = _read(request.POST.get("text", ""))
+        health, chosen = Health(rule), pages_with_ids(folder, filter(None, [number(request, "page")]))
+        with Pool(extract, 0) as pool:
+            rows = list(Extractor(folder.db, rule, None, pool).rows(chosen, health))
+        width = len(rule.fields)
+        context["columns"] = [name for name, _ in columns_of(rule)[:width]]
+        context["rows"] = [[cell_of(value) for value in row[:width]] for row in islice(rows, _PREVIEW_ROWS)]
+        context |= {"count": len(rows), "warnings": health.warnings if chosen else []}
+    except KeepnetError as error:
+        context["error"] = str(error)
+    return render(request, "keepnet/parts/preview.html", context)
+
+
+def act(request: HttpRequest, folder: Folder, name: str) -> HttpResponse:
+    saved, action = saved_rule(folder, name), request.POST.get("action")
+    if action == "delete":
+        rules.delete_rule(folder.db, name)
+        messages.success(request, f"Deleted {name}.")
+        return redirect("/rules/")
+    if action in ("replay", "retry-failures") and not the_supervisor().launch(("rule", saved.id), action):
+        messages.warning(request, f"{name} is already being replayed.")
+    return redirect(f"/rules/{name}/")
+
+
+def saved_rule(folder: Folder, name: str) -> rules.SavedRule:
+    if (saved := rules.saved_rules(folder.db).get(name)) is None:
+        raise NotFoundError(f"The store has no rule {name}.")
+    return saved
+
+
+def _read(text: str) -> Rule:
+    found = rules_in(Config("The rule", text.replace("\r\n", "\n")))
+    if len(found) != 1:
+        raise UsageError("Write one rule here, starting with a line such as [rule.products]")
+    return next(iter(found.values()))
+
+
+def _samples(folder: Folder, first_id: int | None, rule: Rule | None) -> list[Page]:
+    """Pages to try a rule on: the one that was asked for, and then recent ones that the rule covers."""
+    first = pages_with_ids(folder, filter(None, [first_id]))
+    pattern = first[0].crawl if first else (rule and rule.crawl) or "*"
+    match = Patterns([rule.match] if rule and rule.match else [])
+    crawls = [crawl for crawl in all_crawls(folder.db) if fnmatchcase(crawl.name, pattern)][-3:]
+    recent = [
+        one
+        for crawl in crawls
+        for one in browsing.search(folder, browsing.Filter(crawl_id=crawl.id, status="2xx"), None).pages
+    ]
+    recent.sort(
+        key=lambda one: (
+            bool(match) and not match.match(one.url),
+            stored(one).body.kind not in PAGE_KINDS,
+            one.depth or 0,
+        )
+    )
+    by_url: dict[str, Page] = {}
+    for one in filter(is_readable, [*first, *recent]):
+        by_url.setdefault(one.url, one)
+    return list(by_url.values())

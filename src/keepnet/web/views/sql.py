@@ -1,0 +1,64 @@
+"""The SQL console."""
+
+import csv
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+
+from keepnet.errors import UsageError
+from keepnet.settings.rules import PLAIN_TABLES
+from keepnet.store.folder import Folder
+from keepnet.store.rules import saved_rules
+from keepnet.tables.writers import cell_of
+from keepnet.web import sandbox
+from keepnet.web.access import page
+from keepnet.wording import no_formula
+
+_ROWS_SHOWN, _ROWS_DOWNLOADED = 1000, 100_000
+_EXAMPLE = "SELECT crawl, status, count(*) AS pages\nFROM pages GROUP BY ALL ORDER BY ALL"
+
+
+def console(request: HttpRequest, folder: Folder) -> HttpResponse:
+    query, at, history = (
+        request.POST.get("query", _EXAMPLE),
+        request.POST.get("at", "").strip(),
+        "history" in request.POST,
+    )
+    context: dict[str, Any] = {
+        "query": query,
+        "at": at,
+        "history": history,
+        "tables": [*PLAIN_TABLES, *saved_rules(folder.db)],
+    }
+    if request.method == "POST":
+        is_download = "download" in request.POST
+        which = {"history": history, "until" if history else "at": at or None}
+        try:
+            result = sandbox.run_query(
+                folder.path, query.replace("\r\n", "\n"), which, _ROWS_DOWNLOADED if is_download else _ROWS_SHOWN
+            )
+            if is_download and result.is_cut:
+                raise UsageError("That is too much to download from here. Run it with `keepnet sql -o FILE`.")
+        except UsageError as error:
+            context["error"] = str(error)
+        else:
+            if is_download:
+                return _as_csv(result)
+            context |= {
+                "result": result,
+                "columns": result.columns,
+                "rows": [list(map(cell_of, row)) for row in result.rows],
+            }
+    return page(request, "sql", "SQL", **context)
+
+
+def _as_csv(result: sandbox.Result) -> HttpResponse:
+    response = HttpResponse(
+        content_type="text/csv; charset=utf-8", headers={"Content-Disposition": 'attachment; filename="rows.csv"'}
+    )
+    rows = (
+        [no_formula(cell) if isinstance(cell, str) else cell_of(cell) for cell in row]
+        for row in (result.columns, *result.rows)
+    )
+    csv.writer(response).writerows(rows)
+    return response
