@@ -71,6 +71,7 @@ class Fault(StrEnum):
     BAD_TARGET = "redirect-to-invalid-url"
     TOO_MANY_REDIRECTS = "too-many-redirects"
     UNREADABLE = "unreadable-page"
+    SENT_TO_LOGIN = "sent-to-login"
     RENDER = "render-failed"
 
 

@@ -51,6 +51,7 @@ def test_prune_keeps_every_body_that_is_still_needed(site, cutoff):
     assert b"version-0" not in everything_in("keepnet-store/archive")
     cli("prune", "--older-than", "0s")
     assert answers() == now
+    assert "no run 1" in error_of("export", "s", "--changed-since", 1)
     assert crawl(site, "--name", "s", "--max-retries", 0)["/same"]["outcome"] == "unchanged"
     assert_store_is_sound()
     assert "no unit" in error_of("prune", "--older-than", 30)
@@ -61,6 +62,10 @@ def test_compact_and_cold_storage(cutoff):
     assert "nothing to move" in cli("compact", "--older-than", "1d", "--to", "cold").err
     cli("compact", "--older-than", cutoff, "--to", "cold")
     assert (len(segments()), len(list(Path("cold").rglob("*.warc.gz"))), answers("--history")) == (1, 1, before)
+    Path("cold").rename("unmounted")
+    assert "Can't read" in error_of("scrape", "--field", "a=a", "--rule", "r", "--save")
+    Path("unmounted").rename("cold")
+    assert len(cli("scrape", "r").rows()) == 4
     cli("compact", "--to", "keepnet-store/archive")
     cli("compact")
     assert answers("--history") == before

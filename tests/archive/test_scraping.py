@@ -90,7 +90,7 @@ def test_json_responses_and_feeds(site):
     site["/"] = links("/api", "/feed")
     site["/api"] = reply('{"items": [{"n": "a", "p": 1.5}, {"n": "b", "p": null}]}', type="application/json")
     site["/feed"] = reply(
-        "<rss><item><title>T &amp; U&nbsp;</title><pubDate>Sun, 01 Mar 2026 09:30</pubDate></item></rss>",
+        "<rss><item><title>T <![CDATA[&]]> U&nbsp;</title><pubDate>Sun, 01 Mar 2026 09:30</pubDate></item></rss>",
         type="text/xml",
     )
     crawl(site)
@@ -239,3 +239,25 @@ def test_the_examples_run_on_the_sample_site(shop):
     }
     stars = [row["stars"] for row in cli("scrape", "trending").rows()]
     assert len(stars) == 6 and stars == sorted(stars, reverse=True)
+
+
+def test_values_that_are_easy_to_misread(site):
+    site["/"] = """<script type="application/ld+json">[{"name": "Org"}, {"name": "Net", "tags": ["a", "b"]}]</script>
+        <p>$1,219<sup>99</sup></p><a>Sold out</a><div><a href="/real">A net</a></div>"""
+    crawl(site, "--depth", 0)
+    fields = {
+        "names": {"json": "name", "many": True},
+        "tags": {"json": "join('+', tags)"},
+        "price": {"css": "p", "type": "number"},
+        "ratio": {"xpath": "1234 div 1000", "type": "number"},
+        "none": {"css": "body > a", "type": "url"},
+        "link": {"css": "div", "type": "url"},
+    }
+    assert list(scraped(fields=fields, locale="de")[0][0].values()) == [
+        ["Org", "Net"],
+        "a+b",
+        1219.99,
+        1.234,
+        None,
+        site.url + "real",
+    ]

@@ -72,6 +72,9 @@ QUERIES = {
     "SELECT run, state, pages FROM runs WHERE run = 2": [(2, "finished", 27)],
     "SELECT count(name) FROM products WHERE _fetched_at <= now()": [(24,)],
     "SELECT number('1 299,00 zł'), number('1.299', 'de'), number('1.299'), number(1.299)": [(1299, 1299, None, 1.299)],
+    "SELECT (SELECT count(*) FROM main.pages) FROM pages WHERE url LIKE '%/0'": [(27,)],
+    "WITH Pages AS (SELECT url FROM pages LIMIT 1) SELECT count(*) FROM pages, pages other": [(1,)],
+    "PIVOT `shop.main` ON _run IN (3) USING count(`h1`) GROUP BY _crawl": [("shop", 27)],
     "SELECT _text FROM `shop.title` LIMIT 1": [("Shop, page 1",)],
 }
 

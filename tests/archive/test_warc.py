@@ -114,6 +114,23 @@ def test_an_export_stands_alone(site, name):
     ids = {one.rec_headers["WARC-Record-ID"] for _, _, one, _ in found}
     assert {one.rec_headers["WARC-Refers-To"] for kind, _, one, _ in found if kind == "revisit"} < ids
     cli("export", "s", "--history", "-o", name)
+    assert "Imported 0" in cli("import", name, "--name", "s").err
     cli("import", name, "--name", "s", "--store", "copy")
     query = ("sql", "--history", "SELECT url, text, status, fetched_at FROM pages ORDER BY ALL")
     assert cli(*query, "--store", "copy").rows() == cli(*query).rows()
+
+
+def test_a_revisit_gets_its_own_body_or_none():
+    bodies = [
+        record("response", URL, http(b"<title>V%d</title>" % day), day=day, Payload_Digest=f"sha1:{day}")
+        for day in (1, 2)
+    ]
+    part = record("response", URL, http(b"<title>Part</title>").replace(b"200 OK", b"206 Part"), day=9)
+    revisits = [
+        record("revisit", URL, http(b""), day=day, Payload_Digest=digest)
+        for day, digest in ((3, "sha1:1"), (4, "sha1:9"))
+    ]
+    write_files({"a.warc": b"".join([*bodies, part]), "b.warc": b"".join(revisits)})
+    cli("import", "a.warc", "a.warc", "--name", "old")
+    assert "1 revisit records refer" in cli("import", "b.warc", "--name", "old", status=2).err
+    assert titles("--history") == [("V1", "01"), ("V1", "03"), ("V2", "02")]

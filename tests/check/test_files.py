@@ -92,10 +92,10 @@ def test_markdown(form):
     write_files({"docs/guide.md": SAVED_FORMS[form](GUIDE), "README.md": "", "src/x.py": "", ".git/HEAD": ""})
     found = faults("README.md", "docs")
     assert {url: (link.places[0].line, link.places[0].column, link.places[0].text) for url, link in found.items()} == {
-        "docs/gone.md": (11, 38, "the gone one"),
+        "docs/gone.md": (11, 21, "the gone one"),
         "docs/referred.md": (11, 56, "ref"),
-        "docs/logo.png": (11, 74, "logo"),
-        "docs/guide.md#twice-2": (19, 7, "x"),
+        "docs/logo.png": (11, 66, "logo"),
+        "docs/guide.md#twice-2": (19, 3, "x"),
         "docs/raw.png": (19, 19, ""),
     }
 
@@ -119,3 +119,58 @@ def test_a_real_manual_has_the_same_faults_from_disk_and_from_nginx(package):
     reached = {link.url.replace(site.origin, root.as_uri()) for link in served.links if link.status == 200}
     expected = {link.url for link in on_disk.broken if any(place.page in reached for place in link.places)}
     assert {link.url.replace(site.origin, root.as_uri()) for link in served.broken} == expected != set()
+
+
+GITHUB = """\
+---
+
+# a comment
+url: "[no](front.md)"
+---
+<h2 align="center">Raw head</h2>
+
+# Foo
+# Foo
+# Foo 1
+Use the <title> tag.[^1] URLs start with http://... [a](#raw-head) [b](#foo-1-1) [c](#readme) <a name="x"></a>[d](#x)
+> see `[e](gone.md)` and
+> then [`e`](gone.md) at https://x.test/__init__.py, [f](#L2-cache)
+
+[^1]: Ibid.
+
+    [g](noted.md)
+"""
+
+
+def test_markdown_as_github_reads_it():
+    write_files({"a.md": GITHUB, "b.md": "---\nProse [h](ruled.md)\n\n---\n"})
+    report = keepnet.check(["a.md", "b.md"], offline=True)
+    assert {shown(link.url): [(place.line, place.column) for place in link.places] for link in report.links} == {
+        "gone.md": [(13, 8)],
+        "https://x.test/__init__.py": [(13, 26)],
+        "a.md#L2-cache": [(13, 54)],
+        "noted.md": [(17, 5)],
+        "ruled.md": [(2, 7)],
+    }
+
+
+def test_links_that_would_fail_only_once_deployed(tmp_path):
+    write_files(
+        {
+            "pub/index.html": links("img/", "../src/x.html", "docs/p.html", "/a.html"),
+            "pub/a.html": "",
+            "pub/img/i.png": "",
+        }
+    )
+    write_files({"pub/LICENSE.md": "[a folder](img)", "src/x.html": "", "real/p.html": links("gone.html")})
+    (tmp_path / "pub/docs").symlink_to(tmp_path / "real")
+    found = faults("pub/a.html", "pub")
+    assert {url: link.reason for url, link in found.items()} == {
+        "pub/img": "missing-file",
+        "src/x.html": "outside-site",
+        "pub/docs/gone.html": "missing-file",
+    }
+    assert (
+        faults("pub", base_url="https://b.test/blog/")["https://b.test/a.html"].suggestion
+        == "https://b.test/blog/a.html"
+    )

@@ -63,3 +63,18 @@ def test_a_link_that_could_not_be_checked_is_not_called_mended(site, other):
     for _ in range(2):
         assert keepnet.check(site.url, baseline="b.json", update_baseline=True).mended == []
     assert len(json.loads(Path("b.json").read_text())["faults"]) == 1
+
+
+def test_a_fault_on_a_page_that_was_not_read_is_not_called_mended(site):
+    write_files({"a.md": "", "b.md": "[x](gone.md)"})
+    site.update({"/": links("/a"), "/a": links("/gone")})
+    for whole, part, options in ((["a.md", "b.md"], "a.md", {}), (site.url, site.url, {"depth": 0})):
+        keepnet.check(whole, baseline="b.json", update_baseline=True)
+        assert keepnet.check(part, baseline="b.json", update_baseline=True, **options).mended == []
+        assert keepnet.check(whole, baseline="b.json").ok
+
+
+def test_a_page_that_lacked_an_anchor_is_asked_for_again(site, other):
+    site["/"], other["/p"] = links(other.url + "p#new"), in_turn("old", "<p id=new>")
+    assert check(site, {"store": "s"})[other.url + "p#new"].last_ok is None
+    assert verdicts(check(site, {"store": "s"})) == {}

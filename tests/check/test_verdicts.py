@@ -170,7 +170,8 @@ def test_fragments(site, other):
     }
     assert found["/d#olde"].suggestion == site.url + "d#old"
     assert verdicts(check(site, {"no_fragments": True})) == {}
-    site["/"] = links("/cut#unseen")
+    site.update({"/own": redirect("/d#old"), "/stub": "<meta http-equiv=refresh content='0;url=/d'>"})
+    site["/"] = links("/cut#unseen", "/own#any", "/stub#old")
     assert verdicts(check(site)) == {"/cut": "warning partly-read"}
 
 
@@ -252,6 +253,9 @@ def test_a_run_that_checked_nothing_never_passes(site, dead_url, tmp_path):
     assert "nothing to check" in error_of("check")
     assert "HTTP 404" in error_of("check", site.url)
     assert "robots.txt" in error_of("check", site.url + "closed")
+    site["/text"], site["/page"] = reply("[a](b)", type="text/plain"), links("/a")
+    assert "not a page" in error_of("check", site.url + "text")
+    assert "robots.txt" in error_of("check", site.url + "page", site.url + "closed")
     with pytest.raises(keepnet.StartError, match="refused"):
         keepnet.check(dead_url, max_retries=0)
     assert [path.name for path in tmp_path.iterdir()] == ["empty"]

@@ -177,3 +177,11 @@ def test_verify_names_the_page_of_a_damaged_record(site, database):
     assert [one["where"] for one in cli("verify", "--format", "json", status=2).json()["problems"]] == [site.url]
     with keepnet.open() as store, pytest.raises(StoreError):
         _ = store.show(site.url).body
+
+
+def test_a_resumed_run_finds_what_wider_settings_want(site):
+    site.update({"/": links("/a", "/slow"), "/a": links("/b") + "<img src=/i.png>", "/slow": in_turn(hang, "slow")})
+    with process("crawl", site.url, "--timeout", "1h"):
+        wait_until(lambda: {"/b", "/slow"} <= set(site.requested))
+    crawl(site, "-p", "--sitemaps")
+    assert {"/i.png", "/sitemap.xml"} <= set(site.requested)

@@ -4,7 +4,7 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 from support.running import cli, crawl, error_of
-from support.site import links, raw, redirect, reply
+from support.site import in_turn, links, raw, redirect, reply
 
 from keepnet.history.layout import System, lay_out
 from keepnet.urls.normal import normalize
@@ -143,3 +143,28 @@ def test_every_url_gets_a_legal_name_of_its_own(urls, is_windows):
         assert not is_windows or not (
             set(part) & set('\\:*?"<>|') or part[-1] in ". " or part.split(".")[0] in ("con", "nul")
         )
+
+
+def test_a_wanted_file_behind_a_redirect_and_one_that_broke_off_once(site):
+    site.update(
+        {"/": links("/a.pdf", "/b.pdf"), "/a.pdf": redirect("/blob/1"), "/blob/1": reply("A", type="application/pdf")}
+    )
+    site["/b.pdf"] = in_turn(
+        raw(reply("B", type="application/pdf", headers={"Content-Length": 9})), reply("BB", type="application/pdf")
+    )
+    assert mirror(site, "-A", "pdf") == {"a.pdf": b"A", "blob/1": b"A", "b.pdf": b"BB"}
+
+
+def test_links_lead_to_every_file_that_is_there(site):
+    site.update(
+        {
+            "/": links("/a?utm_x=1", "/d/", "/d/index.html"),
+            "/a": in_turn("a", reply(status=500)),
+            "/d/": "d",
+            "/d/index.html": "d",
+        }
+    )
+    for _ in range(2):
+        files = mirror(site, "-k", "--drop-param", "utm_*", "--max-retries", 0)
+        assert files.keys() == {"index.html", "a.html", "d/index.html"}
+        assert b"http:" not in files["index.html"]

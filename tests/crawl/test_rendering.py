@@ -67,7 +67,7 @@ def test_the_browser_obeys_the_limiter_robots_and_the_guard(site, other, monkeyp
     monkeypatch.setattr("keepnet.crawling.lifecycle.guard_for", lambda *_, **__: guard)
     inside = f"localhost:{other.port}"
     site["/robots.txt"] = reply("User-agent: *\nDisallow: /secret", type="text/plain")
-    site["/"] = f"""<link rel=preconnect href="http://{inside}"><script>
+    site["/"] = f"""<link rel=preconnect href="http://{inside}"><p>{"words " * 50}<script>
         new WebSocket("ws://{inside}/"); new WebSocket("ws://127.0.0.1:{other.port}/");
         const urls = ["/secret", "http://{inside}/", "/1", "/2", "/3", "/4", "/5"];
         Promise.allSettled(urls.map((url) => fetch(url)))
@@ -115,3 +115,17 @@ def test_what_is_missing_is_one_line(site, monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     assert error_of("crawl", site.url, "--render", "auto").endswith("pip install 'keepnet[render]'\n")
     assert site.log == []
+
+
+def test_a_redirect_by_script_is_a_link_and_a_failed_api_is_trouble(app):
+    app["/old"] = '<div id=root></div><script>location.replace("/item/1")</script>'
+    crawl(app, "--name", "s", start="/old")
+    flags = ("--name", "s", "--render", "auto", "--max-age", "1h", *PATIENT)
+    assert crawl(app, *flags, start="/old").keys() == {"/old", "/item/1"}
+    app["/api"] = reply(status=500)
+    # The page waits for its own answer, so that a slow machine can't take it for ready too soon.
+    app["/item/1"] = (
+        '<div id=root></div><script>fetch("/api").then(() => root.append(document.createElement("hr")))</script>'
+    )
+    flags = ("--name", "t", "--render", "auto", "--wait-for", "hr", "--max-retries", 0, *PATIENT)
+    assert crawl(app, *flags, start="/item/1")["/item/1"]["error"] == "render-failed"

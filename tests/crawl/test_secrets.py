@@ -49,6 +49,7 @@ def test_basic_login(site, other, way, monkeypatch):
     assert "authorization" not in other.requests_for("/")[0].headers
     assert reason_for(site.url + "account/log-out") == "logout"
     assert b"hunter2" not in everything_in(".")
+    cli("crawl", "--name", f"127-0-0-1-{site.port}", status=0 if way == "variable" else 2)
 
 
 def test_digest_login(site):
@@ -118,6 +119,17 @@ def test_a_form_can_not_send_the_password_elsewhere(site, other):
     site["/login/"] = f"<form method=post action='{other.url}'><input name=username><input name=password></form>"
     assert "not given for" in error_of("crawl", *login(site.origin, "hunter2"))
     assert other.log == []
+
+
+def test_one_script_serves_the_login_and_the_site_and_a_lost_session_removes_nothing(site):
+    form = "<form method=post><input name=username><input type=password name=password></form>"
+    site["/w?title=Login"] = lambda request: form if request.method == "GET" else redirect("/")
+    site.update({"/": links("/w?title=A", "/w?title=Login&returnto=A"), "/w?title=A": "a"})
+    flags = ("--login-url", site.url + "w?title=Login", "--login-field", "username=me", "--login-field", "password=x")
+    assert crawl(site, *flags).keys() == {"/", "/w?title=A"}
+    site["/w?title=A"] = redirect("/w?title=Login&returnto=A")
+    assert crawl(site, *flags)["/w?title=A"]["error"] == "sent-to-login"
+    assert cli("export", "*", "--changed-since", 1).rows() == []
 
 
 PRIVATE = ["127.0.0.1", "10.1.2.3", "172.16.0.1", "192.168.1.1", "100.64.0.1", "0.0.0.0", "::1", "fd00::1"]

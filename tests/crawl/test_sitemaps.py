@@ -1,7 +1,7 @@
 import gzip
 
 import pytest
-from support.running import crawl, reason_for
+from support.running import cli, crawl, reason_for
 from support.site import links, reply
 
 
@@ -76,3 +76,11 @@ def test_entities_are_not_expanded_and_nesting_ends(site):
     site.update({f"/nest/{n}": index(f"{site.url}nest/{n + 1}") for n in range(30)})
     rows = crawl(site, "--sitemaps")
     assert "/&e11;" in rows and "/nest/3" in rows and "/nest/9" not in rows
+
+
+def test_a_sitemap_that_fails_removes_nothing(site):
+    site.update({"/": "home", "/orphan": "orphan", "/sitemap.xml": reply(urlset(site, "/orphan"), type="text/xml")})
+    crawl(site, "--sitemaps")
+    site["/sitemap.xml"] = reply(status=500)
+    assert crawl(site, "--sitemaps", "--max-retries", 0)["/sitemap.xml"]["status"] == 500
+    assert cli("export", "*", "--changed-since", 1).rows() == []

@@ -38,6 +38,15 @@ TRAPS = {
     "ever-growing query, nested": ("/t?next=/", lambda path: links("/t?next=" + quote(path, ""))),
     "session IDs": ("/t", lambda path: links(f"/t?PHPSESSID=ab{next(SESSIONS):x}cd")),
     "session IDs, in the path": ("/t", lambda path: links(f"/t;jsessionid=AB{next(SESSIONS):X}CD")),
+    "session IDs, short ones": ("/t", lambda path: links(f"/t?sid=ab{next(SESSIONS):x}")),
+    "endless calendar, by timestamp": (
+        "/t?ts=1700000000",
+        lambda path: "No events" + links(f"/t?ts={int(path[6:]) + 86400}"),
+    ),
+    "endless calendar, never blank": (
+        "/t/2026/03",
+        lambda path: month(path).partition("</h1>")[2].split("\n")[1] + path.encode().hex(),
+    ),
     "endless calendar": ("/t/2026/03", month),
     "endless calendar, by day": ("/t?date=2026-03-01", day),
     "facet combinations": ("/t", facets),
@@ -82,3 +91,16 @@ def test_real_lists_are_no_traps(site):
     site.update({archive(n): f"Rate: 4.{n:03}1" + links(archive(n + 1)) for n in range(120)})
     run = keepnet.crawl(site.url)
     assert (run.traps, run.visited) == ([], 1 + 10_000 + 121 + 3)
+
+
+def test_numbers_and_names_that_only_look_like_dates_and_sessions(site):
+    chains = [
+        ("/thread/1234/1", "/thread/1234/2"),
+        ("/thread/2500/11", "/thread/2500/12"),
+        ("/old/1765/04/14", "/old/1765/04/15"),
+    ]
+    site.update({first: links(second) for first, second in chains})
+    site["/"] = links(
+        *(first for first, _ in chains), *(f"/bills?session={year}-{year + 1}" for year in range(1990, 2020))
+    )
+    assert keepnet.crawl(site.url).skipped == {}

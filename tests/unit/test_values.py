@@ -40,6 +40,14 @@ LOCALES = st.sampled_from(["en", "de", "fr", "pl", "ru", "ja", "de_CH", "en_IN",
             ("1,234,567", 1234567),
         ],
         *[("12,34,567", 1234567), ("1.2k stars", 1200), ("5 km", 5), ("5km", 5), ("25 m²", 25), ("1万2,800円", 12800)],
+        *[
+            ("2千万円", 2e7),
+            ("1億2千万円", 1.2e8),
+            ("-R$ 5,00", -5),
+            ("1.5 million", 1.5e6),
+            ("1.2B", 1.2e9),
+            ("1.5万", 15000),
+        ],
         *[("3 for 10", 3), ("1e3", 1000), ("1.2.3", None), ("none", None)],
     ],
 )
@@ -65,6 +73,8 @@ def test_what_is_ambiguous_is_not_guessed(read, text):
         "March 1st, 2026",
         "1 marca 2026",
         "1. März 2026",
+        "March 1, 2026 (updated 2026-04-05)",
+        "v1.2.10 of 1 March 2026, 10.30.15",
     ],
 )
 def test_dates(text):
@@ -120,9 +130,13 @@ def test_the_default_rate_spares_loopback_only():
 
 
 def test_logout_links():
-    assert all(is_logout("http://h/" + path) for path in ("logout", "user/sign_out", "?action=logout", "LogOff.aspx"))
+    assert all(
+        is_logout("http://h/" + path)
+        for path in ("logout", "user/sign_out", "?action=logout", "LogOff.aspx", "doLogout", "logout-all-devices")
+    )
     assert not any(
-        is_logout("http://h/" + path) for path in ("blog/outlook", "catalog-outlet", "how-to-log-out-of-ssh")
+        is_logout("http://h/" + path)
+        for path in ("blog/outlook", "catalog-outlet", "docs/sign-off", "how-to-log-out-of-ssh")
     )
 
 

@@ -211,6 +211,7 @@ def test_stop_resume_retry_edit_and_delete(site):
         assert "already running" in admin.post(path + "act/", action="run").text
         admin.post(path + "act/", action="stop")
         admin.wait_for(path, "stopped")
+        admin.post(path + "edit/", user_agent="Edited", **form)
         admin.post(path + "act/", action="run")
         admin.wait_for(path, "finished")
         site["/flaky"] = "mended"
@@ -218,12 +219,30 @@ def test_stop_resume_retry_edit_and_delete(site):
         admin.wait_for(path, "finished")
         (saved,) = cli("status", "--format", "json").json()["crawls"]
         assert [(run["number"], run["pages"]) for run in saved["runs"]] == [(1, 3)]
-        assert saved["settings"] == {"timeout": 3600, "max_retries": 0, "exclude": ["a{1,2}x", "b$"]}
+        assert saved["settings"] == {
+            "user_agent": "Edited",
+            "timeout": 3600,
+            "max_retries": 0,
+            "exclude": ["a{1,2}x", "b$"],
+        }
+        assert site.log[-1].headers["user-agent"] == "Edited"
         assert 'value="1h"' in admin.get(path + "edit/").markup
         admin.post(path + "edit/", urls=site.url + "nothing", run="")
         admin.wait_for(path, "failed")
         assert "HTTP 404" in admin.get(path).text
         assert "no crawl yet" in admin.post(path + "act/", action="delete").text
+
+
+def test_what_the_operator_saved_can_be_scheduled_but_not_sent_elsewhere(site, other, monkeypatch):
+    monkeypatch.setenv("TOKEN", "x")
+    site["/"] = "home"
+    crawl(site, "--header", "X-Token: env:TOKEN")
+    with serving() as admin:
+        admin.log_in()
+        form = {"header": "X-Token: env:TOKEN", "schedule": "17 3 29 2 *"}
+        assert admin.post("/crawls/1/edit/", urls=site.url, **form).url == "/crawls/1/"
+        assert "--allow-env" in admin.post("/crawls/1/edit/", urls=other.url, **form).text
+        assert "--allow-env" in admin.post("/crawls/1/edit/", urls=site.url, proxy=other.url, **form).text
 
 
 def test_a_checks_report_says_since_when(site):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from support.admin import PASSWORD, serving
 from support.programs import browser_page
 from support.running import crawl
-from support.site import reply
+from support.site import links, reply
 
 from keepnet.demo.site import PRODUCTS, price_of
 
@@ -62,6 +62,36 @@ def test_from_an_empty_store_to_a_csv_and_a_query(shop):
         page.fill("[name=query]", "SELECT count(*) FROM items")
         page.click("button:text-is('Run')")
         assert page.inner_text("#result td") == "24"
+        page.goto(origin + "/dashboard/")
+        page.wait_for_selector("svg.plot")
+        assert errors == []
+
+
+LISTS = {
+    "table": "<table><tr><th>Name<th>Size</tr>" + "<tr><td><u>a</u><td>b</tr>" * 4,
+    "cards": "<div class=card><p>a<p><u>b</u><p>c</div>" * 4,
+    "stripes": "<ul>" + "<li class=odd><u>a</u><li class=even><u>b</u>" * 2,
+    "nested": "<ul>" + ("<li>group<ul>" + "<li><u>a</u>" * 3 + "</ul>") * 3,
+    "ids": "".join(f"<article><u id=title-{number}>a</u></article>" for number in range(4)),
+}
+
+
+def test_a_click_finds_every_item_of_a_list(site):
+    site.update({"/": links(*LISTS)} | {f"/{name}": page for name, page in LISTS.items()})
+    crawl(site)
+    with logged_in() as (page, origin, errors):
+        for name, markup in LISTS.items():
+            page.goto(f"{origin}/pages/?q={site.url}{name}")
+            page.click("tbody a")
+            page.click("text=Make a rule")
+            page.wait_for_selector("#stored[data-ready^='/pages']")
+            for _ in range(2):
+                page.frame_locator("#stored").locator("u").nth(1).click()
+                page.click("#add")
+            page.wait_for_selector("#preview th:nth-child(2)")
+            assert sum(map(bool, page.locator("#preview td:first-child").all_inner_texts())) == markup.count("</u>"), (
+                name
+            )
         assert errors == []
 
 

@@ -94,6 +94,7 @@ class Crawl:
                 settings.mirror,
                 convert_links=settings.convert_links,
                 trust_server_names=settings.trust_server_names,
+                dropped=settings.drop_param,
                 tick=control.raise_if_stopped,
             )
         active.end()

@@ -129,8 +129,17 @@ class Store:
             raise UsageError(
                 "--format files writes one version of each page into a folder: give -o DIR, and no --history."
             )
+        dropped = [
+            name
+            for one in crawls.crawls_matching(self._folder.db, crawl)
+            for name in one.settings.get("drop_param", ())
+        ]
         return mirror.write_mirror(
-            export.pages, output or "", convert_links=convert_links, trust_server_names=trust_server_names
+            export.pages,
+            output or "",
+            convert_links=convert_links,
+            trust_server_names=trust_server_names,
+            dropped=dropped,
         ).files
 
     def import_warc(self, files: Pathish | Iterable[Pathish], *, name: str) -> importing.Imported:

@@ -7,7 +7,7 @@ from keepnet.checking.judging import Judge, Targets, add_places
 from keepnet.checking.local import LocalSite
 from keepnet.checking.policy import CheckPolicy
 from keepnet.checking.report import Link, Report, Verdict
-from keepnet.checking.saved import save_report
+from keepnet.checking.saved import reported_links, save_report
 from keepnet.checking.sources import LocalBody, Source
 from keepnet.checking.web import WebAnswers
 from keepnet.crawling.control import Control
@@ -15,7 +15,7 @@ from keepnet.crawling.lifecycle import ActiveRun, holding_run
 from keepnet.crawling.plan import Plan
 from keepnet.errors import StartError, UsageError
 from keepnet.helpers.pool import cores
-from keepnet.records import Role, Use
+from keepnet.records import Role, Use, is_trouble
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.files import Pathish
 from keepnet.settings.starts import default_name
@@ -26,6 +26,9 @@ from keepnet.store.runs import Run
 from keepnet.store.urls import digest_of
 from keepnet.urls.local import url_of
 from keepnet.wording import plural
+
+# Warnings that a link may well not work, so its answer is not cached and does not count as working.
+_NOT_WORKING = ("missing-fragment", "soft-404")
 
 
 class Checker:
@@ -76,6 +79,15 @@ class Checker:
             self._plan.encores = [web.ask_failures_again, web.probe_hosts]
             with holding_run(folder, self._plan, control) as active:
                 note_files(folder.db, active.saved_crawl.id, has_files=self._has_files)
+                warned = (
+                    saved.link for _, saved in reported_links(folder.db, active.saved_crawl.id, Verdict.WARNING, 0, -1)
+                )
+                self._policy.doubted = {
+                    url.partition("#")[0]
+                    for link in warned
+                    if link.reason in _NOT_WORKING
+                    for url in (link.url, *link.redirects)
+                }
                 web.visits = active.discovery.visits
                 active.crawl()
                 control.raise_if_stopped()
@@ -97,7 +109,7 @@ class Checker:
                     judge.note_unreadable(url)
                 if not folder.is_temporary:
                     _remember(folder, active, judge)
-                report = self._report(judge, on_disk.pages + on_site.pages, active.describe())
+                report = self._report(judge, on_disk.pages | on_site.pages, active.describe())
                 if not folder.is_temporary:
                     save_report(folder.db, active.saved_crawl.id, report)
                 return report
@@ -106,22 +118,33 @@ class Checker:
         url = (self._settings.base_url or "") if isinstance(source.body, LocalBody) else source.page
         return url.startswith("https:")
 
-    def _report(self, judge: Judge, pages: int, run: Run) -> Report:
+    def _report(self, judge: Judge, pages: set[str], run: Run) -> Report:
         settings, order = self._settings, list(Verdict)
         links = sorted(judge.links.values(), key=lambda link: (order.index(link.verdict), link.url))
-        mended = self._baseline.apply(links, update=settings.update_baseline) if self._baseline else []
+        counts = judge.counts()
+        if not pages and len(self._urls) == 1:
+            raise StartError(
+                f"{self._urls[0]} is not a page with links, so nothing was checked. Give the site's address."
+            )
+        if settings.include and links and counts.total() == counts[Verdict.SKIPPED]:
+            raise StartError("--include matches no link that could be checked. It is searched in the whole URL.")
+        mended = []
+        if self._baseline:
+            is_narrowed = run.stopped_by or settings.depth is not None or settings.include or settings.exclude
+            has_gaps = any(link.internal and is_trouble(link.status) and link.url.startswith("http") for link in links)
+            mended = self._baseline.apply(
+                links, pages, is_partial=bool(is_narrowed or has_gaps), update=settings.update_baseline
+            )
         for link in links:
             link.places.sort()
             link.fails = _fails(link, settings)
-        counts = judge.counts()
-        summary = {"pages": pages} | {
+        summary = {"pages": len(pages)} | {
             name: counts[Verdict(name)] for name in ("ok", "warning", "broken", "unverified", "skipped")
         }
         notes = [f"A start URL redirects to {url}, so that site was checked." for url in run.moved_to]
         notes += [f"Cut off {plural(trap.urls, 'link')}: {trap.pattern}, such as {trap.example}" for trap in run.traps]
         if run.stopped_by:
             notes.append(f"--{run.stopped_by} was reached, so part of the site was not checked.")
-            mended = []
         return Report(summary=summary, links=links, mended=mended, notes=notes)
 
 
@@ -137,7 +160,7 @@ def _remember(folder: Folder, active: ActiveRun, judge: Judge) -> None:
         for url, finding in judge.findings.items():
             if finding.verdict is Verdict.BROKEN:
                 history.note_broken(url, finding.seen_at or now)
-            elif finding.verdict in (Verdict.OK, Verdict.WARNING):
+            elif finding.verdict in (Verdict.OK, Verdict.WARNING) and finding.reason not in _NOT_WORKING:
                 working.append((url, finding.seen_at or now))
         history.note_working(working)
     for link in judge.links.values():

@@ -62,8 +62,16 @@ def files_in(path: Path) -> list[Path]:
             )
         return [path]
     found: list[Path] = []
-    for folder, subfolders, names in os.walk(path):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name != "node_modules")
+    for folder, subfolders, names in os.walk(path, followlinks=True):
+        here = Path(folder).resolve()
+        # A link that leads up would never end, and one that stays inside leads to what is read anyway.
+        linked = {name: Path(folder, name).resolve() for name in subfolders if Path(folder, name).is_symlink()}
+        looping = {
+            name for name, end in linked.items() if here.is_relative_to(end) or end.is_relative_to(path.resolve())
+        }
+        subfolders[:] = sorted(
+            name for name in subfolders if not name.startswith(".") and name not in (*looping, "node_modules")
+        )
         found += [Path(folder, name) for name in sorted(names) if Path(name).suffix.lower() in KINDS]
     if not found:
         raise UsageError(f"{path} holds no HTML or Markdown file, so nothing was checked. Was the site built there?")

@@ -1,5 +1,6 @@
 """Gives each distinct link one verdict, and then finds the places of those that will be reported."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from urllib.parse import unquote
@@ -12,6 +13,7 @@ from keepnet.checking.suggestions import nearest
 from keepnet.checking.verdicts import Finding
 from keepnet.checking.web import WebAnswers
 from keepnet.crawling.control import Control
+from keepnet.errors import StartError
 from keepnet.helpers.pool import Pool
 from keepnet.page.links import Links, unpack_links
 from keepnet.records import Use
@@ -25,7 +27,7 @@ class Targets:
     """The distinct links of a set of pages, as those pages resolve them."""
 
     def __init__(self, sources: Iterable[Source], control: Control, is_secure: Callable[[Source], bool]) -> None:
-        self.pages = 0
+        self.pages: set[str] = set()
         self.urls: dict[str, None] = {}
         self.invalid: dict[str, None] = {}
         self.insecure: set[str] = set()
@@ -33,7 +35,7 @@ class Targets:
         for source in sources:
             control.raise_if_stopped()
             links = unpack_links(source.links)
-            self.pages += 1
+            self.pages.add(source.page)
             self.invalid.update(dict.fromkeys(links.invalid))
             self.fragments.update(links.fragments)
             for group in links.groups:
@@ -66,8 +68,13 @@ class Judge:
         for url in targets.urls:
             self._control.raise_if_stopped()
             name = self._name(url, are_local)
+            if are_local and self._local.is_folder_in_markdown(url, name):
+                self._findings.setdefault(name, verdicts.OK)
+                continue
             if (finding := self._finding(name, are_local)) is None:
                 continue
+            if are_local and finding.reason in ("ok", "offline"):
+                finding = self._local.doubt_about(url, name) or finding
             if url in targets.insecure and finding.verdict in (*_WORKING, Verdict.UNVERIFIED, Verdict.SKIPPED):
                 is_excluded = finding.reason in ("exclude", "include")
                 finding = (
@@ -77,6 +84,8 @@ class Judge:
                         verdict=Verdict.WARNING, reason=verdicts.MIXED.reason, message=verdicts.MIXED.message
                     )
                 )
+            if finding.verdict is Verdict.OK and name in self.links and self.links[name].verdict is not Verdict.OK:
+                continue  # it works as this link spells it, and not as another does
             self._findings[name] = finding
             if finding.verdict is not Verdict.OK or self._settings.all:
                 listed[url] = self._note(name, finding, internal=self._is_internal(name, are_local))
@@ -86,6 +95,8 @@ class Judge:
 
     def judge_start(self, url: str) -> None:
         finding = self._web.judge(url)
+        if finding is not None and finding.verdict is Verdict.SKIPPED:
+            raise StartError(f"The start URL {url} was left out. {finding.message}")
         if finding is not None and url not in self._findings:
             if finding.reason == verdicts.MOVED.reason:  # the note on the move says so
                 finding = verdicts.OK._replace(status=finding.status, redirects=finding.redirects)
@@ -101,7 +112,7 @@ class Judge:
 
     def _finding(self, name: str, is_local: bool) -> Finding | None:
         if is_local and name.startswith("file:"):  # only a local page can lead to a local file
-            return self._findings.get(name) or self._local.judge(name)
+            return self._local.judge(name)
         return self._findings.get(name) or self._web.judge(name)
 
     def _is_internal(self, name: str, is_local: bool) -> bool:
@@ -151,7 +162,7 @@ class Judge:
 
     def _is_excused(self, name: str, fragment: str, anchors: frozenset[str], is_file: bool) -> bool:
         if is_file and self._local.is_markdown(name):  # GitHub ignores the case of headings, and numbers lines
-            is_line = fragment[0] == "L" and fragment[1:2].isdigit()
+            is_line = re.fullmatch(r"L\d+(C\d+)?(-L\d+(C\d+)?)?|readme(-top)?", fragment)
             if is_line or unquote(fragment).lower().removeprefix("user-content-") in anchors:
                 return True
         return self._web.is_excluded(f"{name}#{fragment}")

@@ -25,7 +25,7 @@ from keepnet.urls.normal import host_of, normalize, origin_of, path_of
 
 _ORIGIN = ".files.invalid"
 _DISK = "/~disk~"  # under this, an address spells out a file's whole path
-_INDEXES = ("index.html", "index.htm", "index.xhtml", "README.md", "index.md")
+_INDEXES = ("index.html", "index.htm", "index.xhtml")
 INLINE_FILES = 40
 
 
@@ -40,13 +40,17 @@ class LocalSite:
         self.sources: list[Source] = []
         self.unreadable: list[str] = []
         self._listing = lru_cache(maxsize=2000)(_listing)
+        folders = sorted((path for path in paths if path.is_dir()), key=lambda path: len(path.parts))
+        # The folders that are known to be whole sites.
+        self._sites = (
+            [Path(self._settings.root_dir)]
+            if self._settings.root_dir
+            else [one for one in folders if (one / "index.html").exists()]
+        )
         for path in paths:
-            root = Path(self._settings.root_dir) if self._settings.root_dir else _root_of(path)
-            if root not in self._roots:
-                self._roots.append(root)
             for file in files_in(path):
                 if not (self._settings.exclude and policy.site.why_filtered(url_of(file)) is Skip.EXCLUDE):
-                    self._bodies.setdefault(str(file), self._body(file, root))
+                    self._bodies[str(file)] = self._body(file, self._root_of(file, folders))
         if paths and not self._bodies:
             raise UsageError("--exclude matches every file, so nothing was checked. It is searched in the whole path.")
 
@@ -104,15 +108,49 @@ class LocalSite:
     def is_markdown(self, url: str) -> bool:
         return KINDS.get(Path(self._locate(url) or "").suffix.lower()) is Kind.MARKDOWN
 
+    def is_folder_in_markdown(self, url: str, name: str) -> bool:
+        """GitHub shows a folder that has no index."""
+        return url.startswith("https://m") and host_of(url).endswith(_ORIGIN) and Path(path_in(name)).is_dir()
+
+    def doubt_about(self, url: str, name: str) -> Finding | None:
+        """For a link that works here, or was not asked for, and is likely to fail once the site is deployed."""
+        if url.startswith("file:"):
+            return verdicts.OUTSIDE_SITE
+        if name.startswith("file:"):
+            root = (
+                self._roots[int(host_of(url)[1:].removesuffix(_ORIGIN))]
+                if url.startswith("https://r") and _DISK in url
+                else None
+            )
+            is_outside = root in self._sites and not (name + "/").startswith(url_of(root or Path()).rstrip("/") + "/")
+            return verdicts.OUTSIDE_SITE if is_outside else None
+        if self._base and host_of(name) == host_of(self._base) and (path := path_of(name)) != "/":
+            is_there = self._locate(url_of(self._roots[0]).rstrip("/") + path) is not None
+            return verdicts.OUTSIDE_SITE._replace(suggestion=self._base + path[1:]) if is_there else None
+        return None
+
+    def _root_of(self, file: Path, folders: list[Path]) -> Path:
+        """The outermost folder given. Markdown that is not part of a site has its repository's, as on GitHub."""
+        if self._settings.root_dir:
+            return self._sites[0]
+        folder = next((one for one in folders if str(file).startswith(f"{one}{os.sep}")), file.parent)
+        if KINDS[file.suffix.lower()] is Kind.MARKDOWN and folder not in self._sites and not self._base:
+            return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder)
+        return folder
+
     def _body(self, file: Path, root: Path) -> LocalBody:
-        if self._base and root == self._roots[0] and file.is_relative_to(root):
+        if root not in self._roots:
+            self._roots.append(root)
+        is_markdown = KINDS[file.suffix.lower()] is Kind.MARKDOWN
+        if self._base and root == self._roots[0] and file.is_relative_to(root) and not is_markdown:
             url = self._base + quote(os.fsencode(file.relative_to(root).as_posix()))
         else:
-            url = f"https://r{self._roots.index(root)}{_ORIGIN}{_DISK}{file.as_uri().removeprefix('file://')}"
+            host = f"{'m' if is_markdown else 'r'}{self._roots.index(root)}{_ORIGIN}"
+            url = f"https://{host}{_DISK}{file.as_uri().removeprefix('file://')}"
         return LocalBody(normalize(url) or url, str(file), KINDS[file.suffix.lower()], self._settings.encoding)
 
     def _locate(self, url: str) -> str | None:
-        """As a static server would. A folder with no index will do too where Markdown is read, as on GitHub."""
+        """As a static server would."""
         if "%2F" in url or "\0" in unquote(url):
             return None
         path = path_in(url)
@@ -123,11 +161,7 @@ class LocalSite:
             # By the listing, so that letter case counts here as it will on the server.
             if self._listing(folder).get(name) is False:
                 return candidate
-        return bare if os.path.isdir(bare) and self._has_markdown else None  # noqa: PTH112
-
-    @cached_property
-    def _has_markdown(self) -> bool:
-        return any(body.kind is Kind.MARKDOWN for body in self._bodies.values())
+        return None
 
     def _nearest_file(self, path: Path) -> str | None:
         if name := nearest(path.name, list(self._listing(str(path.parent)))):
@@ -150,15 +184,3 @@ def _listing(folder: str) -> dict[str, bool]:
             return {entry.name: entry.is_dir() for entry in entries if entry.is_dir() or entry.is_file()}
     except (OSError, ValueError):
         return {}
-
-
-def _root_of(path: Path) -> Path:
-    """A folder is its own root. Markdown in a repository has the repository's, as on GitHub."""
-    is_site = (path / "index.html").exists() if path.is_dir() else KINDS.get(path.suffix.lower()) is not Kind.MARKDOWN
-    if path.is_dir() and (is_site or any(path.glob("**/*.htm*"))):
-        return path
-    folder = path if path.is_dir() else path.parent
-    repository = (
-        None if is_site else next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
-    )
-    return repository or folder

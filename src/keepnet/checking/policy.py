@@ -20,9 +20,10 @@ class CheckPolicy:
     def __init__(self, settings: CheckSettings, urls: list[str], *, has_account: bool = False) -> None:
         self.settings = settings
         self.site = Site(settings, urls, has_account=has_account)
+        self.doubted: set[str] = set()  # outside pages that the last report had a warning for
         agent = product_token(settings.user_agent)
         self.reading = ReadingRules(
-            Reach.EVERYTHING, settings.page_size, settings.encoding, None, agent, finds_shells=settings.render == "auto"
+            Reach.EVERYTHING, settings.page_size, settings.encoding, None, agent, render=settings.render
         )
 
     def use_of(self, group: Group, *, nofollow: bool) -> Use | Skip | None:
@@ -46,7 +47,9 @@ class CheckPolicy:
         # An ordinary file is judged from its headers; a sitemap may be plain text or gzip.
         keep = Keep(self.settings.page_size, 64 * 1024 * (visit.via == Via.START))
         return Terms(
-            keep, is_internal and not self.settings.ignore_robots, 0 if is_internal else self.settings.cache_age
+            keep,
+            is_internal and not self.settings.ignore_robots,
+            0 if is_internal or visit.url in self.doubted else self.settings.cache_age,
         )
 
     def may_adopt(self, url: str) -> bool:

@@ -10,7 +10,14 @@ from keepnet.crawling.explanations import FAULTS, SKIPS
 from keepnet.records import Fault, Skip, is_success
 from keepnet.store.captures import Capture
 
-_NO_EVIDENCE = (Fault.MALFORMED, Fault.HEADERS_TOO_LARGE, Fault.PROXY, Fault.UNREADABLE, Fault.RENDER)
+_NO_EVIDENCE = (
+    Fault.MALFORMED,
+    Fault.HEADERS_TOO_LARGE,
+    Fault.PROXY,
+    Fault.UNREADABLE,
+    Fault.RENDER,
+    Fault.SENT_TO_LOGIN,
+)
 _ADDRESS = re.compile(r"""(?:[^\s@:<>(),;"\\\[\]]+|"[^"]+")@(?:\w(?:[\w-]*\w)?(?:\.\w(?:[\w-]*\w)?)*|\[[^\]]+\])""")
 
 
@@ -35,6 +42,9 @@ PARTLY_READ = Finding(
 SOFT_404 = Finding(Verdict.WARNING, "soft-404", "It answers just as a made-up address on that host does.")
 MIXED = Finding(
     Verdict.WARNING, "mixed-content", "An https: page loads it over http:, which browsers block or upgrade."
+)
+OUTSIDE_SITE = Finding(
+    Verdict.WARNING, "outside-site", "It leads out of the site's folder, and may fail once deployed."
 )
 MOVED = Finding(Verdict.WARNING, "moved-permanently", "It has moved permanently.")
 

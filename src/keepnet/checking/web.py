@@ -13,7 +13,7 @@ from keepnet.checking.suggestions import nearest
 from keepnet.checking.verdicts import Finding
 from keepnet.crawling.discovery import Discovery, Way
 from keepnet.records import PAGE_KINDS, PASSING_FAULTS, Content, Fault, Kind, Role, Skip, Use, is_success
-from keepnet.store.captures import Capture, get_capture, get_content, get_links
+from keepnet.store.captures import OWN_FRAGMENT, Capture, get_capture, get_content, get_links
 from keepnet.store.folder import Folder
 from keepnet.store.pages import pages_with_ids, stored
 from keepnet.store.visits import Via, Visit, Visits
@@ -86,6 +86,8 @@ class WebAnswers:
     def anchors(self, url: str) -> frozenset[str] | None:
         captures = self._chain(visit).captures if (visit := self._visit(url)) else []
         links = get_links(self._db, captures[-1].links_id) if captures else None
+        if any(capture.detail == OWN_FRAGMENT for capture in captures):
+            return None
         return None if links is None or links.anchors is None else frozenset(links.anchors)
 
     def is_own(self, url: str) -> bool:

@@ -34,7 +34,7 @@ class CrawlPolicy:
             settings.encoding,
             settings.content_selector,
             product_token(settings.user_agent),
-            finds_shells=settings.render == "auto",
+            render=settings.render,
         )
 
     def use_of(self, group: Group, *, nofollow: bool) -> Use | Skip | None:

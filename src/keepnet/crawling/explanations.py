@@ -69,7 +69,8 @@ FAULTS: dict[str, Meaning] = {
     Fault.BAD_TARGET: Meaning("it redirects to an invalid URL"),
     Fault.TOO_MANY_REDIRECTS: Meaning("there were too many redirects", "--max-redirects sets the limit."),
     Fault.UNREADABLE: Meaning("the page could not be read"),
-    Fault.RENDER: Meaning("the browser could not render it, so the raw page was kept"),
+    Fault.SENT_TO_LOGIN: Meaning("it redirects to the login page", "If the session ran out, use --retry-failed."),
+    Fault.RENDER: Meaning("the browser could not render it whole"),
 }
 
 

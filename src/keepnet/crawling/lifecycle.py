@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, closing, contextmanager
+from itertools import chain
 from pathlib import Path
 
 from keepnet import clock
@@ -30,7 +31,6 @@ from keepnet.errors import StartError, UsageError, disk_error
 from keepnet.fetch.client import Client
 from keepnet.fetch.guard import guard_for
 from keepnet.records import Skip, Use
-from keepnet.settings import secrets
 from keepnet.store import crawls, runs
 from keepnet.store.absences import mark_absences
 from keepnet.store.activity import Activity, forget_old_activity, progress_of
@@ -85,7 +85,7 @@ class ActiveRun:
 
     def _begin(self) -> None:
         db, plan = self._folder.db, self._plan
-        settings = crawls.as_saved(secrets.to_save(plan.policy.settings))
+        settings = crawls.as_saved(plan.run_settings)
         self.saved_crawl = crawls.save_crawl(db, plan.kind, plan.name, plan.urls, plan.saves)
         last = runs.last_run(db, self.saved_crawl.id)
         is_same_crawl = last is not None and set(last.urls) == set(plan.urls)
@@ -107,6 +107,7 @@ class ActiveRun:
                 runs.end_run(db, last.id, "restart", is_complete=False)
             self.run = runs.begin_run(db, self.saved_crawl.id, plan.urls, settings, clock.now())
             forget_old_activity(db, self.run.crawl_id, self.run.id, clock.now())
+        runs.note_crawl_settings(db, self.run.id)
         for url in self.run.adopted:
             plan.policy.site.add(url)
         visits = Visits(db, self.run.id)
@@ -133,6 +134,12 @@ class ActiveRun:
             visits.forget_unvisited()
             for visit in visits.done():
                 self.discovery.replay(visit)
+            # Sitemaps come from visiting a start URL; and links that were read another way won't do.
+            policy = self._plan.policy
+            for visit in chain(
+                visits.starts() if policy.settings.sitemaps else (), visits.read_otherwise(policy.reading.signature)
+            ):
+                self.discovery.ask_again(visit)
 
     async def _crawl(self) -> None:
         folder, plan, control, policy = self._folder, self._plan, self._control, self._plan.policy

@@ -72,8 +72,11 @@ class Order:
         run = last_run(db, crawl.id)
         goes_on = run and run.urls == crawl.urls and not self.restart and (run.finished_at is None or self.retry_failed)
         saved = read_values(CrawlSettings, crawl.settings)
-        # An interrupted run goes on as it began, with the flags that it alone was given.
-        base = read_values(CrawlSettings, run.settings) if run and goes_on else saved | self.config.crawl(self.name).own
+        base = saved | self.config.crawl(self.name).own
+        if run and goes_on:  # with the flags that it alone was given
+            keys = run.settings.keys() | run.crawl_settings.keys()
+            own = {key: run.settings.get(key) for key in keys if run.settings.get(key) != run.crawl_settings.get(key)}
+            base |= read_values(CrawlSettings, own)
         merged = base | self.given
         plan = self._plan(crawl.name, crawl.urls, merged)
         plan.saves = crawl.settings

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 
 from keepnet import clock
-from keepnet.records import PASSING_FAULTS, Response
+from keepnet.page.headers import has_links
+from keepnet.records import PASSING_FAULTS, Cut, Response
 
 _THROTTLING = (429, 503)
 _LEAST_SLOWDOWN, _MOST_SLOWDOWN = 0.25, 8.0
@@ -62,7 +63,11 @@ class Pace:
             self._slowdown = self._slowdown * 0.8 if self._slowdown > 0.02 else 0
             if response.body_file is None:
                 self._note_latency(response.elapsed_ms / 1000)
-            return response.status in (408, 500, 502, 504)
+            # Half a page is still read, and a wrong Content-Length is common; half a file is of no use.
+            is_half_a_file = (
+                response.cut is Cut.DISCONNECT and response.status == 200 and not has_links(response.headers)
+            )
+            return is_half_a_file or response.status in (408, 500, 502, 504)
         # Requests that were already in flight tell nothing new.
         if response.fetched_at / 1000 >= self._slowed_at:
             self._slowdown = min(max(1.5 * self.interval, _LEAST_SLOWDOWN), _MOST_SLOWDOWN)

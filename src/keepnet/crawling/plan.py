@@ -44,7 +44,10 @@ class Plan:
                 _ = css is None or Selector(css)
             except UsageError as error:
                 raise UsageError(f"{flag}: {error}") from error
-        self.saves = secrets.to_save(settings)  # the crawl's own settings, which a run's may differ from
+        self.run_settings = secrets.to_save(settings)
+        if self.accounts:  # so that a later run without the password is refused, and does not go on as a stranger
+            self.run_settings.setdefault("user", f"{min(self.accounts.values()).partition(':')[0]}:{secrets.WITHHELD}")
+        self.saves = self.run_settings  # the crawl's own settings, which a run's may differ from
         self.revealed = secrets.revealed(settings)
         if self.revealed.proxy and not re.fullmatch(r"((https?|socks[45][ah]?)://)?[^\s/]+/?", self.revealed.proxy):
             raise UsageError("--proxy: write it as http://HOST:PORT or socks5h://HOST:PORT")

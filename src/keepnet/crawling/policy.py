@@ -14,6 +14,7 @@ from keepnet.urls.normal import MAX_LENGTH, NETWORK_SCHEMES, host_of, hostname_o
 from keepnet.urls.patterns import Patterns
 
 DEFAULT_RATE = 4.0
+_RETURN_PARAMS = ("next", "return*", "redirect*", "came_from", "continue", "goto", "dest*", "url", "from", "back*")
 
 
 class Terms(NamedTuple):
@@ -85,9 +86,15 @@ class Site:
             return Skip.SCHEME
         if len(url) > MAX_LENGTH:
             return Skip.TOO_LONG
+        is_barred = self.is_logged_in and url in self and (self.is_login(url) or filters.is_logout(url))
+        return Skip.LOGOUT if is_barred else None
+
+    def is_login(self, url: str) -> bool:
+        """The login page, with or without a parameter that says where to return to."""
         login = self._settings.login_url
-        is_login = login is not None and url.partition("?")[0] == login.partition("?")[0]
-        return Skip.LOGOUT if self.is_logged_in and url in self and (is_login or filters.is_logout(url)) else None
+        return login is not None and filters.without_params(url, _RETURN_PARAMS) == filters.without_params(
+            login, _RETURN_PARAMS
+        )
 
     def why_filtered(self, url: str) -> Skip | None:
         if self._exclude and self._exclude.match(url):

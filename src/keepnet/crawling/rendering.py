@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
+from html import escape
 from typing import TYPE_CHECKING, NamedTuple
 
 from keepnet import clock
@@ -16,8 +17,8 @@ from keepnet.fetch.request import Keep, Request
 from keepnet.helpers.pool import cores
 from keepnet.page.decoding import Decoded
 from keepnet.page.headers import media_type_of
-from keepnet.records import Fault, Response, Skip
-from keepnet.urls.normal import WEB_SCHEMES, normalize
+from keepnet.records import Fault, Response, Skip, is_trouble
+from keepnet.urls.normal import WEB_SCHEMES, host_of, normalize
 
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, Page, Route
@@ -53,8 +54,8 @@ class Renderer:
         self._slots = asyncio.Semaphore(min(max(2, cores() + 1), 8))
         self._shared: dict[str, asyncio.Task[_Reply | None]] = {}
 
-    async def render(self, response: Response, encoding: str | None) -> Response:
-        """The page's HTML once it has settled, or a response with a fault."""
+    async def render(self, response: Response, encoding: str | None) -> tuple[Response, bool]:
+        """The page's HTML once it has settled, or a response with a fault; and whether the site failed it."""
         from playwright.async_api import Error
 
         body = Decoded(response.pieces(), response.headers.get("content-encoding")).up_to(self.settings.page_size)[0]
@@ -65,9 +66,11 @@ class Renderer:
                 html = (await tab.run(context)).encode("utf-8", "replace")[: self.settings.page_size + 1]
         except (Error, TimeoutError) as error:
             cause = error.message.splitlines()[0] if isinstance(error, Error) else tab.awaited
-            return Response(response.url, clock.now(), fault=Fault.RENDER, detail=cause)
+            return Response(response.url, clock.now(), fault=Fault.RENDER, detail=cause), True
         headers = {"content-type": "text/html; charset=utf-8", "x-robots-tag": response.headers.get("x-robots-tag", "")}
-        return Response(response.url, clock.now(), 200, headers=headers, body=html, size=len(html))
+        return Response(
+            response.url, clock.now(), 200, headers=headers, body=html, size=len(html), detail=tab.missed
+        ), tab.has_failed
 
     async def reply_to(self, asked: "BrowserRequest") -> _Reply | None:
         url = normalize(asked.url)
@@ -135,6 +138,9 @@ class _Tab:
         self._requests = 0
         self._answered_at = time.monotonic()
         self._failure: KeepnetError | None = None
+        self._moved_to: str | None = None
+        self.missed: str | None = None  # one of the site's own scripts or answers that did not come
+        self.has_failed = False  # and not because we refused to ask
         self.awaited = "the page did not finish loading"
 
     async def run(self, context: "BrowserContext") -> str:
@@ -146,6 +152,8 @@ class _Tab:
         loading = asyncio.create_task(self._load(page))
         try:
             while not (await asyncio.wait([loading], timeout=0.1))[0]:
+                if self._moved_to is not None:
+                    return self._refresh(self._moved_to)
                 # Waiting for a turn at the limiter is our doing, so it does not count against the page.
                 now = time.monotonic()
                 if (
@@ -154,11 +162,16 @@ class _Tab:
                     raise TimeoutError
             if self._failure is not None:
                 raise self._failure
+            if self._moved_to is not None:
+                return self._refresh(self._moved_to)
             return loading.result()
         finally:
             for task in (loading, *self._under_way):
                 task.cancel()
             await asyncio.gather(loading, return_exceptions=True)
+
+    def _refresh(self, url: str) -> str:
+        return f'<meta http-equiv="refresh" content="0; url={escape(url)}">'
 
     async def _load(self, page: "Page") -> str:
         settings = self._renderer.settings
@@ -187,13 +200,17 @@ class _Tab:
         reply = None
         with suppress(Error, asyncio.CancelledError):  # the page has closed
             if asked.is_navigation_request():
-                # Frames and redirects by script are not loaded; 204 leaves the page as it is.
+                # Frames are not loaded, and a redirect by script becomes a link; 204 leaves the page as it is.
+                is_move = self._document is None and asked.frame.parent_frame is None and asked.method == "GET"
+                if is_move and normalize(asked.url) != self._url:
+                    self._moved_to = asked.url
                 reply, self._document = self._document or _Reply(204, {}, b""), None
             elif asked.resource_type not in _UNNEEDED and self._requests < _MOST_REQUESTS:
                 self._requests += 1
                 self._under_way.add(task)
                 try:
                     reply = await self._renderer.reply_to(asked)
+                    self._note(asked, reply)
                 except KeepnetError as error:
                     self._failure = error
                 finally:
@@ -204,6 +221,12 @@ class _Tab:
                 if reply is None
                 else route.fulfill(status=reply.status, headers=reply.headers, body=reply.body)
             )
+
+    def _note(self, asked: "BrowserRequest", reply: _Reply | None) -> None:
+        is_needed = asked.resource_type != "stylesheet" and host_of(normalize(asked.url) or "") == host_of(self._url)
+        if is_needed and (reply is None or is_trouble(reply.status)):
+            self.missed = f"{asked.url} " + (f"gave HTTP {reply.status}" if reply else "was barred, or gave no answer")
+            self.has_failed = self.has_failed or reply is not None
 
 
 def _for_browser(response: Response) -> dict[str, str]:

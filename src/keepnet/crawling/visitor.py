@@ -16,13 +16,15 @@ from keepnet.fetch.request import Keep, Request
 from keepnet.page import sitemaps
 from keepnet.page.headers import has_links
 from keepnet.page.reading import ReadingRules
-from keepnet.records import PAGE_KINDS, Fault, Outcome, Response, Role, Skip, Standing, is_success
+from keepnet.records import PAGE_KINDS, Fault, Outcome, Response, Role, Skip, Standing, is_success, is_trouble
 from keepnet.store.captures import Previous, capture_of, previous_capture
-from keepnet.store.catches import Catch, Job, repeat_of
+from keepnet.store.catches import Catch, Job, Packed, repeat_of
 from keepnet.store.database import Database
 from keepnet.store.runs import SavedRun
-from keepnet.store.visits import Via, Visit
+from keepnet.store.visits import Via, Visit, Visits
 from keepnet.urls.normal import FTP_SCHEMES, WEB_SCHEMES, origin_of
+
+_LOGIN_PAGE_TEXT = 1000  # a page with more to say is more than a login form
 
 
 class Visitor:
@@ -50,7 +52,7 @@ class Visitor:
             return Result(claim, Skipped(Skip.THROTTLED), [])
 
     async def _visit(self, claim: Visit) -> Catch | Skipped:
-        terms = self._policy.terms(claim)
+        terms = self._terms(claim)
         if terms.obeys_robots and (bar := await self._robots.bar_to(claim.url)):
             if isinstance(bar.reason, Skip):
                 return Skipped(bar.reason, bar.detail)
@@ -63,15 +65,30 @@ class Visitor:
         capture = catch.capture
         if capture.redirect is not None and claim.hops >= self._settings.max_redirects:
             capture.error = Fault.TOO_MANY_REDIRECTS
-        is_page = catch.content is not None and catch.content.kind in PAGE_KINDS
+        elif capture.redirect is not None and self._policy.site.is_login(capture.redirect):
+            capture.error, capture.standing = Fault.SENT_TO_LOGIN, Standing.TROUBLE
+        is_page = is_success(capture.status) and catch.content is not None and catch.content.kind in PAGE_KINDS
         is_wrong_guess = claim.via == Via.GUESS and (
-            claim.role == Role.PROBE or is_page or not is_success(capture.status)
+            claim.role == Role.PROBE or is_page or not (is_success(capture.status) or is_trouble(capture.status))
         )
         if is_wrong_guess or (not terms.is_listed and capture.standing != Standing.TROUBLE):
             capture.standing = Standing.ASIDE
         elif capture.standing == Standing.ASIDE:
             capture.standing = Standing.ANSWER
         return catch
+
+    def _terms(self, claim: Visit) -> Terms:
+        """A file that is wanted by name is still wanted where its redirects end."""
+        terms, source = self._policy.terms(claim), claim
+        while (
+            not terms.is_listed
+            and source.hops
+            and (parent := Visits(self._db, self._run.id).get(source.parent_id or 0))
+        ):
+            if parent.hops >= source.hops:
+                break
+            terms, source = self._policy.terms(parent), parent
+        return terms
 
     async def _fetch(self, claim: Visit, previous: Previous | None, terms: Terms) -> Catch:
         maybe_sitemap = claim.via == Via.START or claim.role == Role.SITEMAP
@@ -94,7 +111,7 @@ class Visitor:
                 catch = repeat_of(previous, Outcome.UNCHANGED, response.fetched_at)
                 catch.raw, catch.capture.elapsed_ms = packed.member, response.elapsed_ms
                 return catch
-            if packed.asks_password and claim.via == Via.START and claim.hops and self._policy.site.is_logged_in:
+            if packed.asks_password and self._should_be_past_login(claim, packed):
                 raise StartError(
                     f"The login did not hold: the start URL leads to a login form at {claim.url}. Renew it."
                 )
@@ -111,6 +128,11 @@ class Visitor:
         finally:
             response.discard()
 
+    def _should_be_past_login(self, claim: Visit, packed: Packed) -> bool:
+        has_session = self._settings.load_cookies or self._settings.login_url
+        is_bare_form = has_session and packed.content and (packed.content.text_len or 0) < _LOGIN_PAGE_TEXT
+        return claim.via == Via.START and self._policy.site.is_logged_in and bool(claim.hops or is_bare_form)
+
     async def _ask(self, request: Request, *, may_skip_body: bool) -> Response:
         if self._settings.head and may_skip_body and request.url.startswith(WEB_SCHEMES):
             response = await self._requester.send(request._replace(method="HEAD"), retries=0)
@@ -125,14 +147,16 @@ class Visitor:
         return response
 
     async def _render(self, renderer: Renderer, catch: Catch, response: Response, rules: ReadingRules) -> None:
-        """On failure, the raw page stands."""
+        """A page that could not be rendered whole is trouble, so that it hides no earlier one."""
         assert catch.raw is not None and catch.content is not None
-        rendered = await renderer.render(response, catch.content.encoding)
+        rendered, has_failed = await renderer.render(response, catch.content.encoding)
         if rendered.fault is None:
             packed = await self._reader.read(Job(rendered, replace(rules, encoding=None), None, catch.raw.warc_id))
             if not isinstance(packed, Exception):
                 catch.rendered, catch.content, catch.links = packed[:3]
-                return
+                # A request that was refused matters only if the page stayed empty for want of it.
+                if rendered.detail is None or not (has_failed or packed.is_shell):
+                    return
         catch.capture.error, catch.capture.detail = Fault.RENDER, rendered.detail
         catch.capture.standing = Standing.TROUBLE
 

@@ -1,6 +1,7 @@
 """What was added, changed and removed between two runs."""
 
 import difflib
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -18,6 +19,9 @@ from keepnet.store.folder import Folder
 from keepnet.store.pages import Page, stored
 from keepnet.store.runs import SavedRun, run_numbered, runs_of
 from keepnet.store.selection import Selection, pages_of_crawl
+from keepnet.wording import plural
+
+log = logging.getLogger("keepnet")
 
 ADDED, CHANGED, REMOVED = "added", "changed", "removed"
 # difflib's time grows with the square of this.
@@ -115,11 +119,10 @@ def text_diff(old: Page, new: Page, selector: str | None) -> list[str]:
         lines = (stored(page).body.document().text(selector) or "").splitlines()
         title = [f"Title: {page.title}"] if old.title != new.title and selector is None else []
         sides.append(title + [line.strip() for line in lines if line.strip()])
-    same = next(
-        (count for count, (one, other) in enumerate(zip(*sides, strict=False)) if one != other), min(map(len, sides))
-    )
-    start = max(0, same - 1)
-    before, after = (side[start : start + _MOST_LINES] for side in sides)
+    before, after = sides
+    if max(len(before), len(after)) > _MOST_LINES:  # lines that merely moved are then not shown
+        gone, come = Counter(before) - Counter(after), Counter(after) - Counter(before)
+        return [f"-{line}" for line in gone.elements()] + [f"+{line}" for line in come.elements()]
     changes = difflib.unified_diff(before, after, n=1, lineterm="")
     return ["@@" if line.startswith("@@") else line for line in list(changes)[3:]]
 
@@ -129,16 +132,24 @@ def _changed_items(folder: Folder, rule: Rule, before: Selection, after: Selecti
     # Without a key, a page's one item is known by its URL, and any other by all of its fields.
     key_names = rule.key or (["_url"] if rule.each is None else names)
 
-    def by_key(selection: Selection) -> dict[tuple[str, int], dict[str, Any]]:
+    sides = [Items(folder, rule, selection) for selection in (before, after)]
+    rows = [list(items) for items in sides]
+    if failed := sum(items.health.failed for items in sides):
+        log.warning(
+            "%s failed on %s, whose items are left out. `keepnet scrape` says why.", rule.name, plural(failed, "page")
+        )
+
+    def by_key(found: list[dict[str, Any]]) -> dict[tuple[str, int], dict[str, Any]]:
         repeats: Counter[str] = Counter()
         items = {}
-        for item in Items(folder, rule, selection):
-            key = repr([item[name] for name in key_names])
-            repeats[key] += 1
-            items[key, repeats[key]] = {name: item[name] for name in (*names, "_url")}
+        for item in found:
+            if not any(side.health.has_failed_on(item["_url"]) for side in sides):
+                key = repr([item[name] for name in key_names])
+                repeats[key] += 1
+                items[key, repeats[key]] = {name: item[name] for name in (*names, "_url")}
         return items
 
-    olds, news = by_key(before), by_key(after)
+    olds, news = map(by_key, rows)
     for key, item in (olds | news).items():
         old, new = olds.get(key), news.get(key)
         if old is None or new is None or any(old[name] != new[name] for name in names):

@@ -27,6 +27,7 @@ class Foreign(NamedTuple):
     is_revisit: bool
     payload_digest: str | None
     refers_to_url: str | None
+    refers_to_date: int | None
 
 
 class CutShortError(Exception):
@@ -107,7 +108,7 @@ def _read(record: Any, spool: Path) -> Foreign | None:
         for _ in block:
             pass
         return None
-    response = Response(url, clock.from_datetime(datetime.fromisoformat(fields.get("WARC-Date", ""))))
+    response = Response(url, _moment(fields.get("WARC-Date", "")) or 0)
     first = next(block, b"")
     while first.startswith(b"HTTP/") and kind != "resource" and (response.status or 100) < 200:
         end = _HEAD_END.search(first)
@@ -123,7 +124,20 @@ def _read(record: Any, spool: Path) -> Foreign | None:
     if cut := fields.get("WARC-Truncated"):
         response.cut = Cut(cut) if cut in tuple(Cut) else Cut.UNWANTED
     referred = normalize(fields.get("WARC-Refers-To-Target-URI", "").strip("<>"))
-    return Foreign(response, kind == "revisit", fields.get("WARC-Payload-Digest"), referred)
+    return Foreign(
+        response,
+        kind == "revisit",
+        fields.get("WARC-Payload-Digest"),
+        referred,
+        _moment(fields.get("WARC-Refers-To-Date", "")),
+    )
+
+
+def _moment(text: str) -> int | None:
+    try:
+        return clock.from_datetime(datetime.fromisoformat(text))
+    except ValueError:
+        return None
 
 
 def _block(record: Any) -> Iterator[bytes]:

@@ -10,12 +10,13 @@ from keepnet import clock
 from keepnet.errors import UsageError, disk_error
 from keepnet.helpers.pool import Pool, cores
 from keepnet.history.foreign import CutShortError, Foreign, check_warc, responses_in
+from keepnet.page.headers import declared_size
 from keepnet.page.reading import ReadingRules
 from keepnet.records import Outcome, Standing
 from keepnet.settings import values
 from keepnet.settings.files import Pathish
 from keepnet.store import crawls, runs
-from keepnet.store.captures import add_capture, capture_of, previous_capture
+from keepnet.store.captures import Previous, add_capture, capture_of, previous_capture, replayable_capture
 from keepnet.store.catches import Catch, Job, Packed, pack, repeat_of
 from keepnet.store.folder import Folder
 from keepnet.store.segments import SegmentWriter, recover
@@ -68,7 +69,6 @@ class _Import:
     def __init__(self, folder: Folder, crawl: crawls.SavedCrawl, writer: SegmentWriter) -> None:
         self._db, self._crawl, self._writer = folder.db, crawl, writer
         self._report = Imported(crawl.name)
-        self._bodies: dict[str, tuple[int, int]] = {}  # the URL and time of each payload digest
         self._run = runs.last_run(self._db, crawl.id)
         if self._run is not None and self._run.finished_at is not None:
             self._run = None
@@ -83,7 +83,10 @@ class _Import:
             for path in paths:
                 try:
                     for found in responses_in(path, spool):
-                        if found.is_revisit or found.response.status == 304:
+                        if not found.response.fetched_at:
+                            found.response.discard()
+                            self._report.problems.append(f"{path}: {found.response.url} has no date, and was left out.")
+                        elif found.is_revisit or found.response.status == 304:
                             revisits.append(found)
                         else:
                             yield found, Job(found.response, _RULES)
@@ -104,70 +107,91 @@ class _Import:
         return self._report
 
     def _save(self, batch: Iterable[tuple[Foreign, object]]) -> None:
-        catches = []
+        catches: dict[tuple[str, int, bytes | None], tuple[Foreign, Catch]] = {}
         for found, packed in batch:
             response = found.response
             response.discard()
             if not isinstance(packed, Packed):
                 self._report.problems.append(f"{response.url} could not be read: {packed}")
                 continue
+            key = (response.url, response.fetched_at, packed.content.digest if packed.content else None)
+            if key in catches or self._is_there(*key):
+                self._report.already_there += 1
+                continue
             catch = Catch(capture_of(response), None, _RULES.signature)
             catch.take(packed)
-            is_new = not self._is_there(
-                response.url, response.fetched_at, packed.content.digest if packed.content else None
-            )
-            if is_new:
-                catch.write(self._writer)
-            catches.append((found, catch, is_new))
+            catch.write(self._writer)
+            # A range, or the answer to HEAD, must not take the place of the page.
+            if response.status == 206 or (
+                response.status == 200 and not response.size and declared_size(response.headers)
+            ):
+                catch.capture.standing = Standing.ASIDE
+            catches[key] = (found, catch)
         self._writer.sync()
         with self._db.transaction():
-            for found, catch, is_new in catches:
-                url_id = url_id_of(self._db, found.response.url)
+            for found, catch in catches.values():
+                capture_id = self._add(found.response.url, catch)
                 if found.payload_digest:
-                    self._bodies[found.payload_digest] = (url_id, found.response.fetched_at)
-                if is_new:
-                    self._add(url_id, found.response.url, catch)
+                    row = [self._crawl.id, found.payload_digest, capture_id]
+                    self._db.execute("INSERT OR REPLACE INTO imported_body VALUES (?, ?, ?)", row)
             self._writer.commit()
         self._writer.roll_if_full()
 
+    def _original_of(self, found: Foreign) -> Previous | None:
+        """By its digest, or its URL and time. Only a revisit that gives neither is taken for the URL's last answer."""
+        db, crawl_id = self._db, self._crawl.id
+        url_id = find_url(db, found.refers_to_url or found.response.url) or 0
+        by_digest = "SELECT capture_id FROM imported_body WHERE crawl_id = ? AND digest = ?"
+        by_time = "SELECT max(id) FROM capture WHERE crawl_id = ? AND url_id = ? AND at / 1000 = ? / 1000"
+        capture_id = db.value(by_digest, [crawl_id, found.payload_digest]) or db.value(
+            by_time, [crawl_id, url_id, found.refers_to_date]
+        )
+        if capture_id or found.refers_to_date or (found.payload_digest and found.response.status != 304):
+            return replayable_capture(db, capture_id)
+        return previous_capture(db, crawl_id, url_id, found.response.fetched_at)
+
     def _save_revisit(self, found: Foreign) -> bool:
         response = found.response
-        referred = find_url(self._db, found.refers_to_url or response.url) or 0
-        url_id, at = self._bodies.get(found.payload_digest or "", (referred, response.fetched_at))
-        if (original := previous_capture(self._db, self._crawl.id, url_id, at)) is None:
+        if (original := self._original_of(found)) is None:
             return False
-        own_id = url_id_of(self._db, response.url)
-        if not self._is_there(response.url, response.fetched_at, original.content_digest, revisit=own_id == url_id):
-            catch = repeat_of(original, Outcome.UNCHANGED if own_id == url_id else Outcome.FETCHED, response.fetched_at)
-            if response.head and response.status != 304:
-                own = capture_of(response)
-                catch.capture.status, catch.capture.redirect, catch.capture.standing = (
-                    own.status,
-                    own.redirect,
-                    own.standing,
-                )
-            if own_id != url_id:  # its links were resolved against another address
-                catch.links = catch.capture.links_id = catch.capture.etag = catch.capture.last_modified = None
-            self._add(own_id, response.url, catch)
-            self._report.revisits += 1
+        if self._is_there(response.url, response.fetched_at, original.content_digest, revisit=True):
+            self._report.already_there += 1
+            return True
+        before = previous_capture(self._db, self._crawl.id, find_url(self._db, response.url) or 0, response.fetched_at)
+        is_same = before is not None and before.content_digest == original.content_digest
+        catch = repeat_of(
+            before if before and is_same else original,
+            Outcome.UNCHANGED if is_same else Outcome.FETCHED,
+            response.fetched_at,
+        )
+        if response.head and response.status != 304:
+            own = capture_of(response)
+            catch.capture.status, catch.capture.redirect, catch.capture.standing = (
+                own.status,
+                own.redirect,
+                own.standing,
+            )
+        if not is_same:  # the original's links may have been resolved against another address
+            catch.links = catch.capture.links_id = catch.capture.etag = catch.capture.last_modified = None
+        self._add(response.url, catch)
+        self._report.revisits += 1
         return True
 
     def _is_there(self, url: str, at: int, digest: bytes | None, *, revisit: bool = False) -> bool:
-        is_there = self._db.value(
+        sql = (
             "SELECT 1 FROM capture JOIN content ON content.id = content_id "
-            "WHERE crawl_id = ? AND url_id = ? AND at = ? AND digest = ? AND (record_id IS NULL OR NOT ?)",
-            [self._crawl.id, find_url(self._db, url), at, digest, revisit],
+            "WHERE crawl_id = ? AND url_id = ? AND at = ? AND digest = ? AND (record_id IS NOT body_id OR NOT ?)"
         )
-        self._report.already_there += bool(is_there)
-        return bool(is_there)
+        return bool(self._db.value(sql, [self._crawl.id, find_url(self._db, url), at, digest, revisit]))
 
-    def _add(self, url_id: int, url: str, catch: Catch) -> None:
-        self._run = self._run or runs.begin_run(self._db, self._crawl.id, [], {}, clock.now())
+    def _add(self, url: str, catch: Catch) -> int:
+        db = self._db
+        self._run = self._run or runs.begin_run(db, self._crawl.id, [], {}, clock.now())
         catch.capture.elapsed_ms = None
         if path_of(url) == "/robots.txt":
             catch.capture.standing = Standing.ASIDE
-        add_capture(self._db, self._crawl.id, self._run.id, url_id, catch.register(self._db, self._writer))
         self._report.captures += 1
+        return add_capture(db, self._crawl.id, self._run.id, url_id_of(db, url), catch.register(db, self._writer))
 
     def _end(self) -> None:
         """The run takes the times of its records. It is not known to be complete, so it removes no page."""

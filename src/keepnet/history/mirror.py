@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote
@@ -11,13 +11,14 @@ from msgspec import Struct
 
 from keepnet import clock
 from keepnet.errors import StoreError, UsageError, disk_error
-from keepnet.history.layout import Parts, System, lay_out
+from keepnet.history.layout import Parts, System, lay_out, natural_parts
 from keepnet.page.relinking import relinked
 from keepnet.records import PAGE_KINDS, Kind, Outcome, is_success
 from keepnet.settings.files import Pathish, replacing
 from keepnet.store.archive import Record
 from keepnet.store.pages import Page, pieces_of, stored
-from keepnet.urls.normal import path_of
+from keepnet.urls.filters import without_params
+from keepnet.urls.normal import NETWORK_SCHEMES, path_of
 
 _MOST_REDIRECTS = 30
 
@@ -42,6 +43,7 @@ def write_mirror(
     *,
     convert_links: bool = False,
     trust_server_names: bool = False,
+    dropped: Sequence[str] = (),
     tick: Callable[[], None] = lambda: None,
 ) -> Mirrored:
     """Takes two passes: every name must be known before one is given out."""
@@ -52,7 +54,7 @@ def write_mirror(
     copies = {
         url: end
         for url, end in ends.items()
-        if not trust_server_names and path_of(url).rstrip("/") != path_of(end).rstrip("/")
+        if not trust_server_names and path_of(url).rstrip("/") != path_of(end).removesuffix("index.html").rstrip("/")
     }
     wanted = suffixes | {url: suffixes[end] for url, end in copies.items()}
     layout = lay_out(wanted.items(), System(), lambda parts: os.path.isdir(root.joinpath(*parts)))  # noqa: PTH112
@@ -61,8 +63,10 @@ def write_mirror(
         names.setdefault(end, []).append(url)
 
     def place_of(folder: str, url: str) -> str:
-        parts = layout.get(url) or layout.get(ends.get(url, ""))
-        return url if parts is None else quote(posixpath.relpath("/" + "/".join(parts), "/" + folder))
+        for known in dict.fromkeys((url, without_params(url, dropped))):
+            if parts := layout.get(known) or layout.get(ends.get(known, "")) or _left_by_earlier(root, known):
+                return quote(posixpath.relpath("/" + "/".join(parts), "/" + folder))
+        return url
 
     for page in pages():
         for url in (page.url, *names.get(page.url, ())) if page.url in suffixes else ():
@@ -77,7 +81,7 @@ def _survey(
     pages: Iterator[Page], convert_links: bool, report: Mirrored, tick: Callable[[], None]
 ) -> tuple[dict[str, str], dict[str, str]]:
     """The URLs that get a file, each with the suffix that a converted one needs; and where redirects end."""
-    suffixes, redirects = {}, {}
+    suffixes, redirects, indexes = {}, {}, {}
     for page in pages:
         tick()
         raw, kind = stored(page).raw, stored(page).body.kind
@@ -90,6 +94,12 @@ def _survey(
                 # From disk, a browser knows a page or a style sheet by its name alone.
                 suffix = ".html" if kind in PAGE_KINDS else ".css" if kind is Kind.CSS else ""
                 suffixes[page.url] = suffix * (convert_links and not page.truncated)
+                if page.url.endswith(("/", "/index.html")):
+                    indexes[page.url] = stored(page).content_id
+    for url, content_id in indexes.items():  # two names for one page, which would both be index.html
+        if url.endswith("/") and indexes.get(url + "index.html") == content_id:
+            del suffixes[url]
+            redirects[url] = url + "index.html"
     ends = {}
     for url, end in redirects.items():
         for _ in range(_MOST_REDIRECTS):
@@ -97,6 +107,15 @@ def _survey(
         if end in suffixes:
             ends[url] = end
     return suffixes, ends
+
+
+def _left_by_earlier(root: Path, url: str) -> Parts | None:
+    """The file of a page that this run did not get, but an earlier mirror did."""
+    if not url.startswith(NETWORK_SCHEMES):
+        return None
+    *folders, name = natural_parts(url, System())
+    candidates = ((*folders, name + suffix) for suffix in (".html", ".css", ""))
+    return next((parts for parts in candidates if os.path.isfile(root.joinpath(*parts))), None)  # noqa: PTH113
 
 
 def _make_room(root: Path, parts: Parts) -> Path:

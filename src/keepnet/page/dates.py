@@ -10,7 +10,7 @@ from keepnet.page.numbers import AmbiguousError, locale_named
 _YEAR_FIRST = re.compile(r"(?<!\d)(\d{4})\s*[-/.年년]\s*(\d\d?)\s*[-/.月월]\s*(\d\d?)(?!\d)")
 _ERA = re.compile(r"(令和|平成|昭和)\s*(\d\d?|元)\s*年\s*(\d\d?)\s*月\s*(\d\d?)")
 _ERA_STARTS = {"令和": 2018, "平成": 1988, "昭和": 1925}
-_YEAR_LAST = re.compile(r"(?<![\d.])(\d\d?)\s*([-/.])\s*(\d\d?)\s*\2\s*(\d{4}|\d\d)(?!\d)")
+_YEAR_LAST = re.compile(r"(?<![\d.a-z])(\d\d?)\s*([-/.])\s*(\d\d?)\s*\2\s*(\d{4}|\d\d)(?!\d)")
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.|º|o)?"
 _MONTH = r"(?P<month>[^\W\d_]{3,})\.?"
 _NAMED = (
@@ -25,21 +25,21 @@ _COMMON_LOCALES = ("en", "de", "fr", "es", "it", "pt", "nl", "pl", "ru", "uk", "
 def read_date(text: str, locale: str | None = None) -> date | None:
     """The first date in the text."""
     text = unicodedata.normalize("NFKC", text[:1000]).lower()
-    try:
-        if era := _ERA.search(text):
-            return date(_ERA_STARTS[era[1]] + int(era[2].replace("元", "1")), int(era[3]), int(era[4]))
-        if found := _YEAR_FIRST.search(text):
-            return date(*map(int, found.groups()))
-        if found := _YEAR_LAST.search(text):
-            return _numeric(found, locale)
-        for pattern in _NAMED:
-            for found in pattern.finditer(text):
-                if month := _month(found["month"], locale):
-                    return date(int(found["year"]), month, int(found["day"]))
-    except AmbiguousError:
-        raise
-    except ValueError:
-        pass
+    matches = (found for pattern in (_ERA, _YEAR_FIRST, _YEAR_LAST, *_NAMED) for found in pattern.finditer(text))
+    for found in sorted(matches, key=re.Match.start):
+        try:
+            if found.re is _ERA:
+                return date(_ERA_STARTS[found[1]] + int(found[2].replace("元", "1")), int(found[3]), int(found[4]))
+            if found.re is _YEAR_FIRST:
+                return date(*map(int, found.groups()))
+            if found.re is _YEAR_LAST:
+                return _numeric(found, locale)
+            if month := _month(found["month"], locale):
+                return date(int(found["year"]), month, int(found["day"]))
+        except AmbiguousError:
+            raise
+        except ValueError:
+            continue
     return None
 
 

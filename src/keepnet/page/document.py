@@ -139,8 +139,8 @@ def markdown_of(node: Node, base: str) -> str:
 
 
 def _mend_xml(match: re.Match[str]) -> str:
-    """Feeds often hold bare ampersands, HTML's entities and control characters."""
+    """Feeds often hold bare ampersands, HTML's entities and control characters. CDATA becomes plain text."""
     part = match[0]
     if part.startswith("<"):
-        return part
+        return html.escape(re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "", part[9:].removesuffix("]]>")))
     return html.escape(html.unescape(part)) if part.startswith("&") else ""

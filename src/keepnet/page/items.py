@@ -1,6 +1,7 @@
 """Runs a rule on a page."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
@@ -14,7 +15,8 @@ from keepnet.errors import UsageError
 from keepnet.page.dates import read_date
 from keepnet.page.document import Document, markdown_of
 from keepnet.page.numbers import AmbiguousError, locale_named, read_number
-from keepnet.page.selectors import Selector, compile_xpath, folded_text, xpath_matches
+from keepnet.page.selectors import Selector, compile_xpath, folded_text
+from keepnet.records import Kind
 from keepnet.settings.rules import Field, Rule, label_of
 from keepnet.urls.normal import resolve
 from keepnet.urls.patterns import compile_pattern
@@ -44,20 +46,15 @@ class _Page:
 
     @cached_property
     def data(self) -> list[Any]:
-        """A JSON response; or each thing that the page's JSON-LD describes, and then the list of them all."""
+        """A JSON response; or each thing that the page's JSON-LD describes."""
         if not self.document.has_tree:
             return _parsed(self.document.source)
         things: list[Any] = []
         for script in self.document.tree.select("script[type='application/ld+json' i]"):
             for block in _parsed(script.text):
                 things += block if isinstance(block, list) else [block]
-        things += [
-            one
-            for thing in things
-            if isinstance(thing, dict) and isinstance(thing.get("@graph"), list)
-            for one in thing["@graph"]
-        ]
-        return [*things, things]
+        graphs = (thing.get("@graph") for thing in things if isinstance(thing, dict))
+        return things + [one for graph in graphs if isinstance(graph, list) for one in graph]
 
 
 Match = Node | str | _Json | _Page
@@ -166,7 +163,14 @@ def _css(source: str) -> Step:
 
 def _xpath(source: str) -> Step:
     compiled = compile_xpath(source)
-    return lambda scope: [*xpath_matches(compiled, _node(scope))]
+
+    def step(scope: Match) -> list[Match]:
+        found = compiled(_node(scope))
+        if isinstance(found, float):  # not text, so no locale applies
+            return [_Json(int(found) if found.is_integer() else found)] if math.isfinite(found) else []
+        return [*found] if isinstance(found, list) else [found if isinstance(found, str) else _Json(found)]
+
+    return step
 
 
 def _jmespath(source: str) -> Step:
@@ -178,7 +182,20 @@ def _jmespath(source: str) -> Step:
         hint = ' Put a name such as "@type" in double quotes.' if "@" in source else ""
         raise UsageError(f"not a JMESPath: {error}{hint}") from error
 
+    def search(root: Any, *, is_one_of_many: bool = False) -> list[Match]:
+        try:
+            found = compiled.search(root)
+        except jmespath.exceptions.JMESPathTypeError:
+            if not is_one_of_many:
+                raise
+            return []
+        return [_Json(value) for value in (found if isinstance(found, list) else [found]) if value is not None]
+
     def step(scope: Match) -> list[Match]:
+        if isinstance(scope, _Page) and scope.document.has_tree:
+            # In each thing; or else in the list of them all, for a filter such as [?"@type" == 'Product'].
+            found = [match for thing in scope.data for match in search(thing, is_one_of_many=True)]
+            return found or search(scope.data, is_one_of_many=True)
         roots = (
             scope.data
             if isinstance(scope, _Page)
@@ -186,11 +203,7 @@ def _jmespath(source: str) -> Step:
             if isinstance(scope, _Json)
             else _parsed(_raw(scope))
         )
-        for root in roots:
-            found = compiled.search(root)
-            if found is not None and found != []:
-                return [_Json(value) for value in (found if isinstance(found, list) else [found]) if value is not None]
-        return []
+        return [match for root in roots for match in search(root)]
 
     return step
 
@@ -235,6 +248,16 @@ def _parsed(text: str) -> list[Any]:
         return []
 
 
+def _reference(match: Match, document: Document) -> str | None:
+    """An element's link, or the first within it. In HTML, its text will do only if that is a URL."""
+    if not isinstance(match, Element):
+        return _text(match)
+    for element in filter(None, (match, match.select_one("[href], [src]"))):
+        if named := element.attr("href") or element.attr("src"):
+            return named
+    return text if re.match(r"\w+://|/", text := _text(match)) or document.kind is Kind.XML else None
+
+
 def _converted(match: Match, kind: str, document: Document, locale: str | None) -> Any:
     if kind == "text":
         return _text(match) or None
@@ -243,14 +266,22 @@ def _converted(match: Match, kind: str, document: Document, locale: str | None) 
     if kind == "markdown":
         return markdown_of(_node(match), document.base) or None
     if kind == "url":
-        named = (match.attr("href") or match.attr("src")) if isinstance(match, Element) else None
-        reference = named or _text(match)
+        reference = _reference(match, document)
         url = resolve(document.base, reference, document.encoding) if reference else None
-        return url and url + "".join(reference.strip().partition("#")[1:])
+        return url and url + "".join((reference or "").strip().partition("#")[1:])
     if kind == "date":
         day = read_date((match.attr("datetime") if isinstance(match, Element) else None) or _text(match), locale)
         return day and day.isoformat()
     text = _text(match)
+    if (
+        isinstance(match, Element)
+        and (cents := match.select_one("sup"))
+        and re.fullmatch(r"\d\d", small := cents.text.strip())
+    ):
+        before = text.rpartition(small)[0].rstrip("., ")
+        dollars = read_number(before, locale, whole=True) if before[-1:].isdigit() else None
+        if dollars is not None:  # $19⁹⁹
+            return float(f"{dollars}.{small}") if kind == "number" else None
     # JSON writes its numbers one way, whatever the page's language.
     is_machine_made = isinstance(match, _Json) and re.fullmatch(r"-?\d+(\.\d+)?(e[-+]?\d+)?", text) is not None
     number = read_number(text, "en" if is_machine_made else locale, whole=kind == "integer" and not is_machine_made)

@@ -75,6 +75,8 @@ def links_of(document: Document, reach: Reach) -> Links:
     if document.kind in PAGE_KINDS:
         _read_html(document, reach, written)
         anchors = _anchors(document) if reach is Reach.EVERYTHING else None
+        if written.get(("meta", Use.PAGE)) and not anchors:
+            anchors = None  # a stub that stands in for a redirect, and may pass the fragment on
     elif document.kind is Kind.MARKDOWN:
         anchors = _read_markdown(document, written)
     elif document.kind is Kind.CSS and reach >= Reach.REQUISITES:
@@ -131,11 +133,11 @@ def _read_markdown(document: Document, written: Written) -> list[str]:
     for mark in marks:
         if mark.tag != "html":
             written[mark.tag, Use.PAGE if mark.tag == "a" else Use.REQUISITE].append(mark.value)
-    raw = Document(
-        document.url, "\n".join(mark.value for mark in marks if mark.tag == "html").encode(), Kind.HTML, "UTF-8"
-    )
-    _read_html(raw, Reach.EVERYTHING, written)
-    return anchors + _anchors(raw)
+        elif not mark.value.startswith("</"):  # each alone: a <title> that prose names would swallow the rest
+            raw = Document(document.url, mark.value.encode(), Kind.HTML, "UTF-8")
+            _read_html(raw, Reach.EVERYTHING, written)
+            anchors += _anchors(raw)
+    return anchors
 
 
 class Resolver:

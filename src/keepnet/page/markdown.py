@@ -3,17 +3,28 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from keepnet.urls.normal import normalize
+
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.rules_inline import StateInline
     from markdown_it.token import Token
 
-_FRONT_MATTER = re.compile(r"\A(---|\+\+\+)[ \t]*\r?\n(?=[\w#\"]).*?\n\1[ \t]*(?=\r?\n|\Z)", re.DOTALL)
-_BARE_URL = re.compile(r"(?<![\w/])(?:https?|ftp)://[^\s<>]+")
+Rule = Callable[["StateInline", bool], bool]
+
+# What comes first, after blank lines and comments, must be a key or a table: a rule above prose is no front matter.
+_FRONT_MATTER = re.compile(
+    r"""\A(---|\+\+\+)[ \t]*\r?\n(?=(?:[ \t]*(?:#.*)?\r?\n)*+(?:["']?[\w.-]+["']?[ \t]*[:=]|\[\w+\]\s))"""
+    r"(?s:.*?)\n\1[ \t]*(?=\r?\n|\Z)"
+)
+_SCHEME_BEFORE = re.compile(r"(?<![\w/])(?:https?|ftp)$")
+_BARE_URL = re.compile(r"\w+://\w[^\s<>]*")
 _CUSTOM_ID = re.compile(r"\{:?\s*#([\w-]+)\s*\}$")
+_RAW_HEADING = re.compile(r"(?is)<h([1-6])\b[^<>]*>(.{0,2000}?)</h\1>")
 
 
 class Mark(NamedTuple):
@@ -28,13 +39,45 @@ class Mark(NamedTuple):
 
 @cache
 def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
+    from markdown_it import MarkdownIt, rules_inline
+    from mdit_py_plugins.footnote import footnote_plugin
 
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-    # Keep links as they were written, so that they can be found again in the source.
+    parser.use(footnote_plugin, inline=False, move_to_end=False)
+    # Keep links as they were written.
     parser.normalizeLink = lambda url: url  # type: ignore[method-assign]
     parser.validateLink = lambda url: True  # type: ignore[method-assign]
+    for name in ("link", "image", "autolink", "html_inline"):
+        parser.inline.ruler.at(name, _noting_offset(getattr(rules_inline, name)))
+    parser.inline.ruler.before("newline", "bare_url", _bare_url)
     return parser
+
+
+def _noting_offset(rule: Rule) -> Rule:
+    """The parser itself knows only the lines of each block."""
+
+    def noting(state: "StateInline", silent: bool) -> bool:
+        offset, first = state.pos, len(state.tokens) + bool(state.pending)
+        if (is_taken := rule(state, silent)) and not silent:
+            state.tokens[first].meta["offset"] = offset
+        return is_taken
+
+    return noting
+
+
+def _bare_url(state: "StateInline", silent: bool) -> bool:
+    """At a colon, and before emphasis can take the underscores out of an address."""
+    scheme = None if silent or state.linkLevel > 0 else _SCHEME_BEFORE.search(state.pending[-7:])
+    found = scheme and _BARE_URL.match(state.src, state.pos - len(scheme[0]), state.posMax)
+    if not (scheme and found) or normalize(url := _trimmed(found[0])) is None:
+        return False
+    state.pending = state.pending[: -len(scheme[0])]
+    token = state.push("link_open", "a", 1)
+    token.attrs, token.meta = {"href": url.replace("\\_", "_").replace("&amp;", "&")}, {"offset": found.start()}
+    state.push("text", "", 0).content = url
+    state.push("link_close", "a", -1)
+    state.pos = found.start() + len(url)
+    return True
 
 
 def markdown_to_html(source: str) -> str:
@@ -46,64 +89,71 @@ def read_markdown(source: str) -> tuple[list[Mark], list[str]]:
     source = _without_front_matter(re.sub(r"\r\n?", "\n", source))
     lines = source.split("\n")
     marks: list[Mark] = []
-    anchors: list[str] = []
-    seen: Counter[str] = Counter()
-    finder, previous = _Finder(lines, 0, len(lines)), ""
+    headings: list[str] = []
+    block, previous = _Block(lines, 0), ""
     for token in _parser().parse(source):
-        if token.map and token.type != "inline":  # the cells of a table's row share one finder
-            finder = _Finder(lines, *token.map)
+        if token.map and token.type != "inline":  # the cells of a table's row share one
+            block = _Block(lines, token.map[0])
         if token.type == "html_block":
-            marks.append(Mark("html", token.content, "", *finder.find(token.content.partition("\n")[0])))
+            marks.append(Mark("html", block.indented(token.content), "", token.map[0] + 1 if token.map else 1, 1))
+            headings += [re.sub(r"<[^<>]*>", "", text) for _, text in _RAW_HEADING.findall(token.content)]
         elif token.type == "inline":
-            children = token.children or []
-            marks += _inline_marks(children, finder)
+            marks += _inline_marks(token, block)
             if previous == "heading_open":
-                heading = _plain(children, images=False)
-                anchors += _CUSTOM_ID.findall(heading)
-                slug = _slug(heading)
-                anchors.append(f"{slug}-{seen[slug]}" if seen[slug] else slug)
-                seen[slug] += 1
+                headings.append(_plain(token.children or [], images=False))
         previous = token.type
-    return marks, anchors
+    return marks, [custom for heading in headings for custom in _CUSTOM_ID.findall(heading)] + _slugs(headings)
 
 
-def _inline_marks(tokens: list["Token"], finder: "_Finder") -> Iterator[Mark]:
-    in_link = False
+def _inline_marks(inline: "Token", block: "_Block") -> Iterator[Mark]:
+    tokens, content = inline.children or [], inline.content
+    shift = block.take(content.partition("\n")[0])
+    line, counted = 0, 0
     for index, token in enumerate(tokens):
+        if (offset := token.meta.get("offset")) is None:
+            continue
+        line, counted = line + content.count("\n", counted, offset), offset
+        start = content.rfind("\n", 0, offset) + 1
+        indent = block.indent_of(line, content[start : start + 200].partition("\n")[0]) if line else shift
+        place = (block.first + line + 1, indent + offset - start + 1)
         if token.type == "link_open":
-            in_link = True
             end = next(at for at in range(index, len(tokens)) if tokens[at].type == "link_close")
-            target, text = str(token.attrs["href"]), _plain(tokens[index:end])
-            place = finder.find(f"({target}", f"<{target}", f"[{text}]", target, peek=tokens[index + 1].type == "image")
-            yield Mark("a", target, text, *place)
-        elif token.type == "link_close":
-            in_link = False
+            yield Mark("a", str(token.attrs["href"]), _plain(tokens[index:end]), *place)
         elif token.type == "image":
-            target = str(token.attrs["src"])
-            yield Mark("img", target, token.content, *finder.find(f"({target}", f"[{token.content}]", target))
-        elif token.type == "html_inline":
-            in_link = token.content.lower().startswith("<a ") or (in_link and token.content.lower() != "</a>")
-            yield Mark("html", token.content, "", *finder.find(token.content.partition("\n")[0]))
-        elif token.type == "text" and not in_link:
-            for url in map(_trimmed, _BARE_URL.findall(token.content)):
-                yield Mark("a", url, url, *finder.find(url))
+            yield Mark("img", str(token.attrs["src"]), token.content, *place)
+        else:
+            yield Mark("html", token.content, "", *place)
 
 
-class _Finder:
-    """Finds each link of a block in its source lines, in order. The parser knows only the block's lines."""
+class _Block:
+    """The source lines of a block, whose content has lost its markers and indents."""
 
-    def __init__(self, lines: list[str], start: int, end: int) -> None:
-        self._lines, self._start, self._end, self._offset = lines, start, end, 0
+    def __init__(self, lines: list[str], first: int) -> None:
+        self._lines, self.first, self._taken = lines, first, 0
 
-    def find(self, *spellings: str, peek: bool = False) -> tuple[int, int]:
-        block = "\n".join(self._lines[self._start : self._end])
-        for spelling in spellings:
-            if (at := block.find(spelling, self._offset)) >= 0:
-                if not peek:
-                    self._offset = at + len(spelling)
-                at += spelling.startswith("(")
-                return self._start + block.count("\n", 0, at) + 1, at - block.rfind("\n", 0, at)
-        return self._start + 1, 1
+    def take(self, text: str) -> int:
+        """Where the next piece of the first line starts."""
+        start = max(self._lines[self.first].find(text, self._taken), self._taken)
+        self._taken = start + len(text)
+        return start
+
+    def indent_of(self, line: int, text: str) -> int:
+        return max(0, "".join(self._lines[self.first + line : self.first + line + 1]).find(text))
+
+    def indented(self, content: str) -> str:
+        return "\n".join(" " * self.indent_of(line, text) + text for line, text in enumerate(content.split("\n")))
+
+
+def _slugs(headings: list[str]) -> list[str]:
+    slugs: dict[str, None] = {}
+    repeats: Counter[str] = Counter()
+    for base in map(_slug, headings):
+        slug = base
+        while slug in slugs:
+            repeats[base] += 1
+            slug = f"{base}-{repeats[base]}"
+        slugs[slug] = None
+    return list(slugs)
 
 
 def _without_front_matter(source: str) -> str:

@@ -12,9 +12,21 @@ if TYPE_CHECKING:
 
 # A space parts thousands only before exactly three digits.
 _NUMBER = re.compile(r"(?:\d+|(?<![\w.])(?=[.,]\d))(?:[.,']\d+| \d{3}(?!\d))*")
-_MINUS = re.compile(r"(?<![\w])[-−–][$€£¥₹]?$")
-_SCALES = {"k": 1e3, "K": 1e3, "M": 1e6, "千": 1e3, "万": 1e4, "億": 1e8}
-_SCALE = re.compile(r"[kKM](?![^\W\d])|[千万億]")
+_MINUS = re.compile(r"(?<!\w)[-−–](?:[A-Z]{0,2}[$€£¥₹] ?)?$")
+_SCALES = {
+    "k": 1e3,
+    "K": 1e3,
+    "thousand": 1e3,
+    "M": 1e6,
+    "million": 1e6,
+    "mln": 1e6,
+    "B": 1e9,
+    "bn": 1e9,
+    "billion": 1e9,
+}
+_SCALES |= {"百": 1e2, "千": 1e3, "万": 1e4, "億": 1e8, "兆": 1e12}
+_SCALE = re.compile(r"(?:[kKMB]| k| ?(?:thousand|million|mln|billion|bn))(?![^\W\d])|[百千万億兆]")
+_COUNTED = re.compile(r"(?:[\d,.]*[百千万億兆]){1,9}[\d,]*")
 _EXPONENT = re.compile(r"[eE][-+]?\d{1,2}(?!\w)")
 # These currencies have no decimals, so their separators can only part thousands.
 _WHOLE_CURRENCY = re.compile(r"[円¥₩원]|JPY|KRW")
@@ -51,11 +63,25 @@ def read_number(text: str, locale: str | None = None, *, whole: bool = False) ->
     value: float = int(plain) if "." not in plain else float(plain)
     if exponent := _EXPONENT.match(after):
         value = float(plain + exponent[0])
+    elif scale and (counted := _COUNTED.match(text, found.start())):
+        value = _counted(counted[0])
     elif scale:
-        rest = after[1:] if scale[0] in "千万億" and after[1:2].isdigit() else ""  # 1万2,800円
-        value = round(value * _SCALES[scale[0]], 6) + (read_number(rest, locale, whole=True) or 0)
+        value = round(value * _SCALES[scale[0].strip()], 6)
     value = -value if _MINUS.search(before) else value
     return int(value) if value == int(value) and abs(value) < 2**63 else float(value)
+
+
+def _counted(text: str) -> float:
+    """As in 1億2千万: hundreds and thousands add up within each larger unit."""
+    total = section = 0.0
+    for digits, unit in re.findall(r"(\d*(?:\.\d+)?)([百千万億兆]?)", text.replace(",", "")):
+        if unit in ("百", "千"):
+            section += float(digits or 1) * _SCALES[unit]
+        elif unit:
+            total, section = total + (section + float(digits or 0)) * _SCALES[unit], 0
+        else:
+            section += float(digits or 0)
+    return round(total + section, 6)
 
 
 def _plain(digits: str, locale: str | None, *, is_whole: bool, text: str) -> str | None:

@@ -21,12 +21,12 @@ class ReadingRules(Struct, frozen=True):
     content_selector: str | None = None
     agent: str = "keepnet"
     maybe_sitemap: bool = False  # true of start URLs too
-    finds_shells: bool = False
+    render: str = "never"
 
     @property
     def signature(self) -> str:
         """Stored links can be replayed only under rules with the same signature."""
-        return f"{self.reach}|{self.encoding or ''}|{self.content_selector or ''}"
+        return f"{self.reach}|{self.render}|{self.encoding or ''}|{self.content_selector or ''}"
 
 
 class Reading(NamedTuple):
@@ -58,7 +58,7 @@ def read(response: Response, rules: ReadingRules) -> Reading:
     links.nofollow = says_nofollow(document, response.headers, rules.agent)
     if is_cut:
         links.anchors = None
-    is_shell = rules.finds_shells and kind in PAGE_KINDS and _is_shell(document, len(text))
+    is_shell = rules.render != "never" and kind in PAGE_KINDS and _is_shell(document, len(text))
     return Reading(content, links, is_shell, rules.maybe_sitemap and asks_password(document))
 
 

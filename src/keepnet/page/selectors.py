@@ -52,18 +52,11 @@ def compile_xpath(expression: str) -> turbohtml.XPath:
     return compiled
 
 
-def xpath_matches(xpath: turbohtml.XPath, scope: Node) -> list[Node | str]:
-    found = xpath(scope)
-    if isinstance(found, list):
-        return found
-    if isinstance(found, bool):
-        return [str(found).lower()]
-    return [found if isinstance(found, str) else f"{found:.15g}"]
-
-
 def xpath_values(expression: str, scope: Node) -> list[str]:
-    matches = xpath_matches(compile_xpath(expression), scope)
-    return [match if isinstance(match, str) else folded_text(match) for match in matches]
+    found = compile_xpath(expression)(scope)
+    if isinstance(found, list):
+        return [match if isinstance(match, str) else folded_text(match) for match in found]
+    return [found if isinstance(found, str) else str(found).lower() if isinstance(found, bool) else f"{found:.15g}"]
 
 
 def folded_text(node: Node) -> str:

@@ -39,7 +39,8 @@ class Answer:
         with self._session(narrowed=False) as session:
             statements = session.connection.extract_statements(self._query.sql)
             if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
-                raise UsageError("Give one SELECT statement, such as: SELECT url, title FROM pages")
+                hint = ". A PIVOT needs its values listed with IN (…)" * ("pivot" in self._query.words)
+                raise UsageError(f"Give one SELECT statement, such as: SELECT url, title FROM pages{hint}")
             self._sql = f"SELECT * FROM ({self._query.sql}\n)"  # which gives columns of one name their own
             try:
                 names = session.connection.sql(self._sql).columns

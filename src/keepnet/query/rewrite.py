@@ -58,6 +58,8 @@ class _Rewriter:
         self._ticked: list[str] = []
         self._text = _LEXEME.sub(self._stand_in, sql)
         self._tables: dict[int, Table] = {}  # by the ID of the node
+        self._nodes: dict[int, exp.Table] = {}
+        self._cte_names: set[str] = set()
         self._columns: dict[str, str] = {}  # by selector
         self._edits: dict[int, tuple[int, str]] = {}
 
@@ -68,6 +70,7 @@ class _Rewriter:
             scopes = [scope for tree in trees for query in _outermost(tree) for scope in traverse_scope(query)]
         except (sqlglot.errors.SqlglotError, RecursionError):
             trees, scopes = [], []  # DuckDB may yet understand it, and explains it best if it doesn't
+        self._cte_names = {cte.alias.lower() for tree in trees for cte in tree.find_all(exp.CTE)}
         for scope in scopes:
             for node in scope.tables:
                 if scope.sources.get(node.alias_or_name) is node:
@@ -79,6 +82,12 @@ class _Rewriter:
         for scope in scopes:
             self._add_columns(scope)
             self._add_conditions(scope)
+        for pivot in (tree for tree in trees if isinstance(tree, exp.Pivot) and id(tree.this) in self._tables):
+            ticked = {
+                self._unticked(one.name) for one in pivot.find_all(exp.Column) if self._unticked(one.name) != one.name
+            }
+            self._tables[id(pivot.this)].selectors |= {self._column_name(one): one for one in sorted(ticked)}
+        self._name_scans()
         text = self._text
         for start, (end, replacement) in sorted(self._edits.items(), reverse=True):
             text = text[:start] + replacement + text[end:]
@@ -121,11 +130,21 @@ class _Rewriter:
         is_selector = name != node.name and name.lower() not in self._plain and ("." in name or name in self._crawls)
         if not is_selector and name.lower() not in self._plain:
             return
-        twins = sum(table.name.lower() == name.lower() for table in self._tables.values())
-        table = self._tables[id(node)] = Table(name, is_selector, f"{name}#{twins + 1}" if twins else name)
-        if twins:
-            alias = "" if node.alias else f" AS {quoted(name)}"
-            self._edits[node.this.meta["start"]] = (node.this.meta["end"] + 1, quoted(table.scan) + alias)
+        if name.lower() not in self._cte_names or any(cte.alias.lower() == name.lower() for cte in _ctes_around(node)):
+            self._tables[id(node)] = Table(name, is_selector)
+            self._nodes[id(node)] = node
+
+    def _name_scans(self) -> None:
+        """A plain table's own name must stay unnarrowed, for mentions such as `main.pages` that we don't follow."""
+        taken: set[str] = set()
+        for number, (key, table) in enumerate(self._tables.items(), 1):
+            is_renamed = table.name.lower() in taken or (table.conditions and not table.is_selector)
+            table.scan = f"{table.name}#{number}" if is_renamed else table.name
+            taken.add(table.scan.lower())
+            if is_renamed:
+                node = self._nodes[key]
+                alias = "" if node.alias else f" AS {quoted(table.name)}"
+                self._edits[node.this.meta["start"]] = (node.this.meta["end"] + 1, quoted(table.scan) + alias)
 
     def _add_columns(self, scope: Scope) -> None:
         aliases = {one.alias for one in scope.expression.find_all(exp.Alias) if one.parent is scope.expression}
@@ -190,6 +209,14 @@ def _outermost(tree: exp.Expr) -> Iterator[exp.Expr]:
     for node in tree.walk(prune=lambda node: isinstance(node, exp.Query)):
         if isinstance(node, exp.Query):
             yield node
+
+
+def _ctes_around(node: exp.Expr) -> Iterator[exp.CTE]:
+    """Within its own definition, a CTE's name still means the table."""
+    while cte := node.find_ancestor(exp.CTE):
+        if not (cte.parent and cte.parent.args.get("recursive")):
+            yield cte
+        node = cte
 
 
 def _branches(scope: Scope) -> list[Scope]:

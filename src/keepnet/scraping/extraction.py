@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 
 from keepnet import clock
-from keepnet.errors import StoreError
 from keepnet.helpers.pool import Pool, cores
 from keepnet.page.items import Extracted, extractor_for
 from keepnet.scraping.health import Health
@@ -29,7 +28,7 @@ def extract(job: Job) -> Extraction:
     rule, body = job
     try:
         return Extraction(msgspec.msgpack.encode(extractor_for(rule).extract(body.document())), None)
-    except (StoreError, ValueError) as error:
+    except ValueError as error:  # a fault of the store is not the rule's, and ends the scrape
         return Extraction(None, str(error))
 
 

@@ -28,6 +28,7 @@ class Health:
     dropped: int = 0
     failed: int = 0
     failures: list[tuple[str, str]] = field(default_factory=list)  # the first few URLs, with their errors
+    _failed_urls: set[str] = field(default_factory=set, repr=False)
     _runs: dict[tuple[str, int], _RunTally] = field(default_factory=dict, repr=False)
     _unread: Counter[tuple[str, str]] = field(default_factory=Counter, repr=False)
     _examples: dict[tuple[str, str], str] = field(default_factory=dict, repr=False)
@@ -62,6 +63,9 @@ class Health:
             lines += [f"  {url}: {error}" for url, error in self.failures]
         return lines + (self._redesigns() if self._is_history else [])
 
+    def has_failed_on(self, url: str) -> bool:
+        return url in self._failed_urls
+
     def add(self, crawl: str, run: int, extracted: Extracted) -> None:
         tally = self._runs.get((crawl, run)) or self._runs.setdefault((crawl, run), _RunTally())
         tally.matches += len(extracted.items) + extracted.dropped
@@ -75,6 +79,7 @@ class Health:
 
     def add_failure(self, url: str, error: str) -> None:
         self.failed += 1
+        self._failed_urls.add(url)
         if len(self.failures) < _EXAMPLES:
             self.failures.append((url, error))
 

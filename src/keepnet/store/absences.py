@@ -22,7 +22,6 @@ def mark_absences(db: Database, crawl_id: int, run_id: int, at: int) -> None:
     }
     visits = Visits(db, run_id)
     hidden = [visit.url_id for visit in visits.troubled()] if missing else []
-    hidden += [visit.url_id for visit in visits.where(_PARTLY_READ)] if missing else []
     walked = set(hidden)
     missing -= walked
     while hidden and missing:
@@ -34,9 +33,6 @@ def mark_absences(db: Database, crawl_id: int, run_id: int, at: int) -> None:
                 hidden.append(url_id)
     for url_id in sorted(missing):
         add_capture(db, crawl_id, run_id, url_id, Capture(at, at, Standing.GONE, None))
-
-
-_PARTLY_READ = "EXISTS (SELECT 1 FROM capture WHERE id = capture_id AND detail IN ('time', 'disconnect'))"
 
 
 def _led_to(db: Database, crawl_id: int, run_id: int, url_id: int) -> list[str]:

@@ -7,7 +7,7 @@ import msgspec
 from keepnet.page.headers import location_of
 from keepnet.page.links import Links, unpack_links
 from keepnet.records import Content, Fault, Kind, Outcome, Response, Standing, is_redirect, is_trouble
-from keepnet.store.database import Database, marks
+from keepnet.store.database import Database, Row, marks
 from keepnet.store.warc import Original
 
 
@@ -43,13 +43,15 @@ class Previous(NamedTuple):
     packed_links: bytes | None
 
 
+OWN_FRAGMENT = "to an anchor"  # the detail of a redirect that overrides its link's fragment
 _COLUMNS = Capture.__struct_fields__
 _LISTED = ", ".join(f"c.{name}" for name in _COLUMNS)
 _INSERT = f"INSERT INTO capture (crawl_id, run_id, url_id, {', '.join(_COLUMNS)}) VALUES ({marks(len(_COLUMNS) + 3)})"
-_PREVIOUS = f"""
+_REPLAYABLE = f"""
     SELECT {_LISTED}, warc_id, date, payload_digest, content.digest, truncated, signature, packed FROM capture c
     LEFT JOIN record ON record.id = body_id AND NOT is_lost LEFT JOIN content ON content.id = content_id
-    LEFT JOIN links ON links.id = links_id
+    LEFT JOIN links ON links.id = links_id"""
+_PREVIOUS = f"""{_REPLAYABLE}
     WHERE crawl_id = ? AND url_id = ? AND standing != '{Standing.TROUBLE}' AND status < 500 AND at <= ?
     ORDER BY at DESC, c.id DESC LIMIT 1"""
 _BOT_WALL_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-datadome", "x-vercel-mitigated")
@@ -78,6 +80,7 @@ def capture_of(response: Response) -> Capture:
         capture.redirect = location_of(response)
         if capture.redirect is not None:
             capture.outcome = Outcome.REDIRECTED
+            capture.detail = OWN_FRAGMENT if headers["location"].partition("#")[2] else None
         else:
             capture.error = Fault.BAD_TARGET if headers.get("location") else Fault.NO_TARGET
     return capture
@@ -97,7 +100,14 @@ def get_capture(db: Database, capture_id: int | None) -> Capture | None:
 
 
 def previous_capture(db: Database, crawl_id: int, url_id: int, before: int = 2**62) -> Previous | None:
-    row = db.row(_PREVIOUS, (crawl_id, url_id, before))
+    return _replayable(db.row(_PREVIOUS, (crawl_id, url_id, before)))
+
+
+def replayable_capture(db: Database, capture_id: int | None) -> Previous | None:
+    return _replayable(db.row(f"{_REPLAYABLE} WHERE c.id = ?", [capture_id]))
+
+
+def _replayable(row: Row | None) -> Previous | None:
     if row is None:
         return None
     warc_id, date, payload_digest, digest, truncated, signature, packed = row[len(_COLUMNS) :]

@@ -106,17 +106,27 @@ def _prune_crawl(db: Database, crawl_id: int, before: int, report: Housekeeping)
     )
     given = {"crawl": crawl_id, "at": before, "run": END_OF_TIME}
     in_view = f"SELECT coalesce(({NEWEST}), 0) FROM (SELECT DISTINCT url_id FROM capture WHERE crawl_id = :crawl) known"
+    count_runs = "SELECT count(*) FROM run WHERE crawl_id = ? AND NOT is_pruned"
+    report.runs_removed += db.value(count_runs, [crawl_id])
     # A page that later runs confirmed is held by them: its body stays for as long as any capture names it.
     report.captures_removed += db.execute(
-        f"DELETE FROM capture WHERE run_id IN ({old}) AND (id NOT IN ({in_view}) OR standing = '{Standing.GONE}')",
+        f"DELETE FROM capture WHERE run_id IN ({old}) AND id NOT IN ({in_view})", given
+    )
+    db.execute(
+        f"DELETE FROM capture WHERE run_id IN ({old}) AND standing = '{Standing.GONE}' AND NOT EXISTS (SELECT 1 FROM "
+        "capture older WHERE older.crawl_id = :crawl AND older.url_id = capture.url_id AND older.at < capture.at)",
         given,
     )
     db.execute(
         f"DELETE FROM visit WHERE run_id IN ({old}) AND NOT EXISTS (SELECT 1 FROM capture WHERE id = capture_id)", given
     )
-    report.runs_removed += db.execute(
+    db.execute(
         f"DELETE FROM run WHERE id IN ({old}) AND NOT EXISTS (SELECT 1 FROM capture WHERE run_id = run.id)", given
     )
+    # What is left of the others would give false answers if it were taken for a run.
+    last_old = "SELECT max(id) FROM run WHERE crawl_id = :crawl AND finished_at < :at"
+    db.execute(f"UPDATE run SET is_pruned = 1 WHERE id IN ({old}) AND id < ({last_old})", given)
+    report.runs_removed -= db.value(count_runs, [crawl_id])
 
 
 def _drop_unused_rows(db: Database) -> None:
@@ -127,6 +137,7 @@ def _drop_unused_rows(db: Database) -> None:
     unused("record", "record_id", "body_id", "rendered_id")
     for table in ("host_activity", "rule_progress"):
         db.execute(f"DELETE FROM {table} WHERE run_id NOT IN (SELECT id FROM run)")
+    unused("imported_body", "id", key="capture_id")
     unused("links", "links_id")
     unused("content", "content_id")
     unused("extraction", "content_id", key="content_id")

@@ -19,7 +19,7 @@ PAGE_COLUMNS = """
     c.id, c.url_id, c.content_id, c.links_id, c.at, c.last_modified, content.kind, s.place, s.name, r.start, r.length,
     rs.place, rs.name, rr.start, rr.length, crawl.name, run.number, url.text, c.outcome, c.status, content.title,
     content.text_len, c.elapsed_ms, visit.depth, parent.text, content.media_type, content.encoding, content.size,
-    content.truncated, c.fetched_at, c.redirect, c.error"""
+    content.truncated, c.fetched_at, c.redirect, c.error, r.is_lost OR rr.is_lost"""
 PAGE_JOINS = """
     JOIN url ON url.id = c.url_id JOIN run ON run.id = c.run_id JOIN crawl ON crawl.id = c.crawl_id
     LEFT JOIN content ON content.id = c.content_id
@@ -61,6 +61,7 @@ class Stored(NamedTuple):
     last_modified: str | None
     raw: Location | None
     body: Body
+    is_lost: bool  # `verify` could not read it
 
 
 class Page:
@@ -88,11 +89,11 @@ class Page:
         (self.crawl, self.run, self.url, self.outcome, self.status, self.title, self.text_len) = row[15:22]
         (self.elapsed_ms, self.depth, self.parent, self.content_type, self.encoding, self.size) = row[22:28]
         self.truncated, self.fetched_at = bool(row[28]), clock.to_datetime(row[29])
-        self.redirect, self.error = row[30:]
+        self.redirect, self.error = row[30:32]
         raw = Location(path_of(folder, row[7], row[8]), row[9], row[10]) if row[8] else None
         rendered = Location(path_of(folder, row[11], row[12]), row[13], row[14]) if row[12] else None
         body = Body(self.url, Kind(row[6] or Kind.OTHER), self.encoding, self.size or 0, rendered or raw)
-        self._stored = Stored._make((*row[:6], raw, body))
+        self._stored = Stored._make((*row[:6], raw, body, bool(row[32])))
 
     @cached_property
     def headers(self) -> dict[str, str]:
@@ -146,7 +147,7 @@ def stored(page: Page) -> Stored:
 
 
 def is_readable(page: Page) -> bool:
-    return is_success(page.status) and page._stored.body.kind is not Kind.OTHER
+    return is_success(page.status) and page._stored.body.kind is not Kind.OTHER and not page._stored.is_lost
 
 
 def pieces_of(page: Page, *, whole: bool = False) -> Iterator[bytes]:

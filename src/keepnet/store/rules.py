@@ -34,7 +34,9 @@ def save_rule(db: Database, rule: Rule) -> SavedRule:
         # Items can always be made again from the archive, so only the newest version's are kept.
         _forget_work(db, rule.name)
         return SavedRule(
-            db.insert("INSERT INTO rule VALUES (NULL, ?, ?, ?, ?)", [rule.name, version, definition, clock.now()]),
+            db.insert(
+                "INSERT INTO rule VALUES (NULL, ?, ?, ?, ?, NULL)", [rule.name, version, definition, clock.now()]
+            ),
             version,
             rule,
         )
@@ -44,6 +46,16 @@ def delete_rule(db: Database, name: str) -> None:
     with db.transaction():
         _forget_work(db, name)
         db.execute("DELETE FROM rule WHERE name = ?", [name])
+
+
+def note_rule_trouble(db: Database, rule_id: int, message: str | None) -> None:
+    db.execute("UPDATE rule SET trouble = ? WHERE id = ?", [message, rule_id])
+
+
+def rule_trouble(db: Database, rule_id: int) -> str | None:
+    """Why its last replay under `serve` could not be done."""
+    message: str | None = db.value("SELECT trouble FROM rule WHERE id = ?", [rule_id])
+    return message
 
 
 def versions_of_rule(db: Database, name: str) -> list[tuple[int, int, Rule]]:

@@ -22,6 +22,7 @@ class SavedRun(NamedTuple):
     number: int
     urls: list[str]
     settings: dict[str, Any]
+    crawl_settings: dict[str, Any]  # as they were when it last started, which tells its own flags from later edits
     adopted: list[str]  # where start URLs redirected to
     started_at: int
     finished_at: int | None
@@ -65,9 +66,10 @@ class Run(_Tally, frozen=True, kw_only=True):
 
 
 def runs_of(db: Database, crawl_id: int, limit: int = -1) -> list[SavedRun]:
-    """The newest first."""
-    sql = f"SELECT {', '.join(SavedRun._fields)} FROM run WHERE crawl_id = ? ORDER BY number DESC LIMIT ?"
-    return [SavedRun(*row[:3], *map(json.loads, row[3:6]), *row[6:]) for row in db.rows(sql, [crawl_id, limit])]
+    """The newest first. A pruned run lives on only to hold answers that no later run has replaced."""
+    sql = f"SELECT {', '.join(SavedRun._fields)} FROM run WHERE crawl_id = ? AND NOT is_pruned"
+    sql += " ORDER BY number DESC LIMIT ?"
+    return [SavedRun(*row[:3], *map(json.loads, row[3:7]), *row[7:]) for row in db.rows(sql, [crawl_id, limit])]
 
 
 def last_run(db: Database, crawl_id: int) -> SavedRun | None:
@@ -113,6 +115,15 @@ def end_run(db: Database, run_id: int, stopped_by: str | None, *, is_complete: b
 
 def note_interruption(db: Database, run_id: int, stopped_by: str) -> None:
     db.execute("UPDATE run SET stopped_by = ? WHERE id = ? AND finished_at IS NULL", [stopped_by, run_id])
+    if stopped_by == "stop":  # or a time that came due while it ran would start it again at once
+        sql = "UPDATE crawl SET due_at = max(due_at, ?) WHERE id = (SELECT crawl_id FROM run WHERE id = ?)"
+        db.execute(sql, [clock.now(), run_id])
+
+
+def note_crawl_settings(db: Database, run_id: int) -> None:
+    db.execute(
+        "UPDATE run SET crawl_settings = (SELECT settings FROM crawl WHERE id = crawl_id) WHERE id = ?", [run_id]
+    )
 
 
 def note_adopted(db: Database, run_id: int, urls: list[str]) -> None:

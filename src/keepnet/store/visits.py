@@ -5,7 +5,7 @@ from enum import IntEnum, StrEnum
 
 from msgspec import Struct
 
-from keepnet.records import PASSING_SKIPS, Skip, Standing
+from keepnet.records import PASSING_SKIPS, Cut, Skip, Standing
 from keepnet.store.database import Database, marks
 from keepnet.store.urls import digest_of
 
@@ -83,9 +83,9 @@ class Visits:
         sql = "SELECT host, count(*) FROM visit WHERE run_id = ? AND state = 1 AND role >= ? GROUP BY host"
         return dict(self._db.rows(sql, [self.run_id, least_role]))
 
-    def where(self, condition: str) -> Iterator[Visit]:
+    def where(self, condition: str, **values: object) -> Iterator[Visit]:
         sql = f"{_ANY} AND ({condition}) AND url_id > :after ORDER BY url_id"
-        return (Visit(*row) for row in self._db.scan(sql, {"run": self.run_id}))
+        return (Visit(*row) for row in self._db.scan(sql, {"run": self.run_id, **values}))
 
     def done(self) -> Iterator[Visit]:
         return self.where("state = 1")
@@ -94,12 +94,17 @@ class Visits:
         return self.where(f"via = '{Via.START}'")
 
     def troubled(self) -> Iterator[Visit]:
-        """Those that gave no answer, or were put off for a reason that may pass."""
+        """Those that gave no whole answer, or were put off for a reason that may pass."""
         passing = ", ".join(f"'{reason}'" for reason in PASSING_SKIPS)
         return self.where(
             f"state = 2 AND reason IN ({passing}) "
-            f"OR EXISTS (SELECT 1 FROM capture WHERE id = capture_id AND standing = '{Standing.TROUBLE}')"
+            f"OR EXISTS (SELECT 1 FROM capture WHERE id = capture_id AND (standing = '{Standing.TROUBLE}' "
+            f"OR status = 200 AND detail IN ('{Cut.TIME}', '{Cut.DISCONNECT}')))"
         )
+
+    def read_otherwise(self, signature: str) -> Iterator[Visit]:
+        links = "SELECT signature FROM capture JOIN links ON links.id = links_id WHERE capture.id = capture_id"
+        return self.where(f"state = 1 AND ({links}) != :signature", signature=signature)
 
     def forget_unvisited(self) -> None:
         self._db.execute("DELETE FROM visit WHERE run_id = ? AND capture_id IS NULL", [self.run_id])

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from keepnet.urls.normal import hostname_of, path_of
 
 _WILDCARD = re.compile(r"[*?\[\]]")
-_LOGOUT = re.compile(r"(?<![a-z])(log|sign)[-_]?(out|off)(?![a-z]|-[a-z]+-)", re.IGNORECASE)
+_LOGOUT = re.compile(r"(?<![a-z])(?<!to-)(?:log[-_ ]?o(?:ut|ff)|sign[-_ ]?out|sign ?off)(?![a-z])")
 # Python's own table lacks these, and the system's table differs from machine to machine.
 _MORE_FILE_SUFFIXES = "7z apk bz2 deb dmg docx epub flac iso jar mkv msi odt ogg pptx rar rpm ttf webp woff woff2 xlsx"
 
@@ -48,7 +48,7 @@ def folder_of(url: str) -> str:
 
 
 def is_logout(url: str) -> bool:
-    return _LOGOUT.search(url.split("/", 3)[-1]) is not None
+    return _LOGOUT.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", url.split("/", 3)[-1]).lower()) is not None
 
 
 def without_params(url: str, names: Iterable[str]) -> str:

@@ -13,16 +13,17 @@ Spend = Callable[[str, int], bool]
 
 BLANK_CALENDAR_PAGES = 50
 CALENDAR_YEARS_AHEAD = 10
-CALENDAR_FIRST_YEAR = 1900
+CALENDAR_FIRST_YEAR = 1800
+DOUBTFUL_SESSIONS = 20
 FACET_PAGES = 300
 
 _SESSION = re.compile(
-    r"(?i)((?:[?&;/](?:\w*sess(?:ion)?[-_]?(?:id|key)?|aspsessionid\w*|sid|oscsid|zenid|cftoken)=)|/\(S\()"
-    r"(?!\d+(?![\w.!-]))[\w.!-]{8,}"
+    r"(?i)([?&;/](?:phpsessid|jsessionid|aspsessionid\w*|oscsid|zenid|cftoken)=|/\(S\()[\w.!-]+"
+    r"|([?&;/](?:\w*sess(?:ion)?[-_]?(?:id|key)?|sid)=)(?!\d+(?![\w.!-]))([\w.!-]{6,})"
 )
 _DATE = re.compile(
-    r"(?i)(?<![\d.])(?P<year>[12]\d{3})[-/](?:0?[1-9]|1[0-2]|w\d\d?)(?:[-/]\d\d?)?(?![\d.]\d|\d)"
-    r"|(?<=[?&])(?P<key>\w*(?:year|month|week|day|date)\w*|ym?|cal\w*)=(?P<value>-?\d[\d-]*)"
+    r"(?i)(?<![\d.])(?P<year>[12]\d{3})[-/](?P<month>0?[1-9]|1[0-2]|w\d\d?)(?:[-/]\d\d?)?(?![\d.]\d|\d)"
+    r"|(?<=[?&])(?P<key>\w*(?:year|month|week|day|date)\w*|ym?|cal\w*|ts|timestamp)=(?P<value>-?\d(?:[\d./-]|%2F)*)"
     r"|(?<=/)(?P<folder>cal(?:endar)?|events?|agenda)/(?P<compact>[12]\d{3})(?:\d\d){0,2}(?!\d)"
 )
 _DIGIT = re.compile("[0-9]")
@@ -71,21 +72,33 @@ class Trail:
         return query.startswith(self._query) or unquote(self._query)[-100:] in unquote(query)
 
     def _session(self, url: str) -> str | None:
-        bare, found = _SESSION.subn(r"\1", url) if "=" in url or "(" in url else (url, 0)
-        if found and not self._spend(f"session {bare}", 1):
+        found = _SESSION.search(url) if "=" in url or "(" in url else None
+        if found is None:
+            return None
+        bare = _without_session(url)
+        # A name such as `session` may also mean a conference's or a parliament's, and a page may list many of those.
+        is_sure = found[1] is not None or (len(found[3]) >= 16 and re.search(r"\d[a-zA-Z]+\d", found[3]) is not None)
+        if (is_sure or self._by_bare_url[bare] < 2) and not self._spend(
+            f"session {bare}", 1 if is_sure else DOUBTFUL_SESSIONS
+        ):
             return f"session IDs on {origin_of(url)}"
         return None
 
+    @cached_property
+    def _by_bare_url(self) -> Counter[str]:
+        return Counter(map(_without_session, self._links()))
+
     def _calendar(self, url: str) -> str | None:
         """A dated page that leads to its own kind, and is either blank like many before it or absurdly far off."""
-        date = _DATE.search(url) if _has_digit(url) else None
-        if date is None or (shape := _shape(url)) != self._shape:
+        if not has_date(url) or (shape := _shape(url)) != self._shape:
             return None
-        named_year = date["value"][:4] if "year" in (date["key"] or "").lower() else ""
-        year = int(date["year"] or date["compact"] or (named_year if named_year.isdigit() else self._year))
-        if self._is_blank_again or not CALENDAR_FIRST_YEAR <= year <= self._year + CALENDAR_YEARS_AHEAD:
-            return f"endless calendar {shape}"
-        return None
+        year, own = _year_in(url), _year_in(self._url)
+        is_drifting = (
+            year
+            and own
+            and (year > max(own, self._year + CALENDAR_YEARS_AHEAD) or year < min(own, CALENDAR_FIRST_YEAR))
+        )
+        return f"endless calendar {shape}" if is_drifting or self._is_blank_again else None
 
     @cached_property
     def _shape(self) -> str:
@@ -127,6 +140,24 @@ def _repeating_path(url: str) -> str | None:
     if len(segments) > 30 or max(counts.values(), default=0) > 3:
         return f"repeating path segments under {origin_of(url)}/{segments[0]}/"
     return None
+
+
+def _without_session(url: str) -> str:
+    return _SESSION.sub(lambda found: found[1] or found[2], url)
+
+
+def _year_in(url: str) -> int | None:
+    """Only where it can hardly be anything else: /thread/2500/1 is not January 2500."""
+    if (date := _DATE.search(url)) is None:
+        return None
+    if date["year"]:
+        return int(date["year"]) if len(date["month"]) > 1 else None
+    named = (
+        re.match(r"[12]\d{3}(?!\d)", date["value"] or "")
+        if re.search("(?i)year|date|month", date["key"] or "")
+        else None
+    )
+    return int(named[0]) if named else None
 
 
 def _shape(url: str) -> str:

@@ -22,6 +22,10 @@ from keepnet.web.setup import this_site
 
 # These are for a command line. A saved crawl keeps what it has for them.
 _NOT_IN_FORMS = ("browser", "metrics_port", "with_", "min_pages", "base_url", "root_dir", "update_baseline")
+_HARMLESS = (
+    *("schedule", "timezone", "depth", "max_pages", "max_pages_per_host", "max_time", "max_age", "include", "exclude"),
+    *("rate", "concurrency", "host_concurrency", "timeout", "max_retries", "max_size"),
+)
 _PATHS = ("cacert", "load_cookies", "mirror", "baseline")
 
 
@@ -113,6 +117,22 @@ class CrawlForm(forms.Form):
         if self._options[name].repeatable:
             value = [line.strip() for line in value.splitlines() if line.strip()]
         read = read_values(self._type, {name: value}, as_flag)
+        if not self._is_only_retimed():
+            self._check_allowed(name, read)
+        self._values |= read
+
+    def _is_only_retimed(self) -> bool:
+        """What the operator saved may stay, as long as nothing changes that could send it elsewhere."""
+
+        def words(value: object) -> list[str]:
+            return str(value or "").splitlines()
+
+        others = (name for name in self.fields if name not in _HARMLESS)
+        return self._saved is not None and all(
+            words(self[name].value()) == words(self.initial.get(name)) for name in others
+        )
+
+    def _check_allowed(self, name: str, read: dict[str, Any]) -> None:
         alone, site = build(self._type, read), this_site()
         if name in _PATHS and not any(
             Path(read[name]).resolve().is_relative_to(folder) for folder in site.allowed_paths
@@ -128,7 +148,6 @@ class CrawlForm(forms.Form):
             raise UsageError(
                 f"A form can't name this variable. The operator can allow it: keepnet serve --allow-env {min(barred)}"
             )
-        self._values |= read
 
     def _check_together(self) -> None:
         settings = build(self._type, self._values)

@@ -18,7 +18,7 @@ from keepnet.settings.schema import build, read_values
 from keepnet.settings.starts import Starts
 from keepnet.store.crawls import CRAWL, all_crawls, note_trouble
 from keepnet.store.folder import Folder
-from keepnet.store.rules import saved_rules
+from keepnet.store.rules import note_rule_trouble, saved_rules
 
 # The other actions are for a crawl or a check: run, restart, retry, due and resume.
 RULE_ACTIONS = ("replay", "retry-failures")
@@ -29,7 +29,11 @@ def main(store: str, action: str, target: int) -> None:
     with Folder(store) as folder:
         if action in RULE_ACTIONS:  # a kill loses nothing here, so SIGTERM needs no handler
             for saved in (saved for saved in saved_rules(folder.db).values() if saved.id == target):
-                replay(folder, saved, control, retry_failed=action == "retry-failures")
+                try:
+                    note_rule_trouble(folder.db, saved.id, None)
+                    replay(folder, saved, control, retry_failed=action == "retry-failures")
+                except KeepnetError as error:
+                    note_rule_trouble(folder.db, saved.id, str(error))
             return
         signal.signal(signal.SIGTERM, lambda *_: control.stop("SIGTERM"))
         try:

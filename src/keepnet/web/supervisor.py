@@ -19,7 +19,7 @@ from keepnet.errors import KeepnetError
 from keepnet.helpers.pool import child_environment
 from keepnet.store.crawls import SavedCrawl, all_crawls, note_trouble
 from keepnet.store.folder import Folder
-from keepnet.store.runs import last_run
+from keepnet.store.runs import last_run, note_interruption
 from keepnet.web.setup import this_site
 
 log = logging.getLogger("keepnet")
@@ -35,6 +35,7 @@ class Supervisor:
     def __init__(self, store: Path) -> None:
         self._store = store
         self._children: dict[Key, subprocess.Popen[bytes]] = {}
+        self._stopped: set[Key] = set()
         self._crashes: Counter[int] = Counter()
         self._tried: dict[int, int] = {}  # the last due time for each crawl, so that one that can't start is not spun
         self._to_resume: set[int] | None = None
@@ -57,12 +58,20 @@ class Supervisor:
         with self._lock:
             if self.is_busy(key) or self._closing.is_set():
                 return False
+            self._stopped.discard(key)
             command = [sys.executable, "-P", "-m", "keepnet.web.job", str(self._store), action, str(key[1])]
             self._children[key] = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, env=child_environment(), start_new_session=True
             )
         log.info("%s %s: %s", *key, action)
         return True
+
+    def stop(self, key: Key) -> None:
+        """Also reaches a child that has not begun its run yet."""
+        with self._lock:
+            if self.is_busy(key):
+                self._stopped.add(key)
+                self._children[key].terminate()
 
     def close(self) -> None:
         """Children save their work, and the next start resumes it."""
@@ -103,6 +112,11 @@ class Supervisor:
     def _reap(self, folder: Folder, to_resume: set[int]) -> None:
         for (kind, target), child in [item for item in self._children.items() if item[1].poll() is not None]:
             del self._children[kind, target]
+            if (kind, target) in self._stopped:
+                self._stopped.discard((kind, target))
+                if run := last_run(folder.db, target):
+                    note_interruption(folder.db, run.id, "stop")
+                continue
             if kind != "crawl":
                 continue
             self._crashes[target] = self._crashes[target] + 1 if child.returncode else 0

@@ -22,11 +22,13 @@ CREATE TABLE run (
     number INTEGER NOT NULL,
     urls TEXT NOT NULL,
     settings TEXT NOT NULL,
+    crawl_settings TEXT NOT NULL DEFAULT '{}',
     adopted TEXT NOT NULL DEFAULT '[]',
     started_at INTEGER NOT NULL,
     finished_at INTEGER,
     stopped_by TEXT,
     is_complete INTEGER NOT NULL DEFAULT 0,
+    is_pruned INTEGER NOT NULL DEFAULT 0,
     stop_requested INTEGER NOT NULL DEFAULT 0,
     tally TEXT,
     done INTEGER NOT NULL DEFAULT 0,
@@ -126,12 +128,20 @@ CREATE TABLE record (
 );
 CREATE INDEX record_segment ON record (segment_id, start);
 
+CREATE TABLE imported_body (
+    crawl_id INTEGER NOT NULL,
+    digest TEXT NOT NULL,
+    capture_id INTEGER NOT NULL,
+    PRIMARY KEY (crawl_id, digest)
+) WITHOUT ROWID;
+
 CREATE TABLE rule (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     name TEXT NOT NULL,
     version INTEGER NOT NULL,
     definition TEXT NOT NULL,
     saved_at INTEGER NOT NULL,
+    trouble TEXT,
     UNIQUE (name, version)
 );
 

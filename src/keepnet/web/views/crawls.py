@@ -83,6 +83,7 @@ def act(request: HttpRequest, folder: Folder, crawl_id: int) -> HttpResponse:
         return redirect("/crawls/")
     if action == "stop":
         runs.request_stop(folder.db, crawl.id)
+        the_supervisor().stop(("crawl", crawl.id))
     elif action in ("run", "restart", "retry") and crawl.urls and not crawl.has_files:
         is_started = not folder.is_running(crawl.id) and the_supervisor().launch(("crawl", crawl.id), action)
         if not is_started:

@@ -49,6 +49,7 @@ def show(request: HttpRequest, folder: Folder, name: str) -> HttpResponse:
         f"Rule {name}",
         saved=saved,
         is_busy=is_busy,
+        trouble=rules.rule_trouble(folder.db, saved.id),
         backlog=backlog_of(folder.db, saved),
         fill=charts.lines(rates, top=100, unit="%"),
         failures=failures_of(folder.db, saved.id, 100),
@@ -72,7 +73,8 @@ def edit(request: HttpRequest, folder: Folder, name: str | None = None) -> HttpR
         except UsageError as refusal:
             error = str(refusal)
         else:
-            messages.success(request, f"Saved version {saved.version} of {new.name}.")
+            copied = f" That is a new rule; {name} is as it was." if name not in (None, new.name) else ""
+            messages.success(request, f"Saved version {saved.version} of {new.name}.{copied}")
             if samples:
                 the_supervisor().launch(("rule", saved.id), "replay")
             return redirect(f"/rules/{new.name}/")

@@ -25,38 +25,54 @@ text.addEventListener("input", () => {
 
 const usable = (name) => /^[a-z][\w-]*$/i.test(name) && !/\d{3}/.test(name); // generated names change between visits
 
-function step(element) {
-  if (usable(element.id)) return `${element.localName}#${element.id}`;
-  return [CSS.escape(element.localName), ...[...element.classList].filter(usable).slice(0, 2)].join(".");
+function step(element, { withId = true, classes = [...element.classList] } = {}) {
+  if (withId && usable(element.id)) return `${element.localName}#${element.id}`;
+  return [CSS.escape(element.localName), ...classes.filter(usable).slice(0, 2)].join(".");
 }
 
-// The shortest path from the element up that finds what is wanted within the scope.
-function pathTo(element, scope, isRight) {
+const twinsOf = (node) => [...(node.parentElement?.children ?? [])].filter((other) => other.localName === node.localName);
+
+// The shortest path from the element up that finds it first within the scope. An ID belongs to one item only.
+function pathTo(element, scope) {
   for (const counted of [false, true]) {
     let path = "";
-    for (let node = element; node && node !== scope && node.localName; node = node.parentElement) {
-      const twins = [...(node.parentElement?.children ?? [])].filter((other) => other.localName === node.localName);
+    for (let node = element; node && node !== scope; node = node.parentElement) {
+      const twins = twinsOf(node);
       const position = counted && twins.length > 1 ? `:nth-of-type(${twins.indexOf(node) + 1})` : "";
-      path = step(node) + position + (path && ` > ${path}`);
-      if (isRight([...scope.querySelectorAll(path)], path)) return path;
+      path = step(node, { withId: scope === frame.contentDocument }) + position + (path && ` > ${path}`);
+      if (scope.querySelector(path) === element) return path;
     }
   }
-  return null;
+  return step(element);
 }
 
-// The nearest thing around the element that has siblings of its own make, such as a list's item.
+// The nearest thing around the element that has siblings of its own make, such as a list's item. The lines of a
+// card are not that, where the card itself repeats.
 function repeatedAround(element) {
+  const found = [];
   for (let node = element; node.parentElement && node.localName !== "body"; node = node.parentElement) {
-    const own = step(node).replace(/#.*/, "");
-    const twins = [...node.parentElement.children].filter((other) => other.matches(own));
-    if (twins.length > 2 && !["td", "th"].includes(node.localName)) {
-      const parent = pathTo(node.parentElement, frame.contentDocument, (found) => found.length === 1);
-      const holder = node.parentElement.closest("[id]");
-      const anchor = holder && holder !== node.parentElement && usable(holder.id) && !parent?.includes(">") ? `${step(holder)} ` : "";
-      if (parent) return { node, selector: `${anchor}${parent} > ${own}` };
-    }
+    const twins = twinsOf(node);
+    // Classes that tell one item from the next, such as odd and even, are left out.
+    const classes = [...node.classList].filter((name) => twins.filter((twin) => twin.classList.contains(name)).length > twins.length * 0.7);
+    const isAlike = classes.length || !node.classList.length || ["li", "tr"].includes(node.localName);
+    if (twins.length > 2 && isAlike && !["td", "th"].includes(node.localName)) found.push({ node, own: step(node, { withId: false, classes }) });
   }
-  return null;
+  const best = found.find(({ node }) => !["p", "span", "a", "b"].includes(node.localName)) ?? found[0];
+  if (!best) return null;
+  const isNested = found.some(({ node }) => node !== best.node && node.contains(best.node));
+  const parent = best.node.parentElement;
+  let selector = `${step(parent, { withId: !isNested })} > ${best.own}`;
+  const holder = parent.parentElement?.closest("[id]");
+  if (isNested && best.node.localName === "li") selector = `li ${selector}`;
+  else if (!isNested && !usable(parent.id) && holder && usable(holder.id)) selector = `${step(holder)} ${selector}`;
+  return { node: best.node, selector: best.node.matches(selector) ? selector : best.own };
+}
+
+function freeName(wanted) {
+  const isTaken = (name) => text.value.split(/\.fields\]/).pop().split("\n").some((line) => line.split("=")[0].trim() === name);
+  let name = wanted;
+  for (let number = 2; isTaken(name); number++) name = `${wanted}_${number}`;
+  return name;
 }
 
 function currentEach() {
@@ -76,10 +92,12 @@ function propose() {
   byId("repeat").hidden = !repeated;
   byId("each").textContent = repeated?.selector ?? "";
   if (repeated && byId("use-each").checked) scope = repeated.node;
-  const selector = clicked === scope ? ":scope" : pathTo(clicked, scope, (found) => found[0] === clicked) ?? step(clicked);
+  const selector = clicked === scope ? ":scope" : pathTo(clicked, scope);
   const isNumber = /^\D{0,4}\d[\d\s.,]*\D{0,4}$/.test(clicked.textContent.trim());
   byId("selector").value = selector;
-  byId("name").value = ([...clicked.classList].find(usable) ?? clicked.localName).replaceAll("-", "_");
+  const heading = clicked.closest("table")?.querySelectorAll("th")[clicked.closest("td")?.cellIndex]?.textContent;
+  const name = [...clicked.classList].find(usable) ?? (heading?.trim() || clicked.localName);
+  byId("name").value = freeName(name.toLowerCase().replace(/[^\p{L}\d]+/gu, "_"));
   byId("type").value = clicked.localName === "img" ? "url" : clicked.localName === "time" ? "date" : isNumber ? "number" : "text";
   byId("proposal").hidden = false;
   byId("hint").hidden = true;
