@@ -26,7 +26,7 @@ class Database:
         self.path, self._patience = path, PATIENCE
         try:
             self._connection = sqlite3.connect(
-                path if file is None else file, PATIENCE, isolation_level=None, check_same_thread=False
+                path if file is None else file, timeout=PATIENCE, isolation_level=None, check_same_thread=False
             )
         except sqlite3.Error as error:
             raise self._explain(error) from error
