@@ -14,7 +14,7 @@ from keepnet.crawling.control import Control
 from keepnet.crawling.lifecycle import ActiveRun, holding_run
 from keepnet.crawling.plan import Plan
 from keepnet.errors import StartError, UsageError
-from keepnet.helpers.pool import cores
+from keepnet.helpers.pool import helpers_for
 from keepnet.records import Role, Use, is_trouble
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.files import Pathish
@@ -63,7 +63,7 @@ class Checker:
             if settings.baseline
             else None
         )
-        self._helpers = min(cores(), 8) if settings.processes is None else settings.processes * (settings.processes > 1)
+        self._helpers = helpers_for(settings.processes, most=8)
 
     def run(self, place: Pathish | None, *, places_skipped: bool = True) -> Report:
         """Finding the places of skipped links can double the work, and most formats don't show them."""

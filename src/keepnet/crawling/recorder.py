@@ -98,7 +98,8 @@ class Recorder:
             self._discovery.offer([url], Way(Use.SITEMAP, 0, via, visit.url_id))
         if visit.capture_id is not None:
             dropped = get_capture(self._db, visit.capture_id)
-            self._control.errors -= dropped is not None and _is_error(dropped) and self._control.errors > 0
+            if dropped is not None and _is_error(dropped):
+                self._control.errors = max(0, self._control.errors - 1)
             drop_capture(self._db, visit.capture_id)
             self._control.done -= 1
         if isinstance(outcome, Skipped):

@@ -34,6 +34,11 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def helpers_for(processes: int | None, most: int = 16) -> int:
+    """For work that leaves the parent idle: one for each core, or as many as were asked for, where 1 means none."""
+    return min(cores(), most) if processes is None else processes * (processes > 1)
+
+
 class Pool(Generic[Item, Answer]):
     """The function must be one that pickle can name. A batch is whatever has come in since the last."""
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from keepnet import clock
-from keepnet.helpers.pool import Pool, cores
+from keepnet.helpers.pool import Pool
 from keepnet.page.items import Extracted, extractor_for
 from keepnet.scraping.health import Health
 from keepnet.settings.rules import TRACE_COLUMNS, Rule
@@ -39,10 +39,6 @@ def _as_extraction(answer: object) -> Extraction:
 def columns_of(rule: Rule) -> list[tuple[str, str]]:
     own = [(field.name, _COLUMN_TYPES.get(field.type, "text") + "[]" * field.many) for field in rule.fields]
     return own + list(zip(TRACE_COLUMNS, ("text", "time", "text", "integer"), strict=True))
-
-
-def helpers_for(processes: int | None) -> int:
-    return min(cores(), 16) if processes is None else processes * (processes > 1)
 
 
 class Extractor:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from keepnet.helpers.pool import Pool
+from keepnet.helpers.pool import Pool, helpers_for
 from keepnet.page.items import extractor_for
-from keepnet.scraping.extraction import Extractor, columns_of, extract, helpers_for
+from keepnet.scraping.extraction import Extractor, columns_of, extract
 from keepnet.scraping.health import Health
 from keepnet.settings.rules import Rule
 from keepnet.store.crawls import crawls_matching

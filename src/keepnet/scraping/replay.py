@@ -1,8 +1,7 @@
 """Runs a saved rule over every run, so that its items, failures and fill rates are there for all of history."""
 
-from keepnet.crawling.control import Control
-from keepnet.helpers.pool import Pool
-from keepnet.scraping.extraction import Extractor, extract, helpers_for
+from keepnet.helpers.pool import Pool, helpers_for
+from keepnet.scraping.extraction import Extractor, extract
 from keepnet.scraping.health import Health
 from keepnet.store.crawls import crawls_matching
 from keepnet.store.folder import Folder
@@ -31,10 +30,9 @@ def catch_up(
     return newest
 
 
-def replay(folder: Folder, saved: SavedRule, control: Control, *, retry_failed: bool) -> None:
+def replay(folder: Folder, saved: SavedRule, *, retry_failed: bool) -> None:
     with Pool(extract, helpers_for(None)) as pool:
         for crawl in crawls_matching(folder.db, saved.rule.crawl):
             for run in runs_of(folder.db, crawl.id):
-                control.raise_if_stopped()
                 extractor = Extractor(folder.db, saved.rule, saved.id, pool)
                 catch_up(folder, saved, run.id, extractor, Health(saved.rule), 0, retry_failed=retry_failed)

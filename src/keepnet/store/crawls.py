@@ -32,16 +32,26 @@ def find_crawl(db: Database, name: str, kind: str = CRAWL) -> SavedCrawl | None:
     return next(iter(_select(db, "kind = ? AND name = ?", [kind, name])), None)
 
 
+def crawls_covered(db: Database, pattern: str | None, kind: str | None = CRAWL) -> list[SavedCrawl]:
+    """By name or wildcard; None is all of them."""
+    return [crawl for crawl in all_crawls(db, kind) if pattern is None or fnmatchcase(crawl.name, pattern)]
+
+
 def crawls_matching(db: Database, pattern: str | None, kind: str | None = CRAWL) -> list[SavedCrawl]:
-    """By name or wildcard; None is all of them. Never empty."""
-    crawls = all_crawls(db, kind)
-    if found := [crawl for crawl in crawls if pattern is None or fnmatchcase(crawl.name, pattern)]:
+    """Those that the pattern covers, where none is an error."""
+    if found := crawls_covered(db, pattern, kind):
         return found
-    if not crawls:
+    if not (crawls := all_crawls(db, kind)):
         raise NotFoundError("The store has no crawl yet. Make one with: keepnet crawl URL")
     names = [crawl.name for crawl in crawls]
     hint = did_you_mean(pattern or "", names) or f" It has {', '.join(names[:10])}{', …' * (len(names) > 10)}."
     raise NotFoundError(f"The store has no crawl named {pattern}.{hint}")
+
+
+def crawl_with_id(db: Database, crawl_id: int) -> SavedCrawl:
+    if found := _select(db, "id = ?", [crawl_id] if crawl_id < 2**63 else [0]):
+        return found[0]
+    raise NotFoundError("The store has no such crawl. It may have been deleted.")
 
 
 def crawl_named(db: Database, name: str) -> SavedCrawl:

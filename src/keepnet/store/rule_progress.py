@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from keepnet.store.crawls import all_crawls
+from keepnet.store.crawls import crawls_covered
 from keepnet.store.database import Database
 from keepnet.store.rules import SavedRule
 from keepnet.store.runs import last_run
@@ -31,7 +30,7 @@ def note_progress(
 
 def backlog_of(db: Database, saved: SavedRule) -> int:
     """Pages of each crawl's newest run that the rule has not been through."""
-    crawls = (crawl for crawl in all_crawls(db) if fnmatchcase(crawl.name, saved.rule.crawl or "*"))
+    crawls = crawls_covered(db, saved.rule.crawl or None)
     backlog = 0
     for run in filter(None, (last_run(db, crawl.id) for crawl in crawls)):
         through = db.value("SELECT capture_id FROM rule_progress WHERE rule_id = ? AND run_id = ?", [saved.id, run.id])

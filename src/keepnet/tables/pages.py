@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from keepnet.helpers.pool import Pool, cores
+from keepnet.helpers.pool import Pool, helpers_for
 from keepnet.store.pages import FIELDS, Body, Page, stored, views_of
 
 _TYPES = {"fetched_at": "time", "truncated": "boolean", "links": "text[]"} | dict.fromkeys(
@@ -30,7 +30,7 @@ def tagged_tuples(
         for tag, page in pages
     )
     blank: list[Any] = [[] if name == "links" else None for name in extras]
-    with Pool(_views, min(cores(), 16)) as pool:
+    with Pool(_views, helpers_for(None)) as pool:
         for (tag, page), views in pool.map(work, _INLINE_PAGES):
             yield tag, (*(getattr(page, name) for name in _NAMES), *(views if isinstance(views, list) else blank))
 

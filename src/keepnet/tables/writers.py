@@ -47,7 +47,7 @@ def write_rows(source: Source, path: Pathish | None, format: str | None) -> int:
         if format == "table":
             _table(file, names, counted(), shutil.get_terminal_size().columns if is_terminal else 10_000)
         elif format == "csv":
-            _csv(file, names, counted())
+            write_csv(file, names, counted())
         else:
             _json(file, names, counted(), as_array=format == "json")
     return count
@@ -77,7 +77,7 @@ def _json(file: BinaryIO, names: list[str], rows: Iterator["Row"], *, as_array: 
         file.write(b"[]\n" if lead == b"[\n" else b"\n]\n")
 
 
-def _csv(file: BinaryIO, names: list[str], rows: Iterator["Row"]) -> None:
+def write_csv(file: BinaryIO, names: list[str], rows: Iterator["Row"]) -> None:
     line = io.StringIO()
     writer = csv.writer(line)
 

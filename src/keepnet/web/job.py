@@ -16,7 +16,7 @@ from keepnet.scraping.replay import replay
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.schema import build, read_values
 from keepnet.settings.starts import Starts
-from keepnet.store.crawls import CRAWL, all_crawls, note_trouble
+from keepnet.store.crawls import CRAWL, crawl_with_id, note_trouble
 from keepnet.store.folder import Folder
 from keepnet.store.rules import note_rule_trouble, saved_rules
 
@@ -25,16 +25,16 @@ RULE_ACTIONS = ("replay", "retry-failures")
 
 
 def main(store: str, action: str, target: int) -> None:
-    control = Control()
     with Folder(store) as folder:
         if action in RULE_ACTIONS:  # a kill loses nothing here, so SIGTERM needs no handler
             for saved in (saved for saved in saved_rules(folder.db).values() if saved.id == target):
                 try:
                     note_rule_trouble(folder.db, saved.id, None)
-                    replay(folder, saved, control, retry_failed=action == "retry-failures")
+                    replay(folder, saved, retry_failed=action == "retry-failures")
                 except KeepnetError as error:
                     note_rule_trouble(folder.db, saved.id, str(error))
             return
+        control = Control()
         signal.signal(signal.SIGTERM, lambda *_: control.stop("SIGTERM"))
         try:
             _run(folder, action, target, control)
@@ -45,17 +45,17 @@ def main(store: str, action: str, target: int) -> None:
 
 
 def _run(folder: Folder, action: str, crawl_id: int, control: Control) -> None:
-    for crawl in (crawl for crawl in all_crawls(folder.db, None) if crawl.id == crawl_id):
-        due_at = (due_time(folder.db, crawl, clock.now()) or 0) if action in ("due", "resume") else None
-        restart = action == "restart"
-        if crawl.kind == CRAWL:
-            order = Order(Starts(), crawl.name, restart=restart, retry_failed=action == "retry", due_at=due_at)
-            with closing(Crawl(order, folder.path, None)) as job:
-                job.run(control)
-        else:
-            settings = build(CheckSettings, read_values(CheckSettings, crawl.settings))
-            checker = Checker(Inputs(crawl.urls), settings, control, restart=restart, name=crawl.name, due_at=due_at)
-            checker.run(folder.path)
+    crawl = crawl_with_id(folder.db, crawl_id)
+    due_at = (due_time(folder.db, crawl, clock.now()) or 0) if action in ("due", "resume") else None
+    restart = action == "restart"
+    if crawl.kind == CRAWL:
+        order = Order(Starts(), crawl.name, restart=restart, retry_failed=action == "retry", due_at=due_at)
+        with closing(Crawl(order, folder.path, None)) as job:
+            job.run(control)
+    else:
+        settings = build(CheckSettings, read_values(CheckSettings, crawl.settings))
+        checker = Checker(Inputs(crawl.urls), settings, control, restart=restart, name=crawl.name, due_at=due_at)
+        checker.run(folder.path)
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ def listing(request: HttpRequest, folder: Folder) -> HttpResponse:
 
 
 def show(request: HttpRequest, folder: Folder, crawl_id: int) -> HttpResponse:
-    db, crawl = folder.db, _crawl(folder, crawl_id)
+    db, crawl = folder.db, crawls.crawl_with_id(folder.db, crawl_id)
     overview, recent = overview_of(folder, crawl), runs.runs_of(db, crawl.id, _RUNS_SHOWN)
     last = next((runs.describe_run(folder, crawl, run) for run in recent if run.tally), None)
     verdict = request.GET.get("verdict") or None
@@ -59,7 +59,7 @@ def show(request: HttpRequest, folder: Folder, crawl_id: int) -> HttpResponse:
 
 
 def edit(request: HttpRequest, folder: Folder, crawl_id: int | None = None, kind: str = crawls.CRAWL) -> HttpResponse:
-    saved = None if crawl_id is None else _crawl(folder, crawl_id)
+    saved = None if crawl_id is None else crawls.crawl_with_id(folder.db, crawl_id)
     kind = saved.kind if saved else kind
     if kind not in (crawls.CRAWL, crawls.CHECK):
         raise NotFoundError("There are crawls and checks, and nothing else.")
@@ -76,7 +76,7 @@ def edit(request: HttpRequest, folder: Folder, crawl_id: int | None = None, kind
 
 
 def act(request: HttpRequest, folder: Folder, crawl_id: int) -> HttpResponse:
-    crawl, action = _crawl(folder, crawl_id), request.POST.get("action")
+    crawl, action = crawls.crawl_with_id(folder.db, crawl_id), request.POST.get("action")
     if action == "delete":
         delete_crawls(folder, [crawl])
         messages.success(request, f"Deleted {crawl.name}.")
@@ -89,10 +89,3 @@ def act(request: HttpRequest, folder: Folder, crawl_id: int) -> HttpResponse:
         if not is_started:
             messages.warning(request, f"{crawl.name} is already running.")
     return redirect(f"/crawls/{crawl.id}/")
-
-
-def _crawl(folder: Folder, crawl_id: int) -> crawls.SavedCrawl:
-    for crawl in crawls.all_crawls(folder.db, None):
-        if crawl.id == crawl_id:
-            return crawl
-    raise NotFoundError("The store has no such crawl. It may have been deleted.")

@@ -42,7 +42,7 @@ def show(request: HttpRequest, folder: Folder) -> HttpResponse:
         has_crawls=bool(crawls),
         runs=by_recency[: max(6, sum(one.is_active for one in crawls))],
         due=sorted(
-            (one for one in crawls if one.next_due), key=lambda one: str(one.next_due and one.next_due.timestamp())
+            (one for one in crawls if one.next_due), key=lambda one: one.next_due.timestamp() if one.next_due else 0
         )[:5],
         spans=_SPANS,
         span=span,

@@ -9,7 +9,7 @@ from pathlib import Path
 from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
-from keepnet.errors import KeepnetError, NotFoundError
+from keepnet.errors import KeepnetError
 from keepnet.helpers.pool import Pool
 from keepnet.query.rewrite import quoted
 from keepnet.scraping.extraction import Extractor, columns_of, extract
@@ -18,7 +18,7 @@ from keepnet.scraping.items import Items
 from keepnet.settings.rules import Rule
 from keepnet.settings.values import one_of
 from keepnet.store.browsing import TIME_ALLOWED
-from keepnet.store.crawls import crawls_matching
+from keepnet.store.crawls import crawls_covered
 from keepnet.store.folder import Folder
 from keepnet.store.pages import Page, stored
 from keepnet.store.selection import Selection, pages_of_crawl
@@ -42,10 +42,7 @@ def listing(request: HttpRequest, folder: Folder, name: str) -> HttpResponse:
 
     def pages() -> Iterator[Page]:
         """Whole pages, until the table is full or time is up."""
-        try:
-            crawls = sorted(crawls_matching(folder.db, saved.rule.crawl), key=lambda crawl: crawl.id)
-        except NotFoundError:
-            return
+        crawls = sorted(crawls_covered(folder.db, saved.rule.crawl), key=lambda crawl: crawl.id)
         for crawl in (crawl for crawl in crawls if crawl.id >= start[0]):
             selection = Selection(after_url_id=start[1] if crawl.id == start[0] else 0)
             for count, one in enumerate(pages_of_crawl(folder, crawl, selection)):

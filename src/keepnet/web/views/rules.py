@@ -1,6 +1,5 @@
 """Saved rules: their health and versions, and the editor with its live preview."""
 
-from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Any
 
@@ -18,7 +17,7 @@ from keepnet.scraping.health import Health
 from keepnet.settings.config import Config
 from keepnet.settings.rules import Rule, as_toml
 from keepnet.store import browsing, rules
-from keepnet.store.crawls import all_crawls
+from keepnet.store.crawls import crawls_covered
 from keepnet.store.folder import Folder
 from keepnet.store.pages import Page, is_readable, pages_with_ids, stored
 from keepnet.store.rule_progress import backlog_of, failures_of, fills_of
@@ -131,7 +130,7 @@ def _samples(folder: Folder, first_id: int | None, rule: Rule | None) -> list[Pa
     first = pages_with_ids(folder, filter(None, [first_id]))
     pattern = first[0].crawl if first else (rule and rule.crawl) or "*"
     match = Patterns([rule.match] if rule and rule.match else [])
-    crawls = [crawl for crawl in all_crawls(folder.db) if fnmatchcase(crawl.name, pattern)][-3:]
+    crawls = crawls_covered(folder.db, pattern)[-3:]
     recent = [
         one
         for crawl in crawls

@@ -1,6 +1,6 @@
 """The SQL console."""
 
-import csv
+import io
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -9,10 +9,9 @@ from keepnet.errors import UsageError
 from keepnet.settings.rules import PLAIN_TABLES
 from keepnet.store.folder import Folder
 from keepnet.store.rules import saved_rules
-from keepnet.tables.writers import cell_of
+from keepnet.tables.writers import cell_of, write_csv
 from keepnet.web import sandbox
 from keepnet.web.access import page
-from keepnet.wording import no_formula
 
 _ROWS_SHOWN, _ROWS_DOWNLOADED = 1000, 100_000
 _EXAMPLE = "SELECT crawl, status, count(*) AS pages\nFROM pages GROUP BY ALL ORDER BY ALL"
@@ -53,12 +52,8 @@ def console(request: HttpRequest, folder: Folder) -> HttpResponse:
 
 
 def _as_csv(result: sandbox.Result) -> HttpResponse:
-    response = HttpResponse(
-        content_type="text/csv; charset=utf-8", headers={"Content-Disposition": 'attachment; filename="rows.csv"'}
+    file = io.BytesIO()
+    write_csv(file, result.columns, map(tuple, result.rows))
+    return HttpResponse(
+        file.getvalue(), "text/csv; charset=utf-8", headers={"Content-Disposition": 'attachment; filename="rows.csv"'}
     )
-    rows = (
-        [no_formula(cell) if isinstance(cell, str) else cell_of(cell) for cell in row]
-        for row in (result.columns, *result.rows)
-    )
-    csv.writer(response).writerows(rows)
-    return response
