@@ -42,3 +42,16 @@ install_debian() {
     $sudo env DEBIAN_FRONTEND=noninteractive RUNLEVEL=1 apt-get install -y -qq --no-install-recommends \
         -o 'Dpkg::Options::=--path-include=/usr/share/doc/*' "${missing[@]}" >/dev/null
 }
+
+# `install_conda PACKAGE...` puts programs from conda-forge in .programs/bin.
+install_conda() {
+    local installer
+    if [ "$(cat "$root/.programs/.stamp" 2>/dev/null)" = "$*" ]; then return; fi
+    if ! installer=$(command -v micromamba || command -v mamba || command -v conda); then
+        echo "Without micromamba or conda, put these from conda-forge on PATH yourself: $*" >&2
+        return
+    fi
+    rm -rf "$root/.programs"
+    "$installer" create --yes --quiet --prefix "$root/.programs" --override-channels --channel conda-forge "$@" >&2
+    echo "$*" >"$root/.programs/.stamp"
+}

@@ -1,9 +1,11 @@
+import json
 import re
 import shlex
 import subprocess
 import sys
 
 import pytest
+from support.programs import program
 from support.reference import PATH, reference
 from support.running import ROOT, write_files
 
@@ -19,6 +21,15 @@ PAGES = {path.name: path.read_text() for path in (ROOT / "README.md", *sorted(RO
 
 def blocks(language):
     return [block for text in PAGES.values() for block in re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)]
+
+
+def test_the_compose_file_is_valid_and_its_commands_parse():
+    command = [program("docker-compose"), "--file", ROOT / "compose.yaml", "config", "--format", "json"]
+    services = json.loads(subprocess.check_output(command, env={"POSTGRES_PASSWORD": "x"}))["services"]
+    ours = [service["command"] for service in services.values() if "build" in service]
+    assert len(ours) == 4
+    for line in ours:
+        test_commands_parse(shlex.join(line))
 
 
 def test_the_command_reference_is_current():

@@ -1,6 +1,7 @@
 """Times are whole milliseconds since 1970, in UTC."""
 
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 
@@ -10,6 +11,15 @@ _MILLISECOND = timedelta(milliseconds=1)
 
 def now() -> int:
     return time.time_ns() // 1_000_000
+
+
+def keep_trying(attempt: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not attempt():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(0.02)
+    return True
 
 
 def to_datetime(moment: int) -> datetime:

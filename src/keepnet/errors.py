@@ -25,6 +25,14 @@ class BusyError(StoreError):
     """Another process holds the crawl."""
 
 
+class DamageError(StoreError):
+    """A record is not where, or not what, the database says."""
+
+
+class UnreachableError(StoreError):
+    """PostgreSQL, S3 or the broker does not answer, which may pass."""
+
+
 class StartError(KeepnetError):
     """No start URL gave a page, or the login failed."""
 

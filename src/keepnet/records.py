@@ -73,6 +73,8 @@ class Fault(StrEnum):
     UNREADABLE = "unreadable-page"
     SENT_TO_LOGIN = "sent-to-login"
     RENDER = "render-failed"
+    KILLS_WORKERS = "kills-workers"
+    LOST_RECORD = "record-lost"
 
 
 PASSING_FAULTS = frozenset({Fault.REFUSED, Fault.LOST, Fault.TIMEOUT, Fault.MALFORMED, Fault.PROXY, Fault.DNS})
@@ -85,6 +87,9 @@ class Cut(StrEnum):
     TIME = "time"
     DISCONNECT = "disconnect"
     UNWANTED = "unspecified"
+
+
+MORE_LINKS = "too many links"  # like a cut, the detail of a capture that was not read whole
 
 
 class Kind(StrEnum):

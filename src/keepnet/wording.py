@@ -39,3 +39,10 @@ def seconds_text(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.1f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def without_password(url: str) -> str:
+    scheme, _, rest = url.partition("://")
+    account, _, address = rest.rpartition("@")
+    user = account.partition(":")[0]
+    return f"{scheme}://{user}{'@' * bool(user)}{address.partition('?')[0]}"

@@ -12,7 +12,7 @@ from keepnet import clock
 # Ends the process with SIGKILL at its Nth step that touches the disk.
 KILLER = """
 import os, pathlib, itertools
-from keepnet.store.database import Database
+from keepnet.store.sqlite import Sqlite
 steps = itertools.count(1)
 def deadly(function, applies=lambda *_: True):
     def call(*arguments, **options):
@@ -21,7 +21,7 @@ def deadly(function, applies=lambda *_: True):
         return function(*arguments, **options)
     return call
 os.fsync, pathlib.Path.unlink = deadly(os.fsync), deadly(pathlib.Path.unlink)
-Database.execute = deadly(Database.execute, lambda _, sql, *__: sql == "COMMIT")
+Sqlite.execute = deadly(Sqlite.execute, lambda _, sql, *__: sql == "COMMIT")
 """
 
 
@@ -70,7 +70,7 @@ def test_compact_and_cold_storage(cutoff):
     cli("compact")
     assert answers("--history") == before
     assert_store_is_sound()
-    assert "folders" in error_of("compact", "--to", "s3://bucket")
+    assert "a folder or s3://" in error_of("compact", "--to", "gs://bucket")
 
 
 def test_small_segments_are_merged_and_a_store_can_move(cutoff):

@@ -28,7 +28,7 @@ URL = "http://127.0.0.1:1/"
         (["--config", "nowhere.toml"], "nowhere.toml"),
         (["-o", "no/folder.jsonl"], "no folder"),
         (["-o", "pages.csv"], "keepnet export"),
-        (["--store", "postgresql://me:secret@db/x"], "can't use postgresql://. Name"),
+        (["--store", "mysql://me:secret@db/x"], "can't be at mysql://. Name"),
         (["--convert-links"], "--mirror"),
         (["--login-url", URL], "--login-field"),
         (["--wait-for", "h1"], "--render"),

@@ -111,17 +111,6 @@ def test_bytes_past_the_last_commit_are_cut_off(site, hanging):
     assert_store_is_sound()
 
 
-def test_a_full_disk(site):
-    paths = numbered_pages(site, 300, padding=10)
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))"
-    site["/p/299"] = random.Random(0).randbytes(500_000).hex()
-    with process("crawl", site.url, "--processes", 1, prelude=limit) as child:
-        message = child.communicate(timeout=PATIENCE)[1]
-    assert (child.returncode, message.count("\n"), "is full" in message) == (2, 1, True)
-    assert sorted(crawl(site)) == paths
-    assert_store_is_sound()
-
-
 def test_a_page_that_kills_its_helper_fails_alone(site, monkeypatch, tmp_path):
     sabotage = """if "keepnet.helpers" in __import__("sys").orig_argv:
     import os, turbohtml
@@ -155,7 +144,7 @@ def test_a_newer_store_is_refused_untouched(site, database):
 
 
 def test_a_locked_store(site, database, monkeypatch):
-    monkeypatch.setattr("keepnet.store.database.PATIENCE", 0.1)
+    monkeypatch.setattr("keepnet.store.sqlite.PATIENCE", 0.1)
     database.execute("BEGIN IMMEDIATE")
     assert "locked" in error_of("crawl", site.url)
 

@@ -64,7 +64,7 @@ def test_auto_leaves_full_pages_alone(site):
 
 def test_the_browser_obeys_the_limiter_robots_and_the_guard(site, other, monkeypatch):
     guard = Guard(Network.PUBLIC, {"127.0.0.1": Network.PRIVATE})
-    monkeypatch.setattr("keepnet.crawling.lifecycle.guard_for", lambda *_, **__: guard)
+    monkeypatch.setattr("keepnet.crawling.assembly.guard_for", lambda *_, **__: guard)
     inside = f"localhost:{other.port}"
     site["/robots.txt"] = reply("User-agent: *\nDisallow: /secret", type="text/plain")
     site["/"] = f"""<link rel=preconnect href="http://{inside}"><p>{"words " * 50}<script>

@@ -154,7 +154,7 @@ def test_the_guard_stops_links_and_redirects_on_loopback(site, other, monkeypatc
             return (not sees_names and hostname == address) or super().allows(hostname, address)
 
     guard = AsIfPublic(Network.PUBLIC, {"127.0.0.1": Network.PRIVATE})
-    monkeypatch.setattr("keepnet.crawling.lifecycle.guard_for", lambda *_, **__: guard)
+    monkeypatch.setattr("keepnet.crawling.assembly.guard_for", lambda *_, **__: guard)
     inside = f"http://localhost:{other.port}/"
     site["/"], site["/r"] = links(inside + "a", "/r"), redirect(inside + "b")
     rows = crawl(site, "-H")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.running import PATIENCE, wait_until
+from support.running import PATIENCE, ROOT, wait_until
 
 DOCS = {
     "postgresql-doc-15": "/usr/share/doc/postgresql-doc-15/html",
@@ -22,11 +22,13 @@ DOCS = {
 
 
 def _lacking(package):
-    (pytest.fail if os.environ.get("KEEPNET_TEST_ALL") else pytest.skip)(f"needs: apt install {package}")
+    (pytest.fail if os.environ.get("KEEPNET_TEST_ALL") else pytest.skip)(
+        f"needs {package}; scripts/test --all installs it"
+    )
 
 
 def program(name, package=None):
-    return shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin") or _lacking(package or name)
+    return shutil.which(name, path=os.environ["PATH"] + f":/usr/sbin:{ROOT}/.programs/bin") or _lacking(package or name)
 
 
 def docs(package):
@@ -64,6 +66,7 @@ def is_listening(port):
 class Nginx:
     def __init__(self, origin, log):
         self.origin, self.url, self._log = origin, origin + "/", log
+        self.port = int(origin.rpartition(":")[2])
         self._seen = self._marks = 0
 
     def take_log(self):
@@ -71,7 +74,7 @@ class Nginx:
         self._marks += 1
         mark = f"/mark-{self._marks}"
         # It logs after it answers, so one more request shows that the log has caught up.
-        with socket.create_connection(("127.0.0.1", int(self.origin.rpartition(":")[2]))) as connection:
+        with socket.create_connection(("127.0.0.1", self.port)) as connection:
             connection.sendall(f"GET {mark} HTTP/1.0\r\n\r\n".encode())
             connection.recv(1)
         wait_until(lambda: mark + " " in self._log.read_text())
@@ -84,23 +87,26 @@ class Nginx:
 
 
 @contextmanager
-def nginx(root, certificate=None, extra=""):
+def nginx(root, certificate=None, extra="", addresses=("127.0.0.1",)):
     binary = program("nginx", "nginx-light")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        tls = f"ssl http2; ssl_certificate {certificate}; ssl_certificate_key {certificate}" if certificate else ""
+        tls = "ssl http2" if certificate else ""
+        extra += f"ssl_certificate {certificate}; ssl_certificate_key {certificate};" if certificate else ""
         temporary = "".join(
             f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
         )
 
         def command_for(port):
+            listening = "".join(f"listen {address}:{port} {tls};" for address in addresses)
             (folder / "nginx.conf").write_text(
-                f"""daemon off; master_process off; pid {folder}/pid; events {{}}
+                f"""daemon off; master_process off; pid {folder}/pid; events {{ worker_connections 8192; }}
+                worker_rlimit_nofile 10000;
                 http {{ {temporary} log_format short '$request_uri $status $server_protocol';
-                    access_log {folder}/log short;
+                    log_format timed '$msec $server_addr $request_uri'; access_log {folder}/log short; root {root};
                     types {{ text/html html htm; text/css css; text/javascript js; image/svg+xml svg; image/png png; }}
                     default_type application/octet-stream;
-                    server {{ listen 127.0.0.1:{port} {tls}; root {root}; {extra} }} }}"""
+                    server {{ {listening} {extra} }} }}"""
             )
             return [binary, "-e", folder / "errors", "-c", folder / "nginx.conf"]
 

@@ -4,7 +4,9 @@ import io
 import json
 import subprocess
 import sys
+import tempfile
 import time
+from collections import Counter
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +15,12 @@ from warcio.archiveiterator import ArchiveIterator
 
 import keepnet
 from keepnet.cli import run
+from keepnet.store.archive import Location
+from keepnet.store.segments import path_of
+from keepnet.store.selection import LISTED
+from keepnet.store.storage import Storage
+from keepnet.store.tallies import NEW_BYTES, ending_name, tally_of
+from keepnet.store.visits import Visits
 
 ROOT = Path(__file__).parents[2]
 # Long enough for any machine: nothing that passes ever waits it out.
@@ -79,11 +87,11 @@ def process(*arguments, prelude=None, **options):
             child.kill()
 
 
-def wait_until(condition):
+def wait_until(condition, pause=0.005):
     deadline = time.monotonic() + PATIENCE
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.005)
+        time.sleep(pause)
 
 
 def crawl(site, *flags, start="/", status=0):
@@ -159,6 +167,20 @@ def assert_valid_warc(*paths):
 
 
 def assert_store_is_sound(store="keepnet-store"):
+    """Also that other tools can read it, that its files hold no record twice, and that its tallies are true."""
     with keepnet.open(store) as opened:
         assert opened.verify().problems == []
-    assert_valid_warc(*segments(store))
+    with Storage(store) as storage, tempfile.TemporaryDirectory() as scratch:
+        db, paths = storage.db, []
+        for place, name, length in db.rows("SELECT place, name, length FROM segment WHERE length > 0"):
+            paths.append(Path(scratch, Path(name).name))
+            paths[-1].write_bytes(b"".join(Location(path_of(storage, place, name), 0, length).raw()))
+        Path(scratch, "all.warc.gz").write_bytes(b"".join(path.read_bytes() for path in paths))
+        assert_valid_warc(Path(scratch, "all.warc.gz"))
+        ids = [record.rec_headers["WARC-Record-ID"] for kind, _, record, _ in records(*paths) if kind != "warcinfo"]
+        assert sorted(ids) == sorted(db.column("SELECT warc_id FROM record"))
+        for run_id in db.column("SELECT max(id) FROM run GROUP BY crawl_id"):
+            counted = Counter(visit.tally_name() for visit in Visits(db, run_id).where("TRUE"))
+            listed = f"SELECT outcome, status, error FROM capture c WHERE run_id = ? AND {LISTED}"
+            counted.update(ending_name(*row) for row in db.rows(listed, [run_id]))
+            assert {name: count for name, count in tally_of(db, run_id).items() if name != NEW_BYTES} == counted

@@ -12,7 +12,7 @@ import keepnet
 from keepnet import clock
 from keepnet.crawling.schedules import due_time
 from keepnet.store.crawls import claim_due_time, crawl_named
-from keepnet.store.folder import Folder
+from keepnet.store.storage import Storage
 
 # Due once in four years, so that no due time passes while a test runs.
 RARELY = "17 3 29 2 *"
@@ -42,10 +42,10 @@ def runs():
 def ticks(*moments):
     """The due times that ticks at these moments start."""
     started = []
-    with Folder(None) as folder:
+    with Storage(None) as storage:
         for moment in moments:
-            crawl = crawl_named(folder.db, "s")
-            if (due := due_time(folder.db, crawl, at(moment))) and claim_due_time(folder.db, crawl.id, due):
+            crawl = crawl_named(storage.db, "s")
+            if (due := due_time(storage.db, crawl, at(moment))) and claim_due_time(storage.db, crawl.id, due):
                 started.append(clock.iso(due)[5:16])
     return started
 

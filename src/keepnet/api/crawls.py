@@ -16,9 +16,9 @@ from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.files import Pathish
 from keepnet.settings.schema import read_values
 from keepnet.settings.starts import Starts
-from keepnet.store.folder import Folder
 from keepnet.store.pages import Page, pages_with_ids
 from keepnet.store.runs import Run
+from keepnet.store.storage import Storage
 
 Urls = str | Iterable[str]
 
@@ -54,13 +54,13 @@ async def stream(
 
     with (
         closing(await asyncio.to_thread(Crawl, order_of(urls, options), store, None)) as job,
-        Folder(job.folder.path) as folder,
+        Storage(job.storage.place) as storage,
     ):
         future = threads.start(lambda: job.run(control, announce))
         future.add_done_callback(lambda _: announce(None))
         try:
             while (capture_ids := await arrivals.get()) is not None:
-                for page in pages_with_ids(folder, capture_ids):
+                for page in pages_with_ids(storage, capture_ids):
                     yield page
         except BaseException:
             control.stop("cancelled")
@@ -76,8 +76,8 @@ def order_of(urls: Urls, options: Mapping[str, Any], spell: Callable[[str], str]
     if (input_file := given.pop("input_file", None)) is not None:
         starts.add_file(input_file)
     name, config = given.pop("name", None), Config(given.pop("config", None))
-    restart, retry_failed = bool(given.pop("restart", False)), bool(given.pop("retry_failed", False))
-    return Order(starts, name, read_values(CrawlSettings, given, spell), config, restart, retry_failed)
+    switches = {switch: bool(given.pop(switch, False)) for switch in ("restart", "retry_failed", "detach", "local")}
+    return Order(starts, name, read_values(CrawlSettings, given, spell), config, due_at=None, **switches)
 
 
 def _work(

@@ -59,6 +59,8 @@ class SharedOptions(TypedDict, total=False):
 class CrawlOptions(SharedOptions, total=False):
     name: str | None
     retry_failed: bool
+    detach: bool
+    local: bool
     max_age: Duration
     min_pages: int
     with_: Several

@@ -1,24 +1,28 @@
 """One crawl with all that goes with it: its output, its saved rules and its mirror."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import NamedTuple, cast
 
+from keepnet.api import handing
 from keepnet.crawling.control import Control, StoppedError
 from keepnet.crawling.lifecycle import ActiveRun, holding_run
+from keepnet.crawling.metrics import serving_metrics
 from keepnet.crawling.orders import Order
 from keepnet.crawling.output import Output, check_output
 from keepnet.crawling.recorder import Observer
 from keepnet.errors import UsageError
 from keepnet.history.mirror import Mirrored, check_mirror, write_mirror
-from keepnet.scraping.choosing import rules_for_crawl
 from keepnet.scraping.health import Health
 from keepnet.scraping.on_arrival import OnArrival
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.files import Pathish
-from keepnet.store.folder import Folder
-from keepnet.store.runs import Run, note_interruption
+from keepnet.store.crawls import crawl_with_id
+from keepnet.store.places import may_have_workers
+from keepnet.store.rules import rules_for_crawl
+from keepnet.store.runs import Run, describe_run, note_interruption, run_with_id
 from keepnet.store.selection import pages_of_run
+from keepnet.store.storage import Storage
 
 
 class Crawled(NamedTuple):
@@ -37,48 +41,64 @@ class Crawl:
         if output is not None:
             check_output(output)
         plan = order.stated_plan()
-        self.folder = Folder(place, create=plan is not None)
+        if plan is not None and not may_have_workers(place):
+            plan.prepare()
+        self.storage = Storage(place, create=plan is not None)
+        self._order, self._output = order, output
+        self._is_for_workers = self.storage.broker is not None and not order.local
         try:
-            self._plan = plan or order.saved_plan(self.folder.db)
-            order.check_name(self.folder.db, self._plan)
+            self._plan = plan or order.saved_plan(self.storage.db)
             self._settings = cast("CrawlSettings", self._plan.policy.settings)
-            if self._settings.mirror:
-                check_mirror(self._settings.mirror)
+            self._check()
         except BaseException:
-            self.folder.close()
+            self.storage.close()
             raise
-        self._output = output
 
     def close(self) -> None:
-        self.folder.close()
+        self.storage.close()
 
     def run(self, control: Control, observer: Observer | None = None) -> Crawled:
+        observers = [observer] if observer else []
         with ExitStack() as stack:
-            active = stack.enter_context(holding_run(self.folder, self._plan, control))
-            active.observers += filter(None, [observer])
-            output = None
-            if self._output is not None:
-                output = stack.enter_context(
-                    closing(Output(self.folder, active.run.id, self._output, self._settings, control))
-                )
-                active.observers.append(output.add)
-            rules = None
-            if saved := rules_for_crawl(self.folder.db, self._plan.name):
-                rules = stack.enter_context(closing(OnArrival(self.folder.path, active.run.id, saved)))
-                active.observers.append(rules.notice)
-            mirrored, health = None, []
-            try:
-                mirrored = self._crawl(active, control, output)
-                control.stage = "Running saved rules"
-                while rules and not rules.finish(0.1):
-                    control.raise_if_stopped()
-                health = rules.health if rules else []
-            except StoppedError as stop:
-                note_interruption(self.folder.db, active.run.id, str(stop))
+            return (self._run_on_workers if self._is_for_workers else self._run_here)(stack, control, observers)
+
+    def _check(self) -> None:
+        order = self._order
+        order.check_name(self.storage.db, self._plan)
+        if order.detach and not self._is_for_workers:
+            raise UsageError("--detach leaves a run to workers, and needs a store with a broker. See `keepnet init`.")
+        if order.detach and (self._output is not None or self._settings.mirror):
+            raise UsageError(
+                "-o and --mirror are written by the command that follows a run, and this one is left to the workers. "
+                "Leave them out, and use `keepnet export` afterwards."
+            )
+        if not self._is_for_workers:
+            self._plan.prepare()
+        if self._settings.mirror:
+            check_mirror(self._settings.mirror)
+
+    def _run_here(self, stack: ExitStack, control: Control, observers: list[Observer]) -> Crawled:
+        storage = self.storage
+        active = stack.enter_context(holding_run(storage, self._plan, control))
+        active.observers = observers
+        output = self._open_output(stack, active.run.id, control, observers)
+        rules = None
+        if saved := rules_for_crawl(storage.db, self._plan.name):
+            rules = stack.enter_context(closing(OnArrival(storage.place, active.run.id, saved)))
+            observers.append(rules.notice)
+        mirrored, health = None, []
+        try:
+            mirrored = self._crawl(active, control, output)
+            control.stage = "Running saved rules"
+            while rules and not rules.finish(0.1):
+                control.raise_if_stopped()
+            health = rules.health if rules else []
+        except StoppedError as stop:
+            note_interruption(storage.db, active.run.id, str(stop))
+        stack.close()  # or the run would be described as running
         return Crawled(active.describe(), self._settings, active.is_resumed, health, mirrored)
 
     def _crawl(self, active: ActiveRun, control: Control, output: Output | None) -> Mirrored | None:
-        settings = self._settings
         if output and active.is_resumed:
             output.rewrite()
         active.crawl()
@@ -86,18 +106,48 @@ class Crawl:
         if output and (active.discovery.has_revised or output.is_unwritten):
             output.rewrite()
         # Before the run is marked finished, so that a kill from here on is mended by the same command.
-        mirrored = None
-        if settings.mirror:
-            control.stage = "Writing files"
-            mirrored = write_mirror(
-                partial(pages_of_run, self.folder, active.run.id),
-                settings.mirror,
-                convert_links=settings.convert_links,
-                trust_server_names=settings.trust_server_names,
-                dropped=settings.drop_param,
-                tick=control.raise_if_stopped,
-            )
+        mirrored = self._write_mirror(active.run.id, control)
         active.end()
         if output:
             output.finish()
         return mirrored
+
+    def _run_on_workers(self, stack: ExitStack, control: Control, observers: list[Observer]) -> Crawled:
+        storage, mirrored = self.storage, None
+        if self._order.due_at is None:  # a schedule needs no broker: workers find its run when they are back
+            handing.check_broker(storage)
+        run, is_resumed = handing.hand_over(storage, self._plan)
+        if run.queue and self._order.due_at is None:
+            handing.wake(storage, run.queue)
+        if not self._order.detach:
+            stack.enter_context(serving_metrics(self._settings.metrics_port, control))
+            output = self._open_output(stack, run.id, control, observers)
+            with suppress(StoppedError):
+                handing.follow_run(storage, run, control, observers)
+                control.raise_if_stopped()
+                if output:
+                    output.rewrite()
+                    output.finish()
+                mirrored = self._write_mirror(run.id, control)
+        described = describe_run(storage, crawl_with_id(storage.db, run.crawl_id), run_with_id(storage.db, run.id))
+        return Crawled(described, self._settings, is_resumed, [], mirrored)
+
+    def _open_output(self, stack: ExitStack, run_id: int, control: Control, observers: list[Observer]) -> Output | None:
+        if self._output is None:
+            return None
+        output = stack.enter_context(closing(Output(self.storage, run_id, self._output, self._settings, control)))
+        observers.append(output.add)
+        return output
+
+    def _write_mirror(self, run_id: int, control: Control) -> Mirrored | None:
+        if not (settings := self._settings).mirror:
+            return None
+        control.stage = "Writing files"
+        return write_mirror(
+            partial(pages_of_run, self.storage, run_id),
+            settings.mirror,
+            convert_links=settings.convert_links,
+            trust_server_names=settings.trust_server_names,
+            dropped=settings.drop_param,
+            tick=control.raise_if_stopped,
+        )

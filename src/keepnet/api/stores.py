@@ -17,10 +17,11 @@ from keepnet.settings import values
 from keepnet.settings.config import Config
 from keepnet.settings.crawl import extra_fields
 from keepnet.settings.files import Pathish, format_of
-from keepnet.store import crawls, housekeeping, rules, runs, verification
-from keepnet.store.folder import Folder, folder_named
+from keepnet.store import compaction, crawls, housekeeping, rules, runs, verification
 from keepnet.store.pages import Page
+from keepnet.store.places import archive_place
 from keepnet.store.selection import WhichPages, newest_page, select_pages, selection_of
+from keepnet.store.storage import Storage
 from keepnet.store.urls import find_url
 from keepnet.tables.rows import Rows
 from keepnet.urls.normal import normalize, with_scheme
@@ -32,24 +33,24 @@ class Store:
     """Where a method takes `crawl`, that is a name or a wildcard such as `shop-*`, and None is every crawl."""
 
     def __init__(self, place: Pathish | None = None, *, create: bool = False) -> None:
-        self._folder = Folder(place, create=create)
+        self._storage = Storage(place, create=create)
 
     def pages(self, crawl: str | None = None, **which: Unpack[WhichPages]) -> Iterator[Page]:
-        return select_pages(self._folder, crawl, selection_of(**which))
+        return select_pages(self._storage, crawl, selection_of(**which))
 
     def show(self, url: str, *, crawl: str | None = None, at: object = None) -> Page:
-        return newest_page(self._folder, self._known(url), crawl, selection_of(at=at).at)
+        return newest_page(self._storage, self._known(url), crawl, selection_of(at=at).at)
 
     def status(self, crawl: str | None = None) -> list[runs.Run]:
         """Every run, the newest last within each crawl."""
-        db = self._folder.db
+        db = self._storage.db
         chosen = crawls.all_crawls(db, None) if crawl is None else crawls.crawls_matching(db, crawl, None)
         return [
-            runs.describe_run(self._folder, one, run) for one in chosen for run in reversed(runs.runs_of(db, one.id))
+            runs.describe_run(self._storage, one, run) for one in chosen for run in reversed(runs.runs_of(db, one.id))
         ]
 
     def why(self, url: str, *, crawl: str | None = None) -> list[provenance.Explanation]:
-        return provenance.explain(self._folder, self._known(url), crawl)
+        return provenance.explain(self._storage, self._known(url), crawl)
 
     def scrape(
         self,
@@ -69,21 +70,21 @@ class Store:
     ) -> Items:
         """`rule` is a file or a saved rule; or give `fields`. `name` picks one of a file's, or names a new one."""
         parts = {"crawl": crawl, "match": match, "each": each, "fields": fields, "key": key, "locale": locale}
-        chosen = choose_rule(self._folder.db, rule, name, parts)
+        chosen = choose_rule(self._storage.db, rule, name, parts)
         if save and rule is None and name is None and chosen.name == UNNAMED:
             raise UsageError("A rule needs a name to be saved. Give it one with --rule NAME.")
-        items = Items(self._folder, chosen, selection_of(**which), processes=processes, retry_failed=retry_failed)
+        items = Items(self._storage, chosen, selection_of(**which), processes=processes, retry_failed=retry_failed)
         if save:
-            rules.save_rule(self._folder.db, chosen)
+            rules.save_rule(self._storage.db, chosen)
         return items
 
     def sql(self, query: str, *, processes: int | None = None, **which: Unpack[WhichPages]) -> Rows:
         from keepnet.query.answers import Answer
 
-        return Rows(Answer(self._folder, query, selection_of(**which), processes))
+        return Rows(Answer(self._storage, query, selection_of(**which), processes))
 
     def history(self, url: str, *, crawl: str | None = None) -> list[versions.Version]:
-        return versions.versions_of(self._folder, self._known(url), crawl)
+        return versions.versions_of(self._storage, self._known(url), crawl)
 
     def diff(
         self,
@@ -95,10 +96,10 @@ class Store:
         content_selector: str | None = None,
     ) -> changes.Diff:
         """By default the last two runs, and the items of each saved rule that covers the crawl."""
-        chosen = None if rule is None else choose_rule(self._folder.db, rule, None, {})
-        saved = crawls.crawl_named(self._folder.db, crawl)
+        chosen = None if rule is None else choose_rule(self._storage.db, rule, None, {})
+        saved = crawls.crawl_named(self._storage.db, crawl)
         return changes.diff_runs(
-            self._folder, saved, (from_run, to_run), chosen, self._selector(crawl, content_selector)
+            self._storage, saved, (from_run, to_run), chosen, self._selector(crawl, content_selector)
         )
 
     def export(
@@ -117,7 +118,7 @@ class Store:
         """Gives the number of pages or files written."""
         format, selection = format_of(output, format, exporting.FORMATS, "jsonl"), selection_of(**which)
         export = exporting.Export(
-            self._folder, crawl, selection, changed_since, self._selector(crawl, content_selector)
+            self._storage, crawl, selection, changed_since, self._selector(crawl, content_selector)
         )
         if (convert_links or trust_server_names) and format != "files":
             raise UsageError("--convert-links and --trust-server-names are for --format files.")
@@ -131,7 +132,7 @@ class Store:
             )
         dropped = [
             name
-            for one in crawls.crawls_matching(self._folder.db, crawl)
+            for one in crawls.crawls_matching(self._storage.db, crawl)
             for name in one.settings.get("drop_param", ())
         ]
         return mirror.write_mirror(
@@ -144,48 +145,46 @@ class Store:
 
     def import_warc(self, files: Pathish | Iterable[Pathish], *, name: str) -> importing.Imported:
         paths = importing.find_warcs([files] if isinstance(files, str | os.PathLike) else files)
-        return importing.import_warcs(self._folder, paths, name)
+        return importing.import_warcs(self._storage, paths, name)
 
     def apply(self, file: Pathish, *, dry_run: bool = False) -> list[Applied]:
-        return Application(Config(file)).apply(self._folder.db, dry_run=dry_run)
+        return Application(Config(file)).apply(self._storage.db, dry_run=dry_run)
 
     def verify(self) -> verification.Verification:
-        return verification.verify(self._folder)
+        return verification.verify(self._storage)
 
     def stop(self, crawl: str) -> bool:
         """Waits for the run to save its work. False if it was not running."""
         running = [
-            one for one in crawls.crawls_matching(self._folder.db, crawl, None) if self._folder.is_running(one.id)
+            one for one in crawls.crawls_matching(self._storage.db, crawl, None) if self._storage.is_running(one.id)
         ]
         deadline = time.monotonic() + _STOP_PATIENCE
         for one in running:
-            while self._folder.is_running(one.id):
+            while self._storage.is_running(one.id):
                 if time.monotonic() > deadline:
                     raise StoreError(f"{one.name} was asked to stop, and has not. End its process; it can be resumed.")
-                runs.request_stop(self._folder.db, one.id)
+                runs.request_stop(self._storage.db, one.id)
         return bool(running)
 
-    def delete(self, name: str) -> housekeeping.Housekeeping:
+    def delete(self, name: str) -> compaction.Housekeeping:
         """A crawl with all its runs and pages; or, if no crawl has the name, a saved rule."""
-        db = self._folder.db
+        db = self._storage.db
         chosen = [one for one in crawls.all_crawls(db, None) if one.name == name]
         if not chosen and name in rules.saved_rules(db):
             rules.delete_rule(db, name)
-            return housekeeping.Housekeeping()
-        return housekeeping.delete_crawls(self._folder, chosen or [crawls.crawl_named(db, name)])
+            return compaction.Housekeeping()
+        return housekeeping.delete_crawls(self._storage, chosen or [crawls.crawl_named(db, name)])
 
-    def prune(
-        self, older_than: object, *, crawl: str | None = None, dry_run: bool = False
-    ) -> housekeeping.Housekeeping:
-        chosen = crawls.crawls_matching(self._folder.db, crawl, None)
-        return housekeeping.prune(self._folder, chosen, _cutoff(older_than), dry_run=dry_run)
+    def prune(self, older_than: object, *, crawl: str | None = None, dry_run: bool = False) -> compaction.Housekeeping:
+        chosen = crawls.crawls_matching(self._storage.db, crawl, None)
+        return housekeeping.prune(self._storage, chosen, _cutoff(older_than), dry_run=dry_run)
 
-    def compact(self, *, older_than: object = None, to: Pathish | None = None) -> housekeeping.Housekeeping:
-        place = None if to is None else values.path(folder_named(os.fspath(to)))
-        return housekeeping.compact(self._folder, None if older_than is None else _cutoff(older_than), place)
+    def compact(self, *, older_than: object = None, to: Pathish | None = None) -> compaction.Housekeeping:
+        place = None if to is None else archive_place(to)
+        return compaction.compact(self._storage, None if older_than is None else _cutoff(older_than), place)
 
     def close(self) -> None:
-        self._folder.close()
+        self._storage.close()
 
     def __enter__(self) -> Self:
         return self
@@ -200,7 +199,7 @@ class Store:
         plain = "http" + url.removeprefix("https")
         return (
             plain
-            if "://" not in text and not find_url(self._folder.db, url) and find_url(self._folder.db, plain)
+            if "://" not in text and not find_url(self._storage.db, url) and find_url(self._storage.db, plain)
             else url
         )
 
@@ -210,7 +209,7 @@ class Store:
                 Selector(given)
             except UsageError as error:
                 raise UsageError(f"--content-selector: {error}") from error
-        saved = crawls.find_crawl(self._folder.db, crawl)
+        saved = crawls.find_crawl(self._storage.db, crawl)
         return given or (saved.settings.get("content_selector") if saved else None)
 
 
@@ -219,8 +218,8 @@ def open(place: Pathish | None = None, *, create: bool = False) -> Store:
     return Store(place, create=create)
 
 
-def folder_of(store: Store) -> Folder:
-    return store._folder
+def storage_of(store: Store) -> Storage:
+    return store._storage
 
 
 def _cutoff(age: object) -> int:

@@ -20,9 +20,11 @@ from keepnet.settings.check import CheckSettings
 from keepnet.settings.files import Pathish
 from keepnet.settings.starts import default_name
 from keepnet.store.crawls import CHECK, note_files
-from keepnet.store.folder import NO_STORE, Folder
+from keepnet.store.database import NO_LIMIT
 from keepnet.store.link_history import LinkHistory
+from keepnet.store.places import NO_STORE
 from keepnet.store.runs import Run
+from keepnet.store.storage import Storage
 from keepnet.store.urls import digest_of
 from keepnet.urls.local import url_of
 from keepnet.wording import plural
@@ -56,6 +58,7 @@ class Checker:
             restart=restart,
             due_at=due_at,
         )
+        self._plan.prepare()
         self._has_files = bool(inputs.paths)
         self._local = LocalSite(inputs.paths, self._policy)
         self._baseline = (
@@ -74,13 +77,14 @@ class Checker:
         on_disk = Targets(local.sources, control, self._is_secure)
         leaving = (local.file_url(url) or url for url in on_disk.urls)
         self._plan.mentions = [url for url in leaving if self._policy.judge(url, Use.MENTION, 1, "a") is Role.PROBE]
-        with Folder(NO_STORE if place is None else place, create=True) as folder:
-            web = WebAnswers(folder, self._policy)
+        with Storage(NO_STORE if place is None else place, create=True) as storage:
+            web = WebAnswers(storage, self._policy)
             self._plan.encores = [web.ask_failures_again, web.probe_hosts]
-            with holding_run(folder, self._plan, control) as active:
-                note_files(folder.db, active.saved_crawl.id, has_files=self._has_files)
+            with holding_run(storage, self._plan, control) as active:
+                note_files(storage.db, active.saved_crawl.id, has_files=self._has_files)
                 warned = (
-                    saved.link for _, saved in reported_links(folder.db, active.saved_crawl.id, Verdict.WARNING, 0, -1)
+                    saved.link
+                    for _, saved in reported_links(storage.db, active.saved_crawl.id, Verdict.WARNING, 0, NO_LIMIT)
                 )
                 self._policy.doubted = {
                     url.partition("#")[0]
@@ -95,7 +99,9 @@ class Checker:
                 judge = Judge(local, web, self._settings, control)
                 on_site = Targets(web.sources(), control, self._is_secure)
                 for targets, sources in ((on_disk, local.sources), (on_site, web.sources())):
-                    listed = judge.judge(targets, are_local=targets is on_disk, keeps_fragments=not folder.is_temporary)
+                    listed = judge.judge(
+                        targets, are_local=targets is on_disk, keeps_fragments=not storage.is_temporary
+                    )
                     placed = {
                         url: link
                         for url, link in listed.items()
@@ -107,11 +113,11 @@ class Checker:
                     judge.judge_start(url)
                 for url in local.unreadable:
                     judge.note_unreadable(url)
-                if not folder.is_temporary:
-                    _remember(folder, active, judge)
+                if not storage.is_temporary:
+                    _remember(storage, active, judge)
                 report = self._report(judge, on_disk.pages | on_site.pages, active.describe())
-                if not folder.is_temporary:
-                    save_report(folder.db, active.saved_crawl.id, report)
+                if not storage.is_temporary:
+                    save_report(storage.db, active.saved_crawl.id, report)
                 return report
 
     def _is_secure(self, source: Source) -> bool:
@@ -153,16 +159,16 @@ def _fails(link: Link, settings: CheckSettings) -> bool:
     return is_fault and not link.known and (link.internal or settings.fail_on == "all")
 
 
-def _remember(folder: Folder, active: ActiveRun, judge: Judge) -> None:
-    history, now = LinkHistory(folder.db, active.saved_crawl.id), clock.now()
-    working = [(url, now) for url in judge.working_fragments]
-    with folder.db.transaction():
-        for url, finding in judge.findings.items():
-            if finding.verdict is Verdict.BROKEN:
-                history.note_broken(url, finding.seen_at or now)
-            elif finding.verdict in (Verdict.OK, Verdict.WARNING) and finding.reason not in _NOT_WORKING:
-                working.append((url, finding.seen_at or now))
-        history.note_working(working)
+def _remember(storage: Storage, active: ActiveRun, judge: Judge) -> None:
+    history, now = LinkHistory(storage.db, active.saved_crawl.id), clock.now()
+    working, broken = dict.fromkeys(judge.working_fragments, now), {}
+    for url, finding in judge.findings.items():
+        if finding.verdict is Verdict.BROKEN:
+            broken[url] = finding.seen_at or now
+        elif finding.verdict in (Verdict.OK, Verdict.WARNING) and finding.reason not in _NOT_WORKING:
+            working[url] = finding.seen_at or now
+    history.note_broken(broken)
+    history.note_working(working)
     for link in judge.links.values():
         link.broken_since, link.last_ok = (None if at is None else clock.to_datetime(at) for at in history.of(link.url))
 

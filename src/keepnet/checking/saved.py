@@ -19,10 +19,10 @@ def save_report(db: Database, crawl_id: int, report: Report) -> None:
             SavedLink(msgspec.structs.replace(link, places=link.places[:_PLACES_KEPT]), len(link.places))
         )
 
-    with db.transaction():
+    with db.transaction(f"crawl-{crawl_id}"):
         db.execute("DELETE FROM reported_link WHERE crawl_id = ?", [crawl_id])
-        rows = ((crawl_id, number, link.verdict, packed(link)) for number, link in enumerate(report.links, 1))
-        db.execute_many("INSERT INTO reported_link VALUES (?, ?, ?, ?)", rows)
+        rows = [(crawl_id, number, link.verdict, packed(link)) for number, link in enumerate(report.links, 1)]
+        db.put("reported_link", "crawl_id, number, verdict, link", rows)
         db.execute(
             "UPDATE crawl SET report = ? WHERE id = ?",
             [msgspec.json.encode(msgspec.structs.replace(report, links=[])), crawl_id],

@@ -14,8 +14,8 @@ from keepnet.checking.verdicts import Finding
 from keepnet.crawling.discovery import Discovery, Way
 from keepnet.records import PAGE_KINDS, PASSING_FAULTS, Content, Fault, Kind, Role, Skip, Use, is_success
 from keepnet.store.captures import OWN_FRAGMENT, Capture, get_capture, get_content, get_links
-from keepnet.store.folder import Folder
 from keepnet.store.pages import pages_with_ids, stored
+from keepnet.store.storage import Storage
 from keepnet.store.visits import Via, Visit, Visits
 from keepnet.urls.filters import without_params
 from keepnet.urls.normal import MAX_LENGTH, WEB_SCHEMES, host_of, origin_of, path_of
@@ -35,8 +35,8 @@ class Chain(NamedTuple):
 
 
 class WebAnswers:
-    def __init__(self, folder: Folder, policy: CheckPolicy) -> None:
-        self._folder, self._db, self._policy = folder, folder.db, policy
+    def __init__(self, storage: Storage, policy: CheckPolicy) -> None:
+        self._storage, self._db, self._policy = storage, storage.db, policy
         self._probes: dict[str, tuple[Chain, Content] | None] = {}
         self.visits: Visits
 
@@ -64,7 +64,7 @@ class WebAnswers:
 
     def sources(self) -> Iterator[Source]:
         for visit in self.visits.where(f"state = 1 AND role > {Role.PROBE:d} AND reason IS NULL"):
-            for page in pages_with_ids(self._folder, [visit.capture_id or 0]):
+            for page in pages_with_ids(self._storage, [visit.capture_id or 0]):
                 body = stored(page).body
                 packed = self._db.value("SELECT packed FROM links WHERE id = ?", [stored(page).links_id])
                 if packed and (visit.role > Role.REQUISITE or body.kind is Kind.CSS):
@@ -98,7 +98,7 @@ class WebAnswers:
 
     def _visit(self, url: str) -> Visit | None:
         dropped = self._policy.settings.drop_param
-        return self.visits.find((without_params(url, dropped) if dropped else url)[: MAX_LENGTH + 1])[1]
+        return self.visits.find((without_params(url, dropped) if dropped else url)[: MAX_LENGTH + 1])
 
     def _chain(self, visit: Visit) -> Chain:
         urls, captures = [visit.url], []
@@ -108,7 +108,7 @@ class WebAnswers:
                 break
             is_loop = capture.redirect in urls
             urls.append(capture.redirect)
-            following = self.visits.find(capture.redirect[: MAX_LENGTH + 1])[1]
+            following = self.visits.find(capture.redirect[: MAX_LENGTH + 1])
             if is_loop or following is None:
                 return Chain(urls, captures, visit, is_loop)
             visit = following
@@ -150,7 +150,7 @@ class WebAnswers:
         host = host_of(url)
         if host not in self._probes:
             origins = (f"{scheme}//{prefix}{host}" for scheme in WEB_SCHEMES for prefix in ("", "www."))
-            visit = next(filter(None, (self.visits.find(origin + PROBE_PATH)[1] for origin in origins)), None)
+            visit = next(filter(None, (self.visits.find(origin + PROBE_PATH) for origin in origins)), None)
             chain = self._chain(visit) if visit else None
             content = self._page_at_end(chain) if chain else None
             self._probes[host] = (chain, content) if chain and content else None
@@ -168,7 +168,7 @@ class WebAnswers:
         if content is None or not _are_alike(content, missing, url):
             return False
         # Where the home page looks the same too, this is an app that serves one shell for every address.
-        home = self.visits.find(origin_of(url) + "/")[1]
+        home = self.visits.find(origin_of(url) + "/")
         front = self._page_at_end(self._chain(home)) if home else None
         return not (front.digest == content.digest if front else missing.text_len == 0 and not _says_missing(missing))
 
@@ -182,7 +182,7 @@ class WebAnswers:
     @cached_property
     def _pages_by_folder(self) -> dict[str, dict[str, str]]:
         pages: dict[str, dict[str, str]] = defaultdict(dict)
-        answered = "EXISTS (SELECT 1 FROM capture WHERE id = capture_id AND status = 200)"
+        answered = "(SELECT status FROM capture WHERE id = capture_id) = 200"
         for visit in self.visits.where(f"role > {Role.PROBE:d} AND {answered}"):
             folder, _, name = visit.url.rstrip("/").rpartition("/")
             pages[folder][name] = visit.url

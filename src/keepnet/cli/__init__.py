@@ -25,7 +25,7 @@ def run(arguments: list[str]) -> int:
     """Gives the exit status."""
     import click
 
-    from keepnet.cli import answers, crawling, serving, upkeep  # noqa: F401 - they add their commands
+    from keepnet.cli import answers, crawling, scraping, serving, sharing, upkeep  # noqa: F401 - they add their commands
     from keepnet.cli.options import keepnet
     from keepnet.cli.terminal import Terminal
 

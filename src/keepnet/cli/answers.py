@@ -13,7 +13,7 @@ from keepnet.wording import plural
 if TYPE_CHECKING:
     from keepnet.api.stores import Store
 
-_ROW_FORMATS = "table, jsonl, json, csv or parquet"
+ROW_FORMATS = "table, jsonl, json, csv or parquet"
 _selector_flag = click.option("--content-selector", metavar="CSS", help="The part of a page that text comes from.")
 
 
@@ -21,72 +21,6 @@ def opened(terminal: Terminal, *, create: bool = False) -> "Store":
     from keepnet.api.stores import Store
 
     return Store(terminal.store, create=create)
-
-
-@command(
-    "scrape",
-    "keepnet scrape products.toml -o items.csv",
-    "keepnet scrape products --history",
-    "keepnet scrape --crawl shop --each 'ul li' --field name=span.name --field link:url=a@href",
-)
-@click.argument("source", required=False, metavar="[FILE|RULE]")
-@click.option("--rule", "name", metavar="NAME", help="Which of the file's rules; or the name for one made from flags.")
-@crawl_flag
-@click.option("--match", metavar="REGEX", help="Only URLs in which this is found.")
-@click.option("--each", metavar="CSS", help="One item for each match. Default: one for each page.")
-@click.option("--field", "fields", multiple=True, metavar="NAME[:TYPE]=CSS", help="A field. NAME[] takes every match.")
-@click.option("--key", multiple=True, metavar="FIELD", help="What makes two items the same one in diff.")
-@click.option("--locale", metavar="NAME", help="How numbers and dates are written, such as de.")
-@click.option("--save", is_flag=True, help="Keep the rule, and run it on pages as they are crawled.")
-@click.option("--retry-failed", is_flag=True, help="Try again the pages on which a saved rule failed.")
-@click.option("--min-items", type=click.IntRange(0), default=0, metavar="N", help="Exit with 3 if there are fewer.")
-@which_pages
-@output_flags(_ROW_FORMATS)
-@processes_flag
-def scrape(
-    terminal: Terminal,
-    source: str | None,
-    fields: tuple[str, ...],
-    min_items: int,
-    output: str | None,
-    format: str | None,
-    **options: Any,
-) -> int:
-    """Turn stored pages into rows, with a rule."""
-    from keepnet.cli.progress import live
-    from keepnet.cli.summary import summarize_rule
-    from keepnet.scraping.items import pages_ahead
-    from keepnet.settings.rules import field_from_flag
-
-    named = dict(map(field_from_flag, fields))
-    if len(named) < len(fields):
-        raise UsageError(
-            "--field: two fields have the same name. For fallbacks, write a rule file with css = [..., ...]."
-        )
-    with opened(terminal) as store:
-        items = store.scrape(source, fields=named, **options)
-        total = pages_ahead(items) if terminal.shows_progress else 0
-
-        def status() -> tuple[int, int, str]:
-            return (
-                items.health.pages,
-                total,
-                f"Scraping: {plural(items.health.pages, 'page')}, {plural(items.health.items, 'item')}",
-            )
-
-        with live(terminal, status, enabled=output not in (None, "-") or not sys.stdout.isatty()):
-            count = items.write(output, format)
-    summarize_rule(terminal, items.health)
-    if options["save"]:
-        terminal.say(
-            f"Saved {items.health.rule.name}. It now runs on pages as they are crawled, and is a table in SQL."
-        )
-    if count < min_items:
-        terminal.error(
-            f"There {'is' if count == 1 else 'are'} {plural(count, 'item')}, and --min-items is {min_items:,}."
-        )
-        return 3
-    return 0
 
 
 @command(
@@ -98,7 +32,7 @@ def scrape(
 @click.argument("query", required=False)
 @click.option("-f", "--file", metavar="FILE", help="Read the query from a file; - is standard input.")
 @which_pages
-@output_flags(_ROW_FORMATS)
+@output_flags(ROW_FORMATS)
 @processes_flag
 def sql(
     terminal: Terminal, query: str | None, file: str | None, output: str | None, format: str | None, **options: Any

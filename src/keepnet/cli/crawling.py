@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from keepnet.cli.options import command, config_flag, given, output_flags, settings_flags
+from keepnet.cli.options import command, config_flag, given, output_flags, settings_flags, worker_flags
 from keepnet.cli.terminal import Terminal
 from keepnet.errors import BusyError, KeepnetError, UsageError
 from keepnet.settings.check import CheckSettings
@@ -35,6 +35,7 @@ _TOO_FEW = 3
 @click.option("--format", type=click.Choice(["jsonl"]), expose_value=False, help="The only one; see `export` for more.")
 @click.option("--restart", is_flag=True, default=None, help="Begin a new run, even if the last was interrupted.")
 @click.option("--retry-failed", is_flag=True, default=None, help="Ask again only for what failed in the last run.")
+@worker_flags
 @config_flag
 @settings_flags(CrawlSettings)
 def crawl(terminal: Terminal, urls: tuple[str, ...], output: str | None, config: str | None, **flags: Any) -> int:
@@ -67,11 +68,11 @@ def _waiting(terminal: Terminal, output: str | None) -> dict[str, int]:
     from keepnet import clock
     from keepnet.crawling.schedules import unfinished_or_due
     from keepnet.errors import NotFoundError
-    from keepnet.store.folder import Folder
+    from keepnet.store.storage import Storage
 
     try:
-        with Folder(terminal.store) as folder:
-            names = unfinished_or_due(folder, clock.now())
+        with Storage(terminal.store) as storage:
+            names = unfinished_or_due(storage, clock.now())
     except NotFoundError:
         raise UsageError("There is nothing to crawl. Give a start URL: keepnet crawl https://example.com") from None
     if len(names) > 1 and output not in (None, "-"):
@@ -95,12 +96,12 @@ def _crawl(terminal: Terminal, order: "Order", output: str | None) -> int:
                 crawled = job.run(control)
         except StoppedError as stop:
             return STOP_STATUSES[str(stop)]
-        summarize_crawl(terminal, crawled, control, is_kept=not job.folder.is_temporary)
+        summarize_crawl(terminal, crawled, control, is_kept=not job.storage.is_temporary)
     if control.stopped_by == "closed-output":
         raise BrokenPipeError
     if control.stopped_by is not None:
         return STOP_STATUSES[control.stopped_by]
-    if crawled.run.pages < crawled.settings.min_pages:
+    if crawled.run.state == "finished" and crawled.run.pages < crawled.settings.min_pages:
         terminal.error(f"{crawled.run.pages:,} pages answered, and --min-pages is {crawled.settings.min_pages:,}.")
         return _TOO_FEW
     return 0

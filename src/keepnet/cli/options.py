@@ -60,7 +60,10 @@ _everywhere = stacked(
             [
                 (
                     ("--store",),
-                    {"metavar": "PLACE", "help": "A folder, or none. Default: $KEEPNET_STORE, or ./keepnet-store."},
+                    {
+                        "metavar": "PLACE",
+                        "help": "A folder, postgresql://…, or none. Default: $KEEPNET_STORE, or ./keepnet-store.",
+                    },
                 ),
                 (("-v", "--verbose"), {"count": True, "help": "Log each URL; twice, each skipped link too."}),
                 (("-q", "--quiet"), {"is_flag": True, "help": "Only data and errors."}),
@@ -137,6 +140,10 @@ text_or_json = click.option(
 crawl_flag = click.option("--crawl", metavar="NAME", help="Only this crawl; may be a wildcard such as 'shop-*'.")
 config_flag = click.option("--config", metavar="FILE", help="Settings in TOML. Default ./keepnet.toml.")
 processes_flag = click.option("--processes", type=click.IntRange(1, 256), metavar="N", help="Default: all cores.")
+worker_flags = stacked(
+    click.option("--detach", is_flag=True, default=None, help="On a store with workers, leave it to them."),
+    click.option("--local", is_flag=True, default=None, help="On a store with workers, do it in this process."),
+)
 which_pages = stacked(
     click.option("--at", metavar="TIME", help="The pages as they stood then: 2026-03-01, a time, or 7d ago."),
     click.option("--run", type=click.IntRange(1), metavar="N", help="The pages of one run."),

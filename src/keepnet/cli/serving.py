@@ -22,7 +22,7 @@ def serve(
     """Run schedules, and a web admin for crawls and rules."""
     _need_extra(terminal)
     from keepnet.settings.values import url
-    from keepnet.store.folder import Folder
+    from keepnet.store.storage import Storage
     from keepnet.urls.normal import path_of
     from keepnet.web import serving
     from keepnet.web.setup import Site
@@ -34,12 +34,12 @@ def serve(
         terminal.print(text)
         sys.stdout.flush()
 
-    with serving.listen(bind) as listener, Folder(terminal.store, create=True) as folder:
+    with serving.listen(bind) as listener, Storage(terminal.store, create=True) as storage:
         paths = tuple(Path(path).expanduser().resolve() for path in allow_path)
         serving.serve(
-            folder,
+            storage,
             listener,
-            Site(folder.path, public_url=public_url, allowed_paths=paths, allowed_variables=allow_env),
+            Site(storage.place, public_url=public_url, allowed_paths=paths, allowed_variables=allow_env),
             announce,
         )
 
@@ -53,12 +53,12 @@ def password(terminal: Terminal, user: str, read_only: bool | None) -> None:
     The user is made if need be. For admin, KEEPNET_ADMIN_PASSWORD is taken if it is set.
     """
     _need_extra(terminal)
-    from keepnet.store.folder import Folder
+    from keepnet.store.storage import Storage
     from keepnet.web.accounts import set_password
     from keepnet.web.setup import Site, set_up
 
-    with Folder(terminal.store) as folder:
-        set_up(folder, Site(folder.path))
+    with Storage(terminal.store) as storage:
+        set_up(storage, Site(storage.place))
         made = set_password(user, read_only=read_only)
     terminal.print(made) if made else terminal.say(f"{user} now has the password in KEEPNET_ADMIN_PASSWORD.")
 

@@ -8,12 +8,13 @@ from keepnet.api.running import Crawled
 from keepnet.cli.terminal import Terminal
 from keepnet.crawling.control import Control
 from keepnet.crawling.explanations import FAULTS, SKIPS
-from keepnet.records import Skip
+from keepnet.records import MORE_LINKS, Cut, Skip
 from keepnet.scraping.health import Health
 from keepnet.store.runs import Run
 from keepnet.wording import bytes_text, one_line, plural, seconds_text
 
 _TRAPS_SHOWN = 10
+_LIMITS: dict[str, str] = {Cut.LENGTH: "--max-size (for a sitemap, 50 MB)", MORE_LINKS: "the limit on links"}
 
 
 def ending_of(run: Run) -> str:
@@ -49,6 +50,13 @@ def details_of(run: Run) -> Iterator[tuple[str, str]]:
 
 def summarize_crawl(terminal: Terminal, crawled: Crawled, control: Control, *, is_kept: bool) -> None:
     run, seconds = crawled.run, time.monotonic() - control.started
+    # A database's URL may hold a password, and is left for the reader to add.
+    store = f" --store {shlex.quote(terminal.store)}" if terminal.store and "://" not in terminal.store else ""
+    if run.state == "running":
+        terminal.say(f"{run.crawl}, run {run.number}: the workers have it", "bold green")
+        for line in (f"status {run.crawl}", f"crawl --name {run.crawl}      # follow it", f"stop {run.crawl}"):
+            terminal.say(f"  keepnet {line}", "cyan")
+        return
     speed = (control.done - control.done_before) / seconds
     ending = "finished, with nothing left to visit" if ending_of(run) == "finished" else ending_of(run)
     terminal.say(
@@ -60,6 +68,8 @@ def summarize_crawl(terminal: Terminal, crawled: Crawled, control: Control, *, i
     )
     for line, style in details_of(run):
         terminal.say(line, style)
+    for limit, count in control.cut_short.items():
+        terminal.say(f"  {plural(count, 'answer')} passed {_LIMITS[limit]}, and only that much was read.", "yellow")
     if crawled.mirrored:
         terminal.say(f"Wrote {plural(crawled.mirrored.files, 'file')} to {crawled.settings.mirror}")
         if crawled.mirrored.incomplete:
@@ -73,7 +83,6 @@ def summarize_crawl(terminal: Terminal, crawled: Crawled, control: Control, *, i
             "Only one page was found. If scripts make its links, try --render auto; or try --sitemaps.", "yellow"
         )
     if is_kept:
-        store = f" --store {shlex.quote(terminal.store)}" if terminal.store else ""
         terminal.say("Next", "bold")
         for line in _next_steps(run):
             terminal.say(f"  keepnet {line}{store}", "cyan")

@@ -11,7 +11,7 @@ from keepnet.cli.terminal import Terminal
 from keepnet.wording import bytes_text, one_line, plural
 
 if TYPE_CHECKING:
-    from keepnet.store.housekeeping import Housekeeping
+    from keepnet.store.compaction import Housekeeping
 
 _PROBLEMS_SHOWN = 100
 _dry_run = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
@@ -43,7 +43,7 @@ def import_(terminal: Terminal, files: tuple[str, ...], name: str) -> int:
 @_dry_run
 def apply(terminal: Terminal, file: str, dry_run: bool) -> None:
     """Save a file's crawls and rules in the store."""
-    from keepnet.api.stores import Store, folder_of
+    from keepnet.api.stores import Store, storage_of
     from keepnet.errors import NotFoundError
     from keepnet.history.applying import Application
     from keepnet.settings.config import Config
@@ -54,7 +54,7 @@ def apply(terminal: Terminal, file: str, dry_run: bool) -> None:
     except NotFoundError:
         store = Store("none")
     with store:
-        for one in application.apply(folder_of(store).db, dry_run=dry_run):
+        for one in application.apply(storage_of(store).db, dry_run=dry_run):
             terminal.print(
                 f"{one.kind} {one.name}: {'would be ' * (dry_run and one.change != 'unchanged')}{one.change}"
             )
@@ -102,9 +102,42 @@ def verify(terminal: Terminal, format: str) -> int:
             terminal.print(one_line(f"{problem.where}: {problem.message}"))
         terminal.error(
             f"{plural(len(found.problems), 'problem')} among {counted}; --format json lists them all. "
-            "Restore the files from a backup, or crawl again: a page whose record is lost is fetched whole."
+            "Restore the files from a backup, or fetch the pages again with: keepnet repair"
         )
     return 0 if found.ok else 2
+
+
+@command("repair", "keepnet repair")
+def repair(terminal: Terminal) -> int:
+    """Fetch again the pages that the archive has lost.
+
+    Old versions that a site no longer has are written off, so restore what you can from a backup first.
+    """
+    from keepnet.api import repairing
+    from keepnet.cli.progress import STOP_STATUSES, live, run_status, stopping_on_signals
+    from keepnet.crawling.control import Control, StoppedError
+    from keepnet.store.storage import Storage
+
+    control = Control()
+    try:
+        with Storage(terminal.store) as storage, stopping_on_signals(control), live(terminal, run_status(control)):
+            done = repairing.repair(storage, control)
+    except StoppedError as stop:
+        terminal.say("Stopped. The same command goes on.")
+        return STOP_STATUSES[str(stop)]
+    if done.was_sound:
+        terminal.say("The store is sound, and there is nothing to repair.", "green")
+        return 0
+    terminal.say(
+        f"Asked again for {plural(done.refetched, 'page')}, which restored {done.restored:,} older captures too."
+    )
+    if done.lost:
+        terminal.say(f"Lost for good, and now marked record-lost: {plural(len(done.lost), 'capture')}", "yellow")
+    for url in done.lost[:_PROBLEMS_SHOWN]:
+        terminal.say(f"  {one_line(url)}")
+    for trouble in [*done.troubles, *(f"{one.where}: {one.message}" for one in done.after.problems[:_PROBLEMS_SHOWN])]:
+        terminal.error(trouble)
+    return 0 if done.after.ok and not done.troubles else 2
 
 
 @command("prune", "keepnet prune --older-than 90d --dry-run")
@@ -121,7 +154,7 @@ def prune(terminal: Terminal, older_than: str, crawl: str | None, dry_run: bool)
 
 @command("compact", "keepnet compact", "keepnet compact --older-than 90d --to /mnt/cold/keepnet")
 @click.option("--older-than", metavar="T", help="Only segments whose records are all this old.")
-@click.option("--to", metavar="PLACE", help="Move them to this folder. Their pages still answer.")
+@click.option("--to", metavar="PLACE", help="Move them to a folder or s3://…. Their pages still answer.")
 def compact(terminal: Terminal, older_than: str | None, to: str | None) -> None:
     """Merge small segments, or move them to cold storage."""
     with opened(terminal) as store:

@@ -5,8 +5,10 @@ import sys
 from collections import Counter
 from itertools import groupby
 
+from msgspec.structs import asdict
+
 from keepnet import clock
-from keepnet.api.stores import Store, folder_of
+from keepnet.api.stores import Store, storage_of
 from keepnet.cli.summary import details_of, ending_of
 from keepnet.cli.terminal import Terminal
 from keepnet.errors import UsageError
@@ -17,9 +19,11 @@ from keepnet.records import Kind
 from keepnet.settings.files import writing
 from keepnet.store.archive import Record
 from keepnet.store.crawls import all_crawls, crawls_matching
+from keepnet.store.database import NO_LIMIT
 from keepnet.store.pages import Page, pieces_of, stored
 from keepnet.store.rules import saved_rules
 from keepnet.store.runs import Run, describe_run, runs_of
+from keepnet.store.workers import Cluster, describe_cluster
 from keepnet.wording import bytes_text, one_line
 
 _MARKS = {"added": ("+", "green"), "removed": ("-", "red"), "changed": ("~", "yellow")}
@@ -27,20 +31,19 @@ _DIFF_LINES = 40
 
 
 def show_status(terminal: Terminal, store: Store, name: str | None, *, as_json: bool) -> None:
-    folder = folder_of(store)
-    crawls = all_crawls(folder.db, None) if name is None else crawls_matching(folder.db, name, None)
-    limit = 1 if name is None and not as_json else -1
+    storage = storage_of(store)
+    crawls = all_crawls(storage.db, None) if name is None else crawls_matching(storage.db, name, None)
+    limit = 1 if name is None and not as_json else NO_LIMIT
     runs = {
-        one.id: [describe_run(folder, one, run) for run in reversed(runs_of(folder.db, one.id, limit))]
+        one.id: [describe_run(storage, one, run) for run in reversed(runs_of(storage.db, one.id, limit))]
         for one in crawls
     }
-    rules = saved_rules(folder.db)
+    rules, cluster = saved_rules(storage.db), describe_cluster(storage.db) if storage.broker else None
     if as_json:
         keys = ("name", "kind", "urls", "settings", "schedule", "timezone")
         listed = [{key: getattr(one, key) for key in keys} | {"runs": runs[one.id]} for one in crawls]
-        terminal.print_json(
-            {"crawls": listed, "rules": [{"name": key, "version": one.version} for key, one in rules.items()]}
-        )
+        versions = [{"name": key, "version": one.version} for key, one in rules.items()]
+        terminal.print_json({"crawls": listed, "rules": versions} | (asdict(cluster) if cluster else {}))
     elif name is None:
         rows = [
             (one.name, *(_run_row(runs[one.id][0]) if runs[one.id] else ("", "not run yet", *[""] * 4)))
@@ -49,6 +52,8 @@ def show_status(terminal: Terminal, store: Store, name: str | None, *, as_json: 
         terminal.print_table(("Crawl", *_RUN_HEADING), rows)
         if rules:
             terminal.print("\nRules: " + ", ".join(f"{key} (version {one.version})" for key, one in rules.items()))
+        if cluster:
+            _show_cluster(terminal, cluster)
     for crawl in crawls if name is not None and not as_json else ():
         terminal.print(f"{crawl.name}: {' '.join(crawl.urls[:3])}{' …' * (len(crawl.urls) > 3)}", "bold")
         for key, value in (crawl.settings | ({"schedule": crawl.schedule} if crawl.schedule else {})).items():
@@ -58,6 +63,24 @@ def show_status(terminal: Terminal, store: Store, name: str | None, *, as_json: 
             terminal.print(f"Run {run.number}", "bold")
             for line, style in details_of(run):
                 terminal.print(line, style)
+        if crawl.trouble:
+            terminal.print(f"It could not go on: {one_line(crawl.trouble, 500)}", "red")
+
+
+def _show_cluster(terminal: Terminal, cluster: Cluster) -> None:
+    terminal.print()
+    stages = [(one.queue, one.backlog, one.hosts, one.processes) for one in cluster.stages]
+    terminal.print_table(("Queue", "Backlog", "Hosts", "Processes"), stages)
+    terminal.print()
+    if cluster.workers:
+        rows = [(one.name, ",".join(one.queues), one.processes, one.version) for one in cluster.workers]
+        terminal.print_table(("Worker", "Queues", "Processes", "Version"), rows)
+    else:
+        terminal.print("No worker is running. Start one with: keepnet worker", "yellow")
+    if cluster.leases:
+        terminal.print()
+        leases = [(one.id, one.worker, one.crawl, one.hosts, clock.readable(one.expires_at)) for one in cluster.leases]
+        terminal.print_table(("Lease", "Worker", "Crawl", "Hosts", "Good until (UTC)"), leases)
 
 
 _RUN_HEADING = ("Run", "State", "Started (UTC)", "Visited", "Queued", "Errors")

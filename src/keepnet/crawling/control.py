@@ -19,6 +19,7 @@ class Control:
     in_flight: int = 0
     size: int = 0
     outcomes: Counter[str] = field(default_factory=Counter)
+    cut_short: Counter[str] = field(default_factory=Counter)  # pages, by the limit that they passed
     waiting_for: str = ""
     waiting_until: float = 0
     started: float = field(default_factory=time.monotonic)

@@ -5,7 +5,6 @@ Depth is the shortest distance. When a shorter way to a visited page turns up, i
 
 import logging
 from collections import defaultdict, deque
-from collections.abc import Callable
 from typing import NamedTuple
 
 from keepnet import clock
@@ -14,8 +13,8 @@ from keepnet.page.links import Links
 from keepnet.records import Role, Skip, Use
 from keepnet.store import runs
 from keepnet.store.captures import Capture, get_capture, get_links
-from keepnet.store.database import Database
-from keepnet.store.urls import add_url
+from keepnet.store.database import BATCH, Database
+from keepnet.store.urls import add_urls, find_urls
 from keepnet.store.visits import State, Via, Visit, Visits
 from keepnet.urls.filters import without_params
 from keepnet.urls.normal import MAX_LENGTH, host_of
@@ -24,6 +23,8 @@ from keepnet.urls.traps import Trail
 log = logging.getLogger("keepnet")
 
 _CACHED_URLS = 150_000
+_WAVE = 5000
+_NEVER = 2**62
 _MAX_SITEMAP_NESTING = 5
 # No other link can change these.
 _FINAL_SKIPS = (Skip.TRAP, Skip.ROBOTS, Skip.ROBOTS_UNAVAILABLE, Skip.THROTTLED, Skip.HOST_LIMIT, Skip.LIMIT)
@@ -44,51 +45,65 @@ class Way(NamedTuple):
 
 
 class Discovery:
-    def __init__(self, db: Database, visits: Visits, policy: Policy, adopted: list[str]) -> None:
-        self._db, self.visits, self._policy, self._adopted = db, visits, policy, list(adopted)
-        self.on_queued: Callable[[Visit], None] = lambda visit: None
+    """Offers wait until `settle`, or until there are many, so that the database is asked about them together."""
+
+    def __init__(self, db: Database, visits: Visits, policy: Policy) -> None:
+        self._db, self.visits, self._policy = db, visits, policy
         self.has_revised = False  # a visit that was already reported has changed
+        self._adopted: list[str] = []
         # For each manner of link, the least depth at which a URL was offered. The database behind it is exact.
         self._seen: dict[object, dict[str, int]] = defaultdict(dict)
+        self._offers: list[tuple[str, Way]] = []
         self._to_replay: deque[int] = deque()
+        self._queued: list[Visit] = []
         self._year = clock.to_datetime(clock.now()).year
+
+    def catch_up(self) -> None:
+        """With the sites that start URLs have led other processes to."""
+        for url in runs.adopted_by(self._db, self.visits.run_id)[len(self._adopted) :]:
+            self._policy.site.add(url)
+            self._adopted.append(url)
+            self._seen.clear()
 
     def offer(self, urls: list[str], way: Way) -> None:
         seen = self._seen[way.use, way.tag in ("frame", "iframe"), way.via is Via.START]
         depth, dropped = way.depth, self._policy.settings.drop_param
-        for url in [url for url in urls if seen.get(url, depth + 1) > depth]:
+        for url in [url for url in urls if seen.get(url, _NEVER) > depth]:
             seen[url] = depth
             # A redirect that adds a parameter would otherwise lead back to itself.
-            self._consider(without_params(url, dropped) if dropped and not way.hops else url, way)
+            self._offers.append((without_params(url, dropped) if dropped and not way.hops else url, way))
+            if len(self._offers) >= _WAVE:
+                self._consider_offers()
         if len(seen) > _CACHED_URLS:
             # The older half goes; what every page links to is soon back.
             for url in list(seen)[: _CACHED_URLS // 2]:
                 del seen[url]
 
-    def follow(self, visit: Visit, capture: Capture, links: Links | None) -> None:
-        """Offers all that a finished visit leads to."""
-        self._follow(visit, capture, links)
-        self.settle()
-
-    def settle(self) -> None:
-        while self._to_replay:
-            if visit := self.visits.get(self._to_replay.popleft()):
+    def settle(self) -> list[Visit]:
+        """Gives what has been queued since the last call."""
+        while self._offers or self._to_replay:
+            self._consider_offers()
+            nearer = [self._to_replay.popleft() for _ in range(min(len(self._to_replay), BATCH))]
+            for visit in self.visits.get_all(dict.fromkeys(nearer)).values():
                 self.replay(visit)
+        queued, self._queued = self._queued, []
+        return queued
 
     def replay(self, visit: Visit) -> None:
         if capture := get_capture(self._db, visit.capture_id):
-            self._follow(visit, capture, get_links(self._db, capture.links_id))
+            self.follow(visit, capture, get_links(self._db, capture.links_id))
 
     def ask_again(self, visit: Visit) -> None:
         """Its capture stands until the new one takes its place."""
         if visit.state == State.SKIPPED:
             visit.reason = visit.detail = None
         visit.state, visit.returns = State.QUEUED, visit.returns + 1
-        self.visits.save(visit)
-        self.on_queued(visit)
+        self.visits.save([visit])
+        self._queued.append(visit)
         self.has_revised = True
 
-    def _follow(self, visit: Visit, capture: Capture, links: Links | None) -> None:
+    def follow(self, visit: Visit, capture: Capture, links: Links | None) -> None:
+        """Offers all that a finished visit leads to."""
         if capture.redirect is not None and capture.error is None:
             self._follow_redirect(visit, capture.redirect)
         if links is None or visit.role == Role.PROBE or visit.reason is not None:
@@ -124,17 +139,18 @@ class Discovery:
         via = Via(visit.via) if visit.via in (Via.ENTRY, Via.GUESS, Via.SITEMAP) else Via.REDIRECT
         if visit.via == Via.START and self._policy.may_adopt(target):
             via = Via.START
+            self._consider_offers()  # under the scope that they were found in
             if self._policy.site.add(target):
                 self._adopted.append(target)
                 runs.note_adopted(self._db, self.visits.run_id, self._adopted)
                 self._seen.clear()
         use = Use.MENTION if visit.reason is not None else _USE_OF_ROLE[visit.role]
-        self._consider(target, Way(use, visit.depth, via, visit.url_id, hops=visit.hops + 1))
+        self._offers.append((target, Way(use, visit.depth, via, visit.url_id, hops=visit.hops + 1)))
         self._return_with_cookie(visit, target)
 
     def _return_with_cookie(self, visit: Visit, target: str) -> None:
         """A chain that leads back to where it began is no loop if it set a cookie on the way."""
-        first = step = self.visits.find(target)[1]
+        first = step = self.visits.find(target)
         has_cookie = False
         for _ in range(self._policy.settings.max_redirects):
             capture = get_capture(self._db, step.capture_id) if step and step.state == State.DONE else None
@@ -142,57 +158,70 @@ class Discovery:
                 return
             has_cookie = has_cookie or capture.sets_cookie
             if step.url_id == visit.url_id:
-                if has_cookie and not first.returns:
+                if has_cookie and not first.returns and (first.capture_id or 0) <= (step.capture_id or 0):
                     self.ask_again(first)
                 return
-            step = self.visits.find(capture.redirect)[1]
+            step = self.visits.find(capture.redirect)
 
-    def _consider(self, url: str, way: Way) -> None:
+    def _consider_offers(self) -> None:
+        offers, self._offers = self._offers, []
+        url_ids = find_urls(self._db, (url[: MAX_LENGTH + 1] for url, _ in offers))
+        known = {visit.url: visit for visit in self.visits.get_all(url_ids.values()).values()}
+        were_queued = {url for url, visit in known.items() if visit.state == State.QUEUED}
+        changed: dict[str, Visit] = {}
+        for url, way in offers:
+            verdict, url = self._judge(url, way), url[: MAX_LENGTH + 1]
+            if (visit := known.get(url)) is None:
+                visit = known[url] = Visit(url_ids.get(url, 0), url, host_of(url), 0, 0, 0, None, "", 0, False)
+                self._enter(visit, way, verdict)
+            elif not self._revise(visit, way, verdict):
+                continue
+            changed[url] = visit
+        for url, url_id in add_urls(self._db, (url for url in changed if url not in url_ids)).items():
+            changed[url].url_id = url_id
+        self.visits.save(changed.values())
+        self._queued += [one for url, one in changed.items() if one.state == State.QUEUED and url not in were_queued]
+
+    def _judge(self, url: str, way: Way) -> Role | Skip:
         if isinstance(way.use, Skip):
-            verdict: Role | Skip = way.use
-        else:
-            verdict = Role.PAGE if way.via is Via.START else self._policy.judge(url, way.use, way.depth, way.tag)
-        url = url[: MAX_LENGTH + 1]
-        url_id, visit = self.visits.find(url)
-        if visit is None:
-            self._enter(url_id or add_url(self._db, url), url, way, verdict)
-        elif visit.state != State.SKIPPED:
-            if isinstance(verdict, Role):
-                self._improve(visit, way, verdict)
-        elif visit.reason not in _FINAL_SKIPS or (way.via is Via.START and visit.reason == Skip.TRAP):
-            is_nearer = way.depth < visit.depth or (visit.reason in _LINK_SKIPS and verdict not in _LINK_SKIPS)
-            if isinstance(verdict, Role) or is_nearer:
-                self._enter(visit.url_id, url, way, verdict, visit.is_linked)
+            return way.use
+        return Role.PAGE if way.via is Via.START else self._policy.judge(url, way.use, way.depth, way.tag)
 
-    def _enter(self, url_id: int, url: str, way: Way, verdict: Role | Skip, was_linked: bool = False) -> None:
-        is_linked = was_linked or way.via in (Via.START, Via.LINK, Via.REDIRECT)
-        visit = Visit(
-            url_id, url, host_of(url), State.SKIPPED, 0, way.depth, way.parent_id, way.via, way.hops, is_linked
-        )
+    def _revise(self, visit: Visit, way: Way, verdict: Role | Skip) -> bool:
+        """Whether another way to a known URL changed its visit."""
+        if visit.state != State.SKIPPED:
+            return isinstance(verdict, Role) and self._improve(visit, way, verdict)
+        if visit.reason in _FINAL_SKIPS and not (way.via is Via.START and visit.reason == Skip.TRAP):
+            return False
+        is_nearer = way.depth < visit.depth or (visit.reason in _LINK_SKIPS and verdict not in _LINK_SKIPS)
+        if is_better := isinstance(verdict, Role) or is_nearer:
+            self._enter(visit, way, verdict)
+        return is_better
+
+    def _enter(self, visit: Visit, way: Way, verdict: Role | Skip) -> None:
+        visit.depth, visit.parent_id, visit.via, visit.hops = way.depth, way.parent_id, way.via, way.hops
+        visit.is_linked = visit.is_linked or way.via in (Via.START, Via.LINK, Via.REDIRECT)
         if isinstance(verdict, Skip):
-            visit.reason = verdict
-        elif verdict > Role.PROBE and way.trail and (trap := self._trap_in(way.trail, url)):
-            visit.reason, visit.detail = Skip.TRAP, trap
+            visit.state, visit.reason, visit.detail = State.SKIPPED, verdict, None
+        elif verdict > Role.PROBE and way.trail and (trap := self._trap_in(way.trail, visit.url)):
+            visit.state, visit.reason, visit.detail = State.SKIPPED, Skip.TRAP, trap
         else:
-            visit.state, visit.role = State.QUEUED, verdict
-        self.visits.save(visit)
-        if visit.state == State.QUEUED:
-            self.on_queued(visit)
-        else:
-            log.debug("skipped (%s) %s", visit.reason, url)
+            visit.state, visit.role, visit.reason, visit.detail = State.QUEUED, verdict, None, None
+        if visit.reason is not None:
+            log.debug("skipped (%s) %s", visit.reason, visit.url)
 
     def _trap_in(self, trail: Trail, url: str) -> str | None:
         allowed = self._policy.site.not_a_trap
         return None if allowed and allowed.match(url) else trail.trap_in(url)
 
-    def _improve(self, visit: Visit, way: Way, role: Role) -> None:
+    def _improve(self, visit: Visit, way: Way, role: Role) -> bool:
         # Being named as an image or in passing brings a page's own links no nearer.
         is_nearer = role >= min(visit.role, Role.PAGE) and (
             way.depth < visit.depth or role > visit.role or (way.via is Via.START and visit.via != Via.START)
         )
         is_newly_linked = not visit.is_linked and way.via in (Via.LINK, Via.REDIRECT)
         if not is_nearer and not is_newly_linked:
-            return
+            return False
         visit.is_linked = visit.is_linked or is_newly_linked
         if is_nearer:
             if visit.via != Via.START:
@@ -201,4 +230,4 @@ class Discovery:
             if visit.state == State.DONE:
                 self._to_replay.append(visit.url_id)
                 self.has_revised = True
-        self.visits.save(visit)
+        return True

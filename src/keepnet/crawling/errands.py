@@ -13,15 +13,17 @@ from keepnet.page.reading import ReadingRules
 from keepnet.records import Fault, Response, Standing, is_redirect, is_success
 from keepnet.store.captures import capture_of, previous_capture
 from keepnet.store.catches import Catch, Job
-from keepnet.store.folder import Folder
 from keepnet.store.pages import pages_with_ids, pieces_of
+from keepnet.store.storage import Storage
 from keepnet.store.urls import find_url
 from keepnet.urls.normal import WEB_SCHEMES, host_of
 
 
 class Errands:
-    def __init__(self, folder: Folder, crawl_id: int, requester: Requester, reader: Reader, recorder: Recorder) -> None:
-        self._folder, self._crawl_id = folder, crawl_id
+    def __init__(
+        self, storage: Storage, crawl_id: int, requester: Requester, reader: Reader, recorder: Recorder
+    ) -> None:
+        self._storage, self._crawl_id = storage, crawl_id
         self._requester, self._reader, self._recorder = requester, reader, recorder
 
     async def run(
@@ -53,8 +55,8 @@ class Errands:
     def recall(self, url: str, since: int, limit: int) -> bytes | None:
         """The body of a stored answer that is fresh enough; empty for a 404."""
         sql = "SELECT max(id) FROM capture WHERE crawl_id = ? AND url_id = ? AND fetched_at >= ?"
-        newest = self._folder.db.value(sql, [self._crawl_id, find_url(self._folder.db, url), since])
-        for page in pages_with_ids(self._folder, filter(None, [newest])):
+        newest = self._storage.db.value(sql, [self._crawl_id, find_url(self._storage.db, url), since])
+        for page in pages_with_ids(self._storage, filter(None, [newest])):
             if page.status == 404:
                 return b""
             if is_success(page.status) and not page.truncated:
@@ -65,8 +67,8 @@ class Errands:
         return None
 
     async def _archive(self, response: Response) -> None:
-        url_id = find_url(self._folder.db, response.url)
-        previous = previous_capture(self._folder.db, self._crawl_id, url_id) if url_id else None
+        url_id = find_url(self._storage.db, response.url)
+        previous = previous_capture(self._storage.db, self._crawl_id, url_id) if url_id else None
         rules = ReadingRules()
         packed = await self._reader.read(Job(response, rules, previous.original if previous else None))
         if not isinstance(packed, Exception):

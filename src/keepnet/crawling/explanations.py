@@ -71,6 +71,8 @@ FAULTS: dict[str, Meaning] = {
     Fault.UNREADABLE: Meaning("the page could not be read"),
     Fault.SENT_TO_LOGIN: Meaning("it redirects to the login page", "If the session ran out, use --retry-failed."),
     Fault.RENDER: Meaning("the browser could not render it whole"),
+    Fault.KILLS_WORKERS: Meaning("workers died again and again while they had it", "--retry-failed tries once more."),
+    Fault.LOST_RECORD: Meaning("the archive lost its record, and the site no longer has that version"),
 }
 
 
@@ -103,5 +105,5 @@ def _fate(db: Database, visits: Visits, start: Visit) -> str:
         if capture.redirect is None:
             advice = " It needs a login: see --user, --load-cookies and --login-url." * (capture.status in (401, 403))
             return f"{moved}the server answered HTTP {capture.status}.{advice}"
-        visit = visits.find(capture.redirect)[1]
+        visit = visits.find(capture.redirect)
     return "it redirects in a loop."

@@ -1,11 +1,12 @@
 """The URLs that a run has yet to visit: a queue for each host, with a bounded window of each in memory."""
 
-from collections import Counter, deque
+from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from keepnet.crawling.control import Control
 from keepnet.crawling.policy import Policy
-from keepnet.records import Role, Skip
+from keepnet.crawling.territory import Territory, least_counted_role
+from keepnet.records import Skip
 from keepnet.store.visits import Visit, Visits
 
 _WINDOWS_TOTAL = 20_000
@@ -16,69 +17,96 @@ _LEAST_WINDOW, _MOST_WINDOW = 8, 1000
 class _Queue:
     window: deque[Visit] = field(default_factory=deque)
     in_hand: set[int] = field(default_factory=set)  # in the window, or claimed and not yet committed
-    has_more: bool = False  # in the database
 
 
 class Frontier:
-    def __init__(self, visits: Visits, policy: Policy, control: Control) -> None:
-        self._visits, self._policy, self._control = visits, policy, control
+    def __init__(self, visits: Visits, policy: Policy, territory: Territory) -> None:
+        self._visits, self._policy, self._territory = visits, policy, territory
+        self._counted_role = least_counted_role(policy)
         self._queues: dict[str, _Queue] = {}
-        self.ready: dict[str, None] = {}  # hosts with something to claim, in the order that they came
+        self._with_more: set[str] = set()  # in the database
+        self._is_closed = False
+        self.ready: deque[str] = deque()  # hosts that could use another worker, in the order that they came
+        self._in_ready: set[str] = set()
         self.is_full = False  # --max-pages has kept a URL out
-        self._counted_role = Role.PAGE if policy.checks_links else Role.PROBE
-        self._counted = Counter(visits.done_by_host(self._counted_role))
-        self._total = self._counted.total()
 
-    def load(self) -> None:
-        """Takes up what the database has queued. Nothing may be in hand."""
-        waiting = self._visits.queued_by_host()
-        self._queues = {host: _Queue(has_more=True) for host in waiting}
-        self.ready = dict.fromkeys(waiting)
-        self._control.queued = sum(waiting.values())
+    def __contains__(self, host: object) -> bool:
+        return host in self._queues or host in self._with_more
 
-    def add(self, visit: Visit) -> None:
-        """Its row has been written."""
-        queue = self._queues.get(visit.host) or self._queues.setdefault(visit.host, _Queue())
-        self._control.queued += 1
-        self.ready[visit.host] = None
-        if queue.has_more or len(queue.window) >= self._window_size():
-            queue.has_more = True
-        else:
-            queue.window.append(visit)
-            queue.in_hand.add(visit.url_id)
+    @property
+    def breadth(self) -> int:
+        """About how many hosts have work."""
+        return max(1, len(self._queues), len(self._with_more))
+
+    def look_up(self, hosts: Iterable[str]) -> None:
+        """The database has URLs queued for these."""
+        for host in hosts:
+            self._with_more.add(host)
+            self.announce(host)
+
+    def add(self, visits: Iterable[Visit]) -> None:
+        """Their rows have been committed."""
+        size = self._window_size()
+        for visit in visits:
+            host = visit.host
+            if self._is_closed or host not in self._territory:
+                continue
+            self.announce(host)
+            queue = self._queues.get(host)
+            if queue is None and host not in self._with_more and len(self._queues) * _LEAST_WINDOW < _WINDOWS_TOTAL:
+                queue = self._queues[host] = _Queue()
+            if queue is None or host in self._with_more or len(queue.window) >= size:
+                self._with_more.add(host)
+            elif visit.url_id not in queue.in_hand:
+                queue.window.append(visit)
+                queue.in_hand.add(visit.url_id)
+
+    def announce(self, host: str) -> None:
+        if host not in self._in_ready:
+            self._in_ready.add(host)
+            self.ready.append(host)
+
+    def next_ready(self) -> str:
+        self._in_ready.discard(self.ready[0])
+        return self.ready.popleft()
 
     def waiting_on(self, host: str) -> int:
-        """At least this many."""
-        queue = self._queues[host]
-        return len(queue.window) + queue.has_more * _MOST_WINDOW
+        """About how many URLs could be claimed."""
+        queue = self._queues.get(host)
+        if (queue is None or not queue.window) and host in self._with_more:
+            queue = self._refill(host)
+        return len(queue.window) if queue else 0
 
     def claim(self, host: str) -> Visit | None:
         """A claim that comes with a reason is past a limit."""
-        queue = self._queues.get(host)
-        if queue is not None and not queue.window and queue.has_more:
-            self._refill(host, queue)
-        if queue is None or not queue.window or not self._admit(queue.window[0]):
-            self.ready.pop(host, None)
+        if not self.waiting_on(host) or not self._admit(self._queues[host].window[0]):
             return None
-        return queue.window.popleft()
+        return self._queues[host].window.popleft()
 
     def give_back(self, claim: Visit) -> None:
         """It was not asked for after all, so it does not count against the limits."""
         if self._counts(claim):
-            self._counted[claim.host] -= 1
-            self._total -= 1
+            self._territory.spent[claim.host] -= 1
+            self._territory.return_page()
             if self.is_full and not self._policy.checks_links:
                 self.is_full = False
-                self.ready = {host: None for host, queue in self._queues.items() if queue.window or queue.has_more}
+                for host in (*self._queues, *self._with_more):
+                    self.announce(host)
 
     def release(self, claim: Visit) -> None:
-        """Its result is being committed."""
+        """Its result has been committed, or it is left to a later turn."""
         queue = self._queues[claim.host]
         queue.in_hand.discard(claim.url_id)
-        self._control.queued -= 1
-        if not queue.in_hand and not queue.has_more:
+        if not queue.in_hand:
             del self._queues[claim.host]
-            self.ready.pop(claim.host, None)
+
+    def close(self) -> None:
+        """Gives no more claims, and keeps only the hosts of those that it has given."""
+        self._is_closed = True
+        self._with_more.clear()
+        for queue in list(self._queues.values()):
+            while queue.window:
+                self.release(queue.window.pop())
 
     def _counts(self, visit: Visit) -> bool:
         return visit.role >= self._counted_role and visit.capture_id is None and visit.reason is None
@@ -86,25 +114,30 @@ class Frontier:
     def _admit(self, visit: Visit) -> bool:
         if not self._counts(visit):
             return True
-        settings = self._policy.settings
-        if settings.max_pages is not None and self._total >= settings.max_pages:
+        territory, most = self._territory, self._policy.settings.max_pages_per_host
+        if not territory.take_page():
             self.is_full = True
             if not self._policy.checks_links:
                 return False
             visit.reason = Skip.LIMIT
-        elif settings.max_pages_per_host is not None and self._counted[visit.host] >= settings.max_pages_per_host:
+        elif most is not None and territory.spent[visit.host] >= most:
+            territory.return_page()
             visit.reason = Skip.HOST_LIMIT
         else:
-            self._counted[visit.host] += 1
-            self._total += 1
+            territory.spent[visit.host] += 1
         return True
 
-    def _refill(self, host: str, queue: _Queue) -> None:
+    def _refill(self, host: str) -> _Queue:
+        queue = self._queues.get(host) or _Queue()
         limit = self._window_size() + len(queue.in_hand)
         visits = self._visits.queued(host, limit)
         queue.window.extend(visit for visit in visits if visit.url_id not in queue.in_hand)
         queue.in_hand.update(visit.url_id for visit in queue.window)
-        queue.has_more = len(visits) == limit
+        if queue.in_hand:
+            self._queues[host] = queue
+        if len(visits) < limit:
+            self._with_more.discard(host)
+        return queue
 
     def _window_size(self) -> int:
-        return max(_LEAST_WINDOW, min(_MOST_WINDOW, _WINDOWS_TOTAL // len(self._queues)))
+        return max(_LEAST_WINDOW, min(_MOST_WINDOW, _WINDOWS_TOTAL // self.breadth))

@@ -44,6 +44,7 @@ async def log_in(errands: Errands, identity: Identity, settings: Settings, url: 
         complaint = forms.complaint_in(page)
         said = f' It says: "{complaint}"' if complaint else ""
         raise StartError(f"The login at {url} failed: the form came back.{said} Check the --login-field values.")
+    identity.has_session = True
 
 
 def _answer(response: Response) -> str:

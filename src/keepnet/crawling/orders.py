@@ -32,10 +32,15 @@ class Order:
     restart: bool = False
     retry_failed: bool = False
     due_at: int | None = None
+    is_repair: bool = False  # with `retry_failed`: ask for what the archive has lost
+    detach: bool = False  # leave it to the workers, and don't follow it
+    local: bool = False  # do it here, even if the store has workers
 
     def __post_init__(self) -> None:
         if self.restart and self.retry_failed:
             raise UsageError("--restart begins a new run and --retry-failed mends the last. Choose one.")
+        if self.detach and self.local:
+            raise UsageError("--detach leaves a run to the workers and --local does it here. Choose one.")
         if self.name is not None:
             values.crawl_name(self.name)
         self._changes_one_run = not self.starts.urls
@@ -95,6 +100,7 @@ class Order:
             policy,
             accounts,
             restart=self.restart,
-            retry_failed=self.retry_failed,
+            mends=self.retry_failed,
+            is_repair=self.is_repair,
             due_at=self.due_at,
         )

@@ -13,9 +13,9 @@ from keepnet.errors import UsageError, disk_error
 from keepnet.records import is_success
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.files import Pathish, replacing
-from keepnet.store.folder import Folder
 from keepnet.store.pages import Page, pages_with_ids, stored, views_of
 from keepnet.store.selection import pages_of_run
+from keepnet.store.storage import Storage
 
 
 def check_output(target: Pathish) -> None:
@@ -31,9 +31,11 @@ def check_output(target: Pathish) -> None:
 
 
 class Output:
-    def __init__(self, folder: Folder, run_id: int, target: Pathish, settings: CrawlSettings, control: Control) -> None:
-        self._folder, self._run_id, self._target, self._settings, self._control = (
-            folder,
+    def __init__(
+        self, storage: Storage, run_id: int, target: Pathish, settings: CrawlSettings, control: Control
+    ) -> None:
+        self._storage, self._run_id, self._target, self._settings, self._control = (
+            storage,
             run_id,
             target,
             settings,
@@ -49,7 +51,7 @@ class Output:
         return self._is_file and not Path(self._target).exists()
 
     def add(self, capture_ids: list[int]) -> None:
-        pages = pages_with_ids(self._folder, capture_ids)
+        pages = pages_with_ids(self._storage, capture_ids)
         if self._is_held:
             if any(is_success(page.status) for page in pages):
                 self.rewrite()
@@ -65,12 +67,12 @@ class Output:
 
     def rewrite(self) -> None:
         """From the store, for when the lines that were streamed are not all, or are out of date."""
-        pages = pages_of_run(self._folder, self._run_id)
+        pages = pages_of_run(self._storage, self._run_id)
         if not self._is_file or (self._is_held and not any(is_success(page.status) for page in pages)):
             return
         self.close()
         with replacing(self._target) as draft, draft.open("wb") as file:
-            for page in pages_of_run(self._folder, self._run_id):
+            for page in pages_of_run(self._storage, self._run_id):
                 if not self._is_held:
                     self._control.raise_if_stopped()
                 self._write(file, [page])

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from keepnet import clock
 from keepnet.page.headers import has_links
 from keepnet.records import PASSING_FAULTS, Cut, Response
+from keepnet.store.clocks import eased
 
-_THROTTLING = (429, 503)
+THROTTLING = (429, 503)
 _LEAST_SLOWDOWN, _MOST_SLOWDOWN = 0.25, 8.0
 # Below this, a rise in latency is noise and no sign of strain.
 _STRAINED_LATENCY = 0.5
@@ -15,13 +16,13 @@ _SENT_AWAY_LIMIT = 5
 _FAILURES_LIMIT = 20
 
 
-@dataclass
+@dataclass(slots=True)
 class Pace:
     rate_interval: float
     patience: float  # the longest Retry-After that is waited for
     crawl_delay: float = 0
     held_until: float = 0
-    _slowdown: float = 0
+    slowdown: float = 0
     _slowed_at: float = 0
     _usual_latency: float | None = None
     _recent_latency: float = 0
@@ -30,13 +31,13 @@ class Pace:
 
     @property
     def interval(self) -> float:
-        return max(self.rate_interval, self.crawl_delay, self._slowdown, self._strain)
+        return max(self.rate_interval, self.crawl_delay, self.slowdown, self._strain)
 
     @property
     def cause(self) -> str:
         causes = {
             self._strain: "slow answers",
-            self._slowdown: "back-off",
+            self.slowdown: "back-off",
             self.crawl_delay: "Crawl-delay",
             self.rate_interval: "--rate",
         }
@@ -58,9 +59,9 @@ class Pace:
             self._failures += 1
             return response.fault in PASSING_FAULTS and not self.is_failing
         self._failures = 0
-        if response.status not in _THROTTLING or "cf-mitigated" in response.headers:
+        if response.status not in THROTTLING or "cf-mitigated" in response.headers:
             self._sent_away = 0
-            self._slowdown = self._slowdown * 0.8 if self._slowdown > 0.02 else 0
+            self.slowdown = eased(self.slowdown)
             if response.body_file is None:
                 self._note_latency(response.elapsed_ms / 1000)
             # Half a page is still read, and a wrong Content-Length is common; half a file is of no use.
@@ -70,7 +71,7 @@ class Pace:
             return is_half_a_file or response.status in (408, 500, 502, 504)
         # Requests that were already in flight tell nothing new.
         if response.fetched_at / 1000 >= self._slowed_at:
-            self._slowdown = min(max(1.5 * self.interval, _LEAST_SLOWDOWN), _MOST_SLOWDOWN)
+            self.slowdown = min(max(1.5 * self.interval, _LEAST_SLOWDOWN), _MOST_SLOWDOWN)
             self._slowed_at = now
         wait = retry_after(response.headers, now)
         if wait > self.patience:

@@ -24,7 +24,8 @@ class Plan:
     mentions: list[str] = field(default_factory=list)  # URLs to ask for that lead no further
     is_partial: bool = False  # narrower than the saved crawl, so what it misses is not gone
     restart: bool = False
-    retry_failed: bool = False
+    mends: bool = False  # asks again for what failed in the last run
+    is_repair: bool = False  # or for what the archive has lost of it
     due_at: int | None = None  # run only if this time is unclaimed, or the last run is unfinished
     # Each may queue more when the frontier has run dry.
     encores: list[Callable[[Discovery], None]] = field(default_factory=list)
@@ -48,7 +49,10 @@ class Plan:
         if self.accounts:  # so that a later run without the password is refused, and does not go on as a stranger
             self.run_settings.setdefault("user", f"{min(self.accounts.values()).partition(':')[0]}:{secrets.WITHHELD}")
         self.saves = self.run_settings  # the crawl's own settings, which a run's may differ from
-        self.revealed = secrets.revealed(settings)
+
+    def prepare(self) -> None:
+        """Looks up what the machine that fetches must have: secrets, files and a browser."""
+        self.revealed = secrets.revealed(settings := self.policy.settings)
         if self.revealed.proxy and not re.fullmatch(r"((https?|socks[45][ah]?)://)?[^\s/]+/?", self.revealed.proxy):
             raise UsageError("--proxy: write it as http://HOST:PORT or socks5h://HOST:PORT")
         self.identity = Identity(self.revealed, self.urls, self.accounts)

@@ -1,26 +1,36 @@
-"""Saves finished visits in batches: their records first, then captures, links and "done" marks in one transaction."""
+"""Saves finished visits in batches: their records first, then captures, links and "done" marks in one transaction.
 
+Where commits are rare, because each takes a whole object on S3, links are followed ahead of them. That loses nothing:
+if the commit never comes, the page is still queued, and its links are found again.
+"""
+
+import asyncio
 import logging
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from keepnet import clock
 from keepnet.crawling.control import Control
 from keepnet.crawling.discovery import Discovery, Way
 from keepnet.crawling.frontier import Frontier
+from keepnet.crawling.territory import Changes, Territory
 from keepnet.page.links import unpack_links
-from keepnet.records import Skip, Standing, Use
-from keepnet.store.activity import Activity, Progress
-from keepnet.store.captures import Capture, add_capture, drop_capture, get_capture
-from keepnet.store.catches import Catch
+from keepnet.records import MORE_LINKS, Cut, Skip, Standing, Use
+from keepnet.store import runs
+from keepnet.store.activity import Activity
+from keepnet.store.captures import Capture, drop_captures
+from keepnet.store.catches import Catch, save_catches
 from keepnet.store.database import Database
-from keepnet.store.runs import SavedRun
-from keepnet.store.segments import SegmentWriter
-from keepnet.store.urls import url_id_of
+from keepnet.store.urls import add_urls
 from keepnet.store.visits import State, Via, Visit
+from keepnet.store.writer import OBJECT_SIZE, SegmentWriter
 
 log = logging.getLogger("keepnet")
+
+_BATCH, _PERIOD = 500, 0.5
+_IDLE_PERIOD = 2.0
+_OBJECT_PAGES, _OBJECT_PERIOD = 5000, 30.0
 
 # Told the IDs of the pages that each commit added.
 Observer = Callable[[list[int]], None]
@@ -34,98 +44,174 @@ class Skipped(NamedTuple):
 class Result(NamedTuple):
     claim: Visit
     outcome: Catch | Skipped
-    sitemaps: list[tuple[str, Via]]
+    sitemaps: Sequence[tuple[str, Via]] = ()
 
 
 class Recorder:
     def __init__(
         self,
         db: Database,
-        run: SavedRun,
+        run: runs.SavedRun,
         writer: SegmentWriter,
         frontier: Frontier,
         discovery: Discovery,
+        territory: Territory,
         control: Control,
         activity: Activity,
-        observers: list[Observer],
     ) -> None:
-        self._activity = activity
         self._db, self._run, self._writer, self._frontier = db, run, writer, frontier
-        self._discovery, self._control, self._observers = discovery, control, observers
+        self._discovery, self._territory, self._control, self._activity = discovery, territory, control, activity
+        self.observers: list[Observer] = []
         self._results: list[Result] = []
+        self._followed = 0  # the first so many have had their links followed
         self._asides: list[tuple[str, Catch]] = []
+        self._saved_at = self._committed_at = self._rested_at = time.monotonic()
+        self._has_room = asyncio.Event()
+        self._waiting_for = run.waiting_for
 
-    def __len__(self) -> int:
-        return len(self._results) + len(self._asides)
+    @property
+    def is_empty(self) -> bool:
+        return not self._results and not self._asides
 
-    def add(self, result: Result) -> None:
-        if isinstance(result.outcome, Catch):
-            result.outcome.write(self._writer)
+    @property
+    def uncommitted(self) -> int:
+        return len(self._results)
+
+    def add(self, result: Result) -> bool:
+        """True if a batch is full."""
+        claim, outcome, _ = result
+        self._control.queued -= 1
+        if isinstance(outcome, Skipped):
+            self._frontier.give_back(claim)
+            log.info("skipped (%s) %s", outcome.reason, claim.url)
+        else:
+            outcome.write(self._writer)
+            if outcome.capture.standing != Standing.ASIDE:
+                self._count(claim, outcome.capture, outcome.size)
         self._results.append(result)
+        return len(self._results) - self._followed >= _BATCH
 
     def add_aside(self, url: str, catch: Catch) -> None:
         catch.write(self._writer)
         self._asides.append((url, catch))
 
-    def commit(self) -> None:
-        if not len(self):
-            return
-        results, asides, self._results, self._asides = self._results, self._asides, [], []
-        self._writer.sync()
-        with self._db.transaction():
-            for url, catch in asides:
-                self._add_capture(url_id_of(self._db, url), catch)
-            listed = [capture_id for result in results if (capture_id := self._save(result))]
-            self._writer.commit()
-            self.save_progress()
-        self._writer.roll_if_full()
-        for observer in self._observers if listed else ():
-            observer(listed)
+    def hurry(self) -> None:
+        """Has the next save commit, however little it has."""
+        self._committed_at = -math.inf
 
-    def save_progress(self) -> None:
-        """For other processes to see. It is also called while nothing is committed, to say what the run awaits."""
-        control = self._control
-        waiting_for = control.waiting_for if control.waiting_until > time.monotonic() else ""
-        with self._db.transaction():
-            self._activity.save(clock.now(), Progress(control.done, control.queued, control.errors, waiting_for))
+    async def room(self) -> None:
+        """Waits until the full batch has been taken."""
+        self._has_room.clear()
+        await self._has_room.wait()
 
-    def _save(self, result: Result) -> int | None:
-        claim, outcome, sitemaps = result
-        # A shorter way may have been found while it was in flight.
-        visit = self._discovery.visits.get(claim.url_id) or claim
-        self._frontier.release(claim)
-        for url, via in sitemaps:
-            self._discovery.offer([url], Way(Use.SITEMAP, 0, via, visit.url_id))
-        if visit.capture_id is not None:
-            dropped = get_capture(self._db, visit.capture_id)
-            if dropped is not None and _is_error(dropped):
-                self._control.errors = max(0, self._control.errors - 1)
-            drop_capture(self._db, visit.capture_id)
-            self._control.done -= 1
-        if isinstance(outcome, Skipped):
-            visit.state, visit.capture_id, (visit.reason, visit.detail) = State.SKIPPED, None, outcome
-            self._discovery.visits.save(visit)
-            log.info("skipped (%s) %s", outcome.reason, visit.url)
-            return None
-        visit.state, visit.reason, visit.capture_id = State.DONE, claim.reason, self._add_capture(visit.url_id, outcome)
-        self._discovery.visits.save(visit)
-        self._discovery.follow(visit, outcome.capture, unpack_links(outcome.links) if outcome.links else None)
-        if outcome.capture.standing == Standing.ASIDE:
-            return None
-        self._count(visit, outcome.capture, outcome.content.size if outcome.content else 0)
-        return visit.capture_id
+    def due_in(self, *, is_awaited: bool) -> float:
+        """Links that a host awaits are saved early, but saving may not take all the time."""
+        fresh = len(self._results) - self._followed
+        if fresh >= _BATCH:
+            return 0
+        due = self._saved_at + (_PERIOD if fresh else _IDLE_PERIOD)
+        return (min(due, self._rested_at) if fresh and is_awaited else due) - time.monotonic()
 
-    def _add_capture(self, url_id: int, catch: Catch) -> int:
-        return add_capture(self._db, self._run.crawl_id, self._run.id, url_id, catch.register(self._db, self._writer))
+    async def save(self, *, is_idle: bool) -> None:
+        started = time.monotonic()
+        is_large = self._writer.size >= OBJECT_SIZE or len(self._results) >= _OBJECT_PAGES
+        is_ripe = not self._writer.commits_whole or is_large or started > self._committed_at + _OBJECT_PERIOD
+        if is_ripe or (is_idle and self._followed == len(self._results)):
+            await self.commit()
+        else:
+            self._follow_ahead()
+        self._note_waiting()
+        self._saved_at = time.monotonic()
+        self._rested_at = self._saved_at + 2 * min(self._saved_at - started, _PERIOD)
+
+    async def commit(self) -> None:
+        results, asides, self._results, self._asides, self._followed = self._results, self._asides, [], [], 0
+        self._has_room.set()
+        if results or asides:
+            point = self._writer.checkpoint()
+            await asyncio.to_thread(self._writer.make_durable, point, lambda: self._control.stopped_by is None)
+            with self._writer.committing([point], runs.topic_of(self._run.id)):
+                spent, listed = self._save_rows(results, asides)
+                queued = self._follow(results)
+                self._territory.record(Changes(queued, spent, listed))
+                self._activity.save()
+            for result in results:
+                self._frontier.release(result.claim)
+            self.queue(queued)
+            for observer in self.observers if listed else ():
+                observer(listed)
+        self._committed_at = time.monotonic()
+
+    def _follow_ahead(self) -> None:
+        fresh, self._followed = self._results[self._followed :], len(self._results)
+        self._has_room.set()
+        if fresh:
+            with self._db.transaction(runs.topic_of(self._run.id)):
+                queued = self._follow(fresh)
+                self._territory.record(Changes(queued))
+            self.queue(queued)
+
+    def _save_rows(self, results: list[Result], asides: list[tuple[str, Catch]]) -> tuple[list[Visit], list[int]]:
+        """Brings the claims up to date too, since a shorter way to one may have been found while it was in flight."""
+        db, run = self._db, self._run
+        current = self._discovery.visits.get_all([result.claim.url_id for result in results])
+        results[:] = [Result(_as_done(current[claim.url_id], claim), outcome, maps) for claim, outcome, maps in results]
+        self._uncount(drop_captures(db, run.id, [one.capture_id for one in current.values() if one.capture_id]))
+        caught = [(visit, outcome) for visit, outcome, _ in results if isinstance(outcome, Catch)]
+        spent = [visit for visit, _ in caught if visit.capture_id is None]
+        aside_ids = add_urls(db, (url for url, _ in asides))
+        everything = [(aside_ids[url], catch) for url, catch in asides] + [(v.url_id, catch) for v, catch in caught]
+        capture_ids = save_catches(db, run.crawl_id, run.id, everything)[len(asides) :]
+        for (visit, _), capture_id in zip(caught, capture_ids, strict=True):
+            visit.capture_id = capture_id
+        for visit, outcome, _ in results:
+            if isinstance(outcome, Skipped):
+                visit.state, visit.capture_id, (visit.reason, visit.detail) = State.SKIPPED, None, outcome
+        self._discovery.visits.save(current.values())
+        return spent, [visit.capture_id or 0 for visit, catch in caught if catch.capture.standing != Standing.ASIDE]
+
+    def _follow(self, results: list[Result]) -> list[Visit]:
+        discovery = self._discovery
+        discovery.catch_up()
+        for visit, outcome, sitemaps in results:
+            for url, via in sitemaps:
+                discovery.offer([url], Way(Use.SITEMAP, 0, via, visit.url_id))
+            if isinstance(outcome, Catch):
+                discovery.follow(visit, outcome.capture, unpack_links(outcome.links) if outcome.links else None)
+        return discovery.settle()
+
+    def queue(self, visits: list[Visit]) -> None:
+        self._control.queued += len(visits)
+        self._frontier.add(visits)
 
     def _count(self, visit: Visit, capture: Capture, size: int) -> None:
         control = self._control
         control.done += 1
         control.size += size
-        self._activity.note(visit.host, capture, size)
         control.outcomes[str(capture.outcome)] += 1
         control.errors += _is_error(capture)
+        if capture.detail in (Cut.LENGTH, MORE_LINKS):
+            control.cut_short[capture.detail] += 1
+        self._activity.note(visit.host, capture, size)
         log.info("%s %s %s", capture.error or capture.status, capture.outcome, visit.url)
+
+    def _uncount(self, replaced: list[Capture]) -> None:
+        for capture in replaced:
+            if capture.standing != Standing.ASIDE:
+                self._control.done -= 1
+                self._control.errors -= _is_error(capture)
+
+    def _note_waiting(self) -> None:
+        """For other processes to see."""
+        cause = self._control.waiting_for if self._control.waiting_until > time.monotonic() else ""
+        if cause != self._waiting_for:
+            runs.note_waiting(self._db, self._run.id, cause)
+            self._waiting_for = cause
+
+
+def _as_done(visit: Visit, claim: Visit) -> Visit:
+    visit.state, visit.reason = State.DONE, claim.reason
+    return visit
 
 
 def _is_error(capture: Capture) -> bool:

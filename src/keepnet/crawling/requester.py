@@ -3,10 +3,12 @@
 import asyncio
 import logging
 import time
+from weakref import WeakSet
 
 from keepnet.crawling.control import Control
-from keepnet.crawling.pace import Pace, back_off
+from keepnet.crawling.pace import THROTTLING, Pace, back_off
 from keepnet.crawling.policy import Policy
+from keepnet.crawling.territory import Territory
 from keepnet.fetch.client import Client
 from keepnet.fetch.request import Request
 from keepnet.records import Response
@@ -33,8 +35,11 @@ class _Host:
 
 
 class Requester:
-    def __init__(self, client: Client, clocks: Clocks, policy: Policy, control: Control, activity: Activity) -> None:
-        self._activity = activity
+    def __init__(
+        self, client: Client, clocks: Clocks, policy: Policy, territory: Territory, control: Control, activity: Activity
+    ) -> None:
+        self._territory, self._activity = territory, activity
+        self.senders: WeakSet[object] = WeakSet()  # the tasks whose present visit has sent a request
         self._client, self._clocks, self._policy, self._control = client, clocks, policy, control
         self._slots = asyncio.Semaphore(policy.settings.concurrency)
         self._hosts: dict[str, _Host] = {}
@@ -49,12 +54,10 @@ class Requester:
         attempt = 0
         while True:
             response = await self._send_once(host, request)
-            if response.status in (429, 503):
-                self._activity.note_throttling(host.name)
-            held_until = host.pace.held_until
             is_worth_retrying = host.pace.note(response, time.time())
-            if host.pace.held_until > held_until:
-                self._clocks.hold(host.name, host.pace.held_until)
+            if response.status in THROTTLING:
+                self._activity.note_throttling(host.name)
+                self._clocks.hold(host.name, host.pace.held_until, host.pace.slowdown)
             if not is_worth_retrying or attempt >= retries:
                 return response
             log.info("retrying %s after %s", request.url, response.status or response.fault)
@@ -69,6 +72,8 @@ class Requester:
                 await self._take_turn(host)
             self._control.in_flight += 1
             try:
+                self._territory.before_request(request.url)
+                self.senders.add(asyncio.current_task())
                 return await self._client.fetch(request)
             finally:
                 self._control.in_flight -= 1
@@ -100,7 +105,9 @@ class Requester:
             # The shared clock has not seen the requests that needed no turn.
             if host.glanced_at < host.last_at <= now < host.last_at + interval:
                 return host.last_at + interval
-            if due := self._clocks.take(host.name, now, interval):
+            due, slowdown = self._clocks.take(host.name, now, interval)
+            host.pace.slowdown = max(host.pace.slowdown, slowdown)
+            if due is not None:
                 return due
             host.glanced_at = now
         host.last_at = now

@@ -1,20 +1,22 @@
 """Fetches each origin's robots.txt once, and judges URLs by it."""
 
 import asyncio
-import time
 from typing import NamedTuple
 
 from keepnet import clock
 from keepnet.crawling.errands import Errands
+from keepnet.crawling.policy import Policy
 from keepnet.crawling.requester import Requester
-from keepnet.crawling.robots_rules import MAX_SIZE, RobotsRules
+from keepnet.crawling.robots_rules import MAX_SIZE, RobotsRules, rules_in
 from keepnet.fetch.request import Keep, Request
-from keepnet.records import Cut, Fault, Response, Skip, is_success, is_trouble
+from keepnet.records import Cut, Fault, Skip, is_success, is_trouble
+from keepnet.store.database import Database
+from keepnet.store.robots import SavedRobots, save_robots, saved_robots
 from keepnet.urls.normal import WEB_SCHEMES, origin_of, resolve
 
 _MAX_REDIRECTS = 5
-_KEPT_FOR = 86400.0  # the most that the RFC allows
-_TROUBLE_KEPT_FOR = 60.0
+_KEPT_FOR = 86400  # the most that the RFC allows
+_TROUBLE_KEPT_FOR = 60
 
 
 class Bar(NamedTuple):
@@ -25,9 +27,13 @@ class Bar(NamedTuple):
 
 
 class Robots:
-    def __init__(self, requester: Requester, errands: Errands, agent: str, max_age: float) -> None:
-        self._requester, self._errands, self._agent, self._max_age = requester, errands, agent, max_age
-        self._known: dict[str, tuple[float, RobotsRules | Bar]] = {}
+    def __init__(
+        self, requester: Requester, errands: Errands, policy: Policy, shared: tuple[Database, int] | None
+    ) -> None:
+        """`shared` is the database and a run's ID, where several processes take turns at its hosts."""
+        self._requester, self._errands, self._shared = requester, errands, shared
+        self._agent, self._max_age = policy.reading.agent, getattr(policy.settings, "max_age", 0)
+        self._known: dict[str, tuple[int, RobotsRules | Bar]] = {}
         self._locks: dict[str, asyncio.Lock] = {}
 
     async def bar_to(self, url: str) -> Bar | None:
@@ -48,22 +54,33 @@ class Robots:
         self._known = {origin: known for origin, known in self._known.items() if not isinstance(known[1], Bar)}
 
     async def _rules(self, origin: str) -> RobotsRules | Bar:
-        if self._known.get(origin, (0,))[0] < time.monotonic():
+        while (known := self._known.get(origin)) is None or known[0] < clock.now():
             async with self._locks.setdefault(origin, asyncio.Lock()):
-                if self._known.get(origin, (0,))[0] < time.monotonic():
-                    rules = await self._fetch(origin + "/robots.txt")
-                    kept_for = _TROUBLE_KEPT_FOR if isinstance(rules, Bar) else _KEPT_FOR
-                    self._known[origin] = (time.monotonic() + kept_for, rules)
-        return self._known[origin][1]
+                if self._known.get(origin) is known:
+                    expires_at, found = await self._look_up(origin)
+                    self._known[origin] = (
+                        expires_at,
+                        found if isinstance(found, Bar) else rules_in(found, self._agent),
+                    )
+                    self._locks.pop(origin, None)
+        return known[1]
 
-    async def _fetch(self, url: str) -> RobotsRules | Bar:
+    async def _look_up(self, origin: str) -> tuple[int, bytes | Bar]:
+        if self._shared and (row := saved_robots(*self._shared, origin)):
+            reason = Skip(row.bar) if row.bar in tuple(Skip) else Fault(row.bar) if row.bar else None
+            return row.expires_at, Bar(reason, row.detail) if reason else row.body
+        found = await self._fetch(origin + "/robots.txt")
+        expires_at = clock.now() + 1000 * (_TROUBLE_KEPT_FOR if isinstance(found, Bar) else _KEPT_FOR)
+        if self._shared:
+            row = SavedRobots(expires_at, b"", *found) if isinstance(found, Bar) else SavedRobots(expires_at, found)
+            save_robots(*self._shared, origin, row)
+        return expires_at, found
+
+    async def _fetch(self, url: str) -> bytes | Bar:
         fresh_since = clock.now() - int(min(self._max_age, _KEPT_FOR) * 1000)
         if self._max_age and (body := self._errands.recall(url, fresh_since, MAX_SIZE)) is not None:
-            return RobotsRules(body, self._agent)
+            return body
         response, body = await self._errands.run(Request(url, Keep(MAX_SIZE, 20 * MAX_SIZE)), _MAX_REDIRECTS, MAX_SIZE)
-        return self._read(url, response, body)
-
-    def _read(self, url: str, response: Response, body: bytes) -> RobotsRules | Bar:
         is_unreachable = response.fault not in (
             None,
             Fault.TIMEOUT,
@@ -77,4 +94,4 @@ class Robots:
             return Bar(Skip.ROBOTS_UNAVAILABLE, f"HTTP {response.status}" if response.status else response.fault)
         if is_success(response.status) and response.cut in (Cut.TIME, Cut.DISCONNECT):
             return Bar(Skip.ROBOTS_UNAVAILABLE, "it broke off")
-        return RobotsRules(body if is_success(response.status) else b"", self._agent)
+        return body if is_success(response.status) else b""

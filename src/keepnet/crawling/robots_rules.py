@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 
 from protego import Protego
 
@@ -35,6 +36,12 @@ class RobotsRules:
     @property
     def sitemaps(self) -> list[str]:
         return list(self._parsed.sitemaps)
+
+
+@lru_cache(maxsize=64)
+def rules_in(body: bytes, agent: str) -> RobotsRules:
+    """Many hosts have the same file, or none."""
+    return RobotsRules(body, agent)
 
 
 def product_token(user_agent: str) -> str:

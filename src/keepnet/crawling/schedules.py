@@ -8,8 +8,8 @@ from cronsim import CronSim
 from keepnet import clock
 from keepnet.store.crawls import SavedCrawl, all_crawls
 from keepnet.store.database import Database
-from keepnet.store.folder import Folder
 from keepnet.store.runs import last_run
+from keepnet.store.storage import Storage
 
 
 class NotDueError(Exception):
@@ -31,12 +31,12 @@ def due_time(db: Database, crawl: SavedCrawl, now: int) -> int | None:
     return (crawl.due_at or 0) + 1 if last_run(db, crawl.id) is None else None
 
 
-def unfinished_or_due(folder: Folder, now: int) -> dict[str, int]:
+def unfinished_or_due(storage: Storage, now: int) -> dict[str, int]:
     """Names, each with its due time or 0. A crawl that is running is left alone."""
     waiting = {}
-    for crawl in all_crawls(folder.db):
-        run, due = last_run(folder.db, crawl.id), due_time(folder.db, crawl, now)
-        if crawl.urls and (due or (run and run.finished_at is None)) and not folder.is_running(crawl.id):
+    for crawl in all_crawls(storage.db):
+        run, due = last_run(storage.db, crawl.id), due_time(storage.db, crawl, now)
+        if crawl.urls and (due or (run and run.finished_at is None)) and not storage.is_running(crawl.id):
             waiting[crawl.name] = due or 0
     return waiting
 

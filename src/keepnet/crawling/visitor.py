@@ -1,5 +1,6 @@
 """One visit: from a claim to what is to be saved."""
 
+import asyncio
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -44,12 +45,13 @@ class Visitor:
         self._signature = policy.reading.signature
 
     async def visit(self, claim: Visit) -> Result:
+        self._requester.senders.discard(asyncio.current_task())
         if claim.reason is not None and not self._policy.checks_links:
-            return Result(claim, Skipped(Skip(claim.reason)), [])
+            return Result(claim, Skipped(Skip(claim.reason)))
         try:
             return Result(claim, await self._visit(claim), await self._sitemaps_for(claim))
         except HostClosedError:
-            return Result(claim, Skipped(Skip.THROTTLED), [])
+            return Result(claim, Skipped(Skip.THROTTLED))
 
     async def _visit(self, claim: Visit) -> Catch | Skipped:
         terms = self._terms(claim)

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import time
+from contextlib import suppress
 from email.utils import formatdate
 from pathlib import Path
 from typing import Any, Self
@@ -48,6 +49,10 @@ class Client:
     async def __aexit__(self, *_: object) -> None:
         self._watcher.cancel()
         await self._multi.aclose()
+        # A worker's next turn at this run goes on with them.
+        self._idle.append((self._new_handle(), "GET"))
+        with suppress(UnicodeError):
+            self._identity.cookies = self._idle[-1][0].getinfo(pycurl.INFO_COOKIELIST)
         for handle, _method in self._idle:
             handle.close()
 

@@ -35,6 +35,7 @@ class Identity:
         self.verifies = not settings.insecure
         self.certificates = _certificates(settings.cacert)
         self.cookies = read_cookies(settings.load_cookies) if settings.load_cookies else []
+        self.has_session = False  # from a form login, in those cookies
 
     def is_own(self, url: str) -> bool:
         """A start host, and not by plain HTTP if it was given with TLS."""

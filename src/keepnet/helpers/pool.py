@@ -147,7 +147,7 @@ class Pool(Generic[Item, Answer]):
         process.stdin.flush()
         return list(pickle.load(process.stdout))
 
-    def _spawn(self) -> subprocess.Popen[bytes]:
+    def _spawn(self, tries: int = 3) -> subprocess.Popen[bytes]:
         try:
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "keepnet.helpers"],
@@ -168,6 +168,8 @@ class Pool(Generic[Item, Answer]):
             self._ask(process, [])
         except (OSError, EOFError, pickle.PickleError) as error:
             self._reap(process)
+            if tries > 1 and not self._is_closed:
+                return self._spawn(tries - 1)
             raise KeepnetError("A helper process ended as soon as it started. Try --processes 1.") from error
         return process
 

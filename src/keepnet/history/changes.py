@@ -11,14 +11,14 @@ from msgspec.structs import replace
 
 from keepnet.errors import NotFoundError, UsageError
 from keepnet.records import is_success
-from keepnet.scraping.choosing import rules_for_crawl
 from keepnet.scraping.items import Items
 from keepnet.settings.rules import Rule
 from keepnet.store.crawls import SavedCrawl
-from keepnet.store.folder import Folder
 from keepnet.store.pages import Page, stored
+from keepnet.store.rules import rules_for_crawl
 from keepnet.store.runs import SavedRun, run_numbered, runs_of
 from keepnet.store.selection import Selection, pages_of_crawl
+from keepnet.store.storage import Storage
 from keepnet.wording import plural
 
 log = logging.getLogger("keepnet")
@@ -51,11 +51,11 @@ class Diff(Struct, frozen=True):
 
 
 def changed_pages(
-    folder: Folder, crawl: SavedCrawl, before: Selection, after: Selection, selector: str | None = None
+    storage: Storage, crawl: SavedCrawl, before: Selection, after: Selection, selector: str | None = None
 ) -> Iterator[tuple[str, Page | None, Page | None]]:
     """Both views come in the order of their URLs' IDs, so they are merged and neither is held."""
     olds, news = (
-        (page for page in pages_of_crawl(folder, crawl, view) if is_success(page.status)) for view in (before, after)
+        (page for page in pages_of_crawl(storage, crawl, view) if is_success(page.status)) for view in (before, after)
     )
     old, new = next(olds, None), next(news, None)
     while old or new:
@@ -80,27 +80,27 @@ def has_same_text(old: Page, new: Page, selector: str | None = None) -> bool:
 
 
 def diff_runs(
-    folder: Folder, crawl: SavedCrawl, numbers: tuple[int | None, int | None], rule: Rule | None, selector: str | None
+    storage: Storage, crawl: SavedCrawl, numbers: tuple[int | None, int | None], rule: Rule | None, selector: str | None
 ) -> Diff:
-    first, second = _pick_runs(folder, crawl, *numbers)
+    first, second = _pick_runs(storage, crawl, *numbers)
     before, after = Selection(through_run_id=first.id), Selection(through_run_id=second.id)
     pages = [
         PageChange(page.url, change, text_diff(old, new, selector) if old and new else [])
-        for change, old, new in changed_pages(folder, crawl, before, after, selector)
+        for change, old, new in changed_pages(storage, crawl, before, after, selector)
         if (page := new or old)
     ]
-    rules = [rule] if rule else [saved.rule for saved in rules_for_crawl(folder.db, crawl.name)]
+    rules = [rule] if rule else [saved.rule for saved in rules_for_crawl(storage.db, crawl.name)]
     items = [
-        change for one in rules for change in _changed_items(folder, replace(one, crawl=crawl.name), before, after)
+        change for one in rules for change in _changed_items(storage, replace(one, crawl=crawl.name), before, after)
     ]
     return Diff(crawl.name, first.number, second.number, pages, items)
 
 
-def _pick_runs(folder: Folder, crawl: SavedCrawl, first: int | None, second: int | None) -> tuple[SavedRun, SavedRun]:
-    runs = runs_of(folder.db, crawl.id)
-    later = run_numbered(folder.db, crawl, second) if second is not None else next(iter(runs), None)
+def _pick_runs(storage: Storage, crawl: SavedCrawl, first: int | None, second: int | None) -> tuple[SavedRun, SavedRun]:
+    runs = runs_of(storage.db, crawl.id)
+    later = run_numbered(storage.db, crawl, second) if second is not None else next(iter(runs), None)
     earlier = (
-        run_numbered(folder.db, crawl, first)
+        run_numbered(storage.db, crawl, first)
         if first is not None
         else next((run for run in runs if later and run.id < later.id), None)
     )
@@ -127,12 +127,12 @@ def text_diff(old: Page, new: Page, selector: str | None) -> list[str]:
     return ["@@" if line.startswith("@@") else line for line in list(changes)[3:]]
 
 
-def _changed_items(folder: Folder, rule: Rule, before: Selection, after: Selection) -> Iterator[ItemChange]:
+def _changed_items(storage: Storage, rule: Rule, before: Selection, after: Selection) -> Iterator[ItemChange]:
     names = [field.name for field in rule.fields]
     # Without a key, a page's one item is known by its URL, and any other by all of its fields.
     key_names = rule.key or (["_url"] if rule.each is None else names)
 
-    sides = [Items(folder, rule, selection) for selection in (before, after)]
+    sides = [Items(storage, rule, selection) for selection in (before, after)]
     rows = [list(items) for items in sides]
     if failed := sum(items.health.failed for items in sides):
         log.warning(

@@ -10,11 +10,11 @@ from keepnet.page.decoding import Decoded
 from keepnet.settings.files import Pathish, writing
 from keepnet.store.archive import Location
 from keepnet.store.crawls import crawls_matching
-from keepnet.store.folder import Folder
 from keepnet.store.pages import Page, stored
 from keepnet.store.runs import run_numbered
 from keepnet.store.segments import path_of
 from keepnet.store.selection import Selection, select_pages
+from keepnet.store.storage import Storage
 from keepnet.store.warc import warcinfo
 from keepnet.tables.pages import page_columns, tagged_tuples
 from keepnet.tables.rows import Generated, Rows
@@ -24,18 +24,18 @@ FORMATS = ("jsonl", "json", "csv", "parquet", "table", "warc", "files")
 
 class Export:
     def __init__(
-        self, folder: Folder, pattern: str, selection: Selection, changed_since: int | None, selector: str | None
+        self, storage: Storage, pattern: str, selection: Selection, changed_since: int | None, selector: str | None
     ) -> None:
         if changed_since is not None and (selection.history or selection.run is not None):
             raise UsageError(
                 "--changed-since compares with the newest pages, or those of --at. Leave out --run and --history."
             )
-        self._folder, self._pattern, self._selection, self._selector = folder, pattern, selection, selector
-        select_pages(folder, pattern, selection)
+        self._storage, self._pattern, self._selection, self._selector = storage, pattern, selection, selector
+        select_pages(storage, pattern, selection)
         self._since = None
         if changed_since is not None:
-            crawls = crawls_matching(folder.db, pattern)
-            self._since = [(crawl, run_numbered(folder.db, crawl, changed_since)) for crawl in crawls]
+            crawls = crawls_matching(storage.db, pattern)
+            self._since = [(crawl, run_numbered(storage.db, crawl, changed_since)) for crawl in crawls]
 
     def rows(self, extras: Sequence[str]) -> Rows:
         def tuples() -> Iterator[tuple[object, ...]]:
@@ -68,18 +68,18 @@ class Export:
 
     def _changes(self) -> Iterator[tuple[str | None, Page]]:
         if self._since is None:
-            yield from ((None, page) for page in select_pages(self._folder, self._pattern, self._selection))
+            yield from ((None, page) for page in select_pages(self._storage, self._pattern, self._selection))
         for crawl, run in self._since or ():
             before = Selection(through_run_id=run.id)
-            for change, old, new in changed_pages(self._folder, crawl, before, self._selection, self._selector):
+            for change, old, new in changed_pages(self._storage, crawl, before, self._selection, self._selector):
                 if page := new or old:
                     yield change, page
 
     def _records_of(self, page: Page) -> Iterator[Location]:
         for column in ("body_id", "record_id", "rendered_id"):
-            rows = self._folder.db.rows(
+            rows = self._storage.db.rows(
                 f"SELECT place, name, start, r.length FROM capture c JOIN record r ON r.id = c.{column} "
                 "JOIN segment s ON s.id = r.segment_id WHERE c.id = ?",
                 [stored(page).capture_id],
             )
-            yield from (Location(path_of(self._folder, place, name), *span) for place, name, *span in rows)
+            yield from (Location(path_of(self._storage, place, name), *span) for place, name, *span in rows)

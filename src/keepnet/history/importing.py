@@ -1,7 +1,6 @@
 """`import`: other tools' WARCs become a run of a crawl. Importing a file again adds nothing."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -16,14 +15,16 @@ from keepnet.records import Outcome, Standing
 from keepnet.settings import values
 from keepnet.settings.files import Pathish
 from keepnet.store import crawls, runs
-from keepnet.store.captures import Previous, add_capture, capture_of, previous_capture, replayable_capture
-from keepnet.store.catches import Catch, Job, Packed, pack, repeat_of
-from keepnet.store.folder import Folder
-from keepnet.store.segments import SegmentWriter, recover
-from keepnet.store.urls import find_url, url_id_of
+from keepnet.store.captures import Previous, capture_of, previous_capture, replayable_capture
+from keepnet.store.catches import Catch, Job, Packed, pack, repeat_of, save_catches
+from keepnet.store.database import overwriting
+from keepnet.store.segments import recover
+from keepnet.store.storage import Storage
+from keepnet.store.urls import add_urls, find_url
+from keepnet.store.writer import OBJECT_SIZE, SegmentWriter
 from keepnet.urls.normal import path_of
 
-_BATCH = 100
+_BATCH = 5000
 _INLINE_PAGES = 50
 _RULES = ReadingRules()
 
@@ -53,22 +54,28 @@ def find_warcs(given: Iterable[Pathish]) -> list[Path]:
     return paths
 
 
-def import_warcs(folder: Folder, paths: list[Path], name: str) -> Imported:
-    crawl = crawls.find_crawl(folder.db, values.crawl_name(name)) or crawls.save_crawl(
-        folder.db, crawls.CRAWL, name, [], {}
+def import_warcs(storage: Storage, paths: list[Path], name: str) -> Imported:
+    crawl = crawls.find_crawl(storage.db, values.crawl_name(name)) or crawls.save_crawl(
+        storage.db, crawls.CRAWL, name, [], {}
     )
     try:
-        with folder.holding(crawl.id, name), folder.spool(crawl.id) as spool, SegmentWriter(folder) as writer:
-            recover(folder)
-            return _Import(folder, crawl, writer).run(paths, spool)
+        with (
+            storage.holding(crawl.id, name),
+            storage.spool(crawl.id) as spool,
+            SegmentWriter(storage, storage.archive) as writer,
+        ):
+            recover(storage)
+            return _Import(storage, crawl, writer).run(paths, spool)
     except OSError as error:
-        raise disk_error(error, folder.path) from error
+        raise disk_error(error, storage.db.name) from error
 
 
 class _Import:
-    def __init__(self, folder: Folder, crawl: crawls.SavedCrawl, writer: SegmentWriter) -> None:
-        self._db, self._crawl, self._writer = folder.db, crawl, writer
+    def __init__(self, storage: Storage, crawl: crawls.SavedCrawl, writer: SegmentWriter) -> None:
+        self._db, self._crawl, self._writer = storage.db, crawl, writer
         self._report = Imported(crawl.name)
+        self._written: dict[tuple[str, int, bytes | None], tuple[str | None, Catch]] = {}  # with their digests
+        self._committed_size = 0
         self._run = runs.last_run(self._db, crawl.id)
         if self._run is not None and self._run.finished_at is not None:
             self._run = None
@@ -94,10 +101,12 @@ class _Import:
                     self._report.problems.append(f"{error}. The records before that were imported.")
 
         with Pool(pack, max(1, min(cores() - 1, 4))) as pool:
-            answers = pool.map(jobs(), _INLINE_PAGES)
-            while batch := list(islice(answers, _BATCH)):
-                self._save(batch)
-        with self._db.transaction():
+            for found, packed in pool.map(jobs(), _INLINE_PAGES):
+                self._write(found, packed)
+                if len(self._written) >= _BATCH or self._writer.size >= self._committed_size + OBJECT_SIZE:
+                    self._commit()
+        self._commit()
+        with self._db.transaction(f"crawl-{self._crawl.id}"):
             if orphans := sum(not self._save_revisit(found) for found in revisits):
                 self._report.problems.append(
                     f"{orphans:,} revisit records refer to bodies that are in none of these files. "
@@ -106,43 +115,46 @@ class _Import:
             self._end()
         return self._report
 
-    def _save(self, batch: Iterable[tuple[Foreign, object]]) -> None:
-        catches: dict[tuple[str, int, bytes | None], tuple[Foreign, Catch]] = {}
-        for found, packed in batch:
-            response = found.response
-            response.discard()
-            if not isinstance(packed, Packed):
-                self._report.problems.append(f"{response.url} could not be read: {packed}")
-                continue
-            key = (response.url, response.fetched_at, packed.content.digest if packed.content else None)
-            if key in catches or self._is_there(*key):
-                self._report.already_there += 1
-                continue
-            catch = Catch(capture_of(response), None, _RULES.signature)
-            catch.take(packed)
-            catch.write(self._writer)
-            # A range, or the answer to HEAD, must not take the place of the page.
-            if response.status == 206 or (
-                response.status == 200 and not response.size and declared_size(response.headers)
-            ):
-                catch.capture.standing = Standing.ASIDE
-            catches[key] = (found, catch)
-        self._writer.sync()
-        with self._db.transaction():
-            for found, catch in catches.values():
-                capture_id = self._add(found.response.url, catch)
-                if found.payload_digest:
-                    row = [self._crawl.id, found.payload_digest, capture_id]
-                    self._db.execute("INSERT OR REPLACE INTO imported_body VALUES (?, ?, ?)", row)
-            self._writer.commit()
-        self._writer.roll_if_full()
+    def _write(self, found: Foreign, packed: object) -> None:
+        response = found.response
+        response.discard()
+        if not isinstance(packed, Packed):
+            self._report.problems.append(f"{response.url} could not be read: {packed}")
+            return
+        key = (response.url, response.fetched_at, packed.content.digest if packed.content else None)
+        if key in self._written or self._is_there(*key):
+            self._report.already_there += 1
+            return
+        catch = Catch(capture_of(response), None, _RULES.signature)
+        catch.take(packed)
+        catch.write(self._writer)
+        # A range, or the answer to HEAD, must not take the place of the page.
+        if response.status == 206 or (response.status == 200 and not response.size and declared_size(response.headers)):
+            catch.capture.standing = Standing.ASIDE
+        self._written[key] = (found.payload_digest, catch)
+
+    def _commit(self) -> None:
+        written, self._written = self._written, {}
+        if not written:
+            return
+        self._writer.make_durable(point := self._writer.checkpoint())
+        with self._writer.committing([point], f"crawl-{self._crawl.id}"):
+            capture_ids = self._add([(url, catch) for (url, _, _), (_, catch) in written.items()])
+            by_digest = dict(zip((digest for digest, _ in written.values()), capture_ids, strict=True))
+            rows = [(self._crawl.id, digest, capture_id) for digest, capture_id in by_digest.items() if digest]
+            self._db.put(
+                "imported_body", "crawl_id, digest, capture_id", rows, overwriting("crawl_id, digest", "capture_id")
+            )
+        self._committed_size = self._writer.size
 
     def _original_of(self, found: Foreign) -> Previous | None:
         """By its digest, or its URL and time. Only a revisit that gives neither is taken for the URL's last answer."""
         db, crawl_id = self._db, self._crawl.id
         url_id = find_url(db, found.refers_to_url or found.response.url) or 0
         by_digest = "SELECT capture_id FROM imported_body WHERE crawl_id = ? AND digest = ?"
-        by_time = "SELECT max(id) FROM capture WHERE crawl_id = ? AND url_id = ? AND at / 1000 = ? / 1000"
+        by_time = (
+            "SELECT max(id) FROM capture WHERE crawl_id = ? AND url_id = ? AND at / 1000 = CAST(? AS BIGINT) / 1000"
+        )
         capture_id = db.value(by_digest, [crawl_id, found.payload_digest]) or db.value(
             by_time, [crawl_id, url_id, found.refers_to_date]
         )
@@ -173,25 +185,28 @@ class _Import:
             )
         if not is_same:  # the original's links may have been resolved against another address
             catch.links = catch.capture.links_id = catch.capture.etag = catch.capture.last_modified = None
-        self._add(response.url, catch)
+        self._add([(response.url, catch)])
         self._report.revisits += 1
         return True
 
     def _is_there(self, url: str, at: int, digest: bytes | None, *, revisit: bool = False) -> bool:
         sql = (
             "SELECT 1 FROM capture JOIN content ON content.id = content_id "
-            "WHERE crawl_id = ? AND url_id = ? AND at = ? AND digest = ? AND (record_id IS NOT body_id OR NOT ?)"
+            "WHERE crawl_id = ? AND url_id = ? AND at = ? AND digest = ? "
+            "AND (record_id IS NULL OR record_id != body_id OR NOT ?)"
         )
         return bool(self._db.value(sql, [self._crawl.id, find_url(self._db, url), at, digest, revisit]))
 
-    def _add(self, url: str, catch: Catch) -> int:
+    def _add(self, caught: list[tuple[str, Catch]]) -> Sequence[int]:
         db = self._db
         self._run = self._run or runs.begin_run(db, self._crawl.id, [], {}, clock.now())
-        catch.capture.elapsed_ms = None
-        if path_of(url) == "/robots.txt":
-            catch.capture.standing = Standing.ASIDE
-        self._report.captures += 1
-        return add_capture(db, self._crawl.id, self._run.id, url_id_of(db, url), catch.register(db, self._writer))
+        for url, catch in caught:
+            catch.capture.elapsed_ms = None
+            if path_of(url) == "/robots.txt":
+                catch.capture.standing = Standing.ASIDE
+        self._report.captures += len(caught)
+        url_ids = add_urls(db, (url for url, _ in caught))
+        return save_catches(db, self._crawl.id, self._run.id, [(url_ids[url], catch) for url, catch in caught])
 
     def _end(self) -> None:
         """The run takes the times of its records. It is not known to be complete, so it removes no page."""

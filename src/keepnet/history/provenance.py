@@ -6,13 +6,14 @@ from msgspec import Struct
 
 from keepnet.crawling.crawl_policy import CrawlPolicy
 from keepnet.crawling.explanations import FAULTS, SKIPS
-from keepnet.records import Skip, Standing, Use
+from keepnet.records import MORE_LINKS, Skip, Standing, Use
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import build, read_values
 from keepnet.store.captures import Capture, get_capture
 from keepnet.store.crawls import CRAWL, SavedCrawl, crawls_matching
-from keepnet.store.folder import Folder
 from keepnet.store.runs import SavedRun, last_run
+from keepnet.store.storage import Storage
+from keepnet.store.urls import find_url
 from keepnet.store.visits import State, Via, Visit, Visits
 from keepnet.urls.filters import without_params
 from keepnet.urls.patterns import Patterns
@@ -39,28 +40,28 @@ class Explanation(Struct, frozen=True):
     path: list[Step] = []
 
 
-def explain(folder: Folder, url: str, pattern: str | None) -> list[Explanation]:
+def explain(storage: Storage, url: str, pattern: str | None) -> list[Explanation]:
     """From the last run of each crawl that knows the URL; if none does, from each crawl."""
     found = [
-        _explain(folder, crawl, run, url)
-        for crawl in crawls_matching(folder.db, pattern, kind=None)
-        if (run := last_run(folder.db, crawl.id))
+        _explain(storage, crawl, run, url)
+        for crawl in crawls_matching(storage.db, pattern, kind=None)
+        if (run := last_run(storage.db, crawl.id))
     ]
     return [one for one in found if one.state != "unseen"] or found
 
 
-def _explain(folder: Folder, crawl: SavedCrawl, run: SavedRun, url: str) -> Explanation:
-    visits = Visits(folder.db, run.id)
-    url_id, visit = visits.find(url)
+def _explain(storage: Storage, crawl: SavedCrawl, run: SavedRun, url: str) -> Explanation:
+    visits = Visits(storage.db, run.id)
+    url_id, visit = find_url(storage.db, url), visits.find(url)
     opening = ""
     if visit is None and (bare := without_params(url, run.settings.get("drop_param", ()))) != url:
-        opening, visit = f"--drop-param makes it {bare}. ", visits.find(bare)[1]
+        opening, visit = f"--drop-param makes it {bare}. ", visits.find(bare)
     if visit is None:
-        aside = folder.db.value(
+        aside = storage.db.value(
             "SELECT max(id) FROM capture WHERE crawl_id = ? AND url_id = ? AND run_id = ? AND outcome IS NOT NULL",
             [crawl.id, url_id, run.id],
         )
-        if capture := get_capture(folder.db, aside):
+        if capture := get_capture(storage.db, aside):
             how = (
                 "It was imported."
                 if not run.urls
@@ -68,7 +69,7 @@ def _explain(folder: Folder, crawl: SavedCrawl, run: SavedRun, url: str) -> Expl
             )
             return Explanation(crawl.name, run.number, url, "visited", capture.error, f"{_fate(capture)} {how}")
         return Explanation(crawl.name, run.number, url, "unseen", *_unseen(crawl, run, url))
-    capture, reason = get_capture(folder.db, visit.capture_id), visit.reason
+    capture, reason = get_capture(storage.db, visit.capture_id), visit.reason
     if visit.state == State.SKIPPED:
         state, message = "skipped", f"Skipped: {_skip(visit.reason or '', visit.detail, run.settings, visit.url)}"
     elif capture is None:
@@ -87,6 +88,7 @@ def _fate(capture: Capture) -> str:
         return f"Redirected (HTTP {capture.status}) to {capture.redirect}"
     cut = {
         "length": " Its body passed --max-size.",
+        MORE_LINKS: " It passed the limit on links, and the rest were not read.",
         "time": " Its body did not end in time.",
         "disconnect": " Its body broke off.",
     }

@@ -9,8 +9,8 @@ from keepnet.errors import NotFoundError
 from keepnet.history.changes import has_same_text
 from keepnet.records import Standing, is_success, is_trouble
 from keepnet.store.crawls import crawls_matching
-from keepnet.store.folder import Folder
 from keepnet.store.pages import Page, pages_with_ids, stored
+from keepnet.store.storage import Storage
 from keepnet.store.urls import find_url
 
 
@@ -29,21 +29,21 @@ class Version(Struct):
     note: str | None
 
 
-def versions_of(folder: Folder, url: str, pattern: str | None) -> list[Version]:
-    crawls = crawls_matching(folder.db, pattern)
-    versions = [version for crawl in crawls for _, version in versions_in(folder, url, crawl.id)]
+def versions_of(storage: Storage, url: str, pattern: str | None) -> list[Version]:
+    crawls = crawls_matching(storage.db, pattern)
+    versions = [version for crawl in crawls for _, version in versions_in(storage, url, crawl.id)]
     if not versions:
         raise NotFoundError(f"No run has visited {url}. Try: keepnet why {url}")
     return versions
 
 
-def versions_in(folder: Folder, url: str, crawl_id: int) -> list[tuple[int, Version]]:
+def versions_in(storage: Storage, url: str, crawl_id: int) -> list[tuple[int, Version]]:
     """Each with the ID of its first capture."""
     versions: list[tuple[int, Version]] = []
     sql = "SELECT id FROM capture WHERE crawl_id = ? AND url_id = ? AND standing != ? ORDER BY at, id"
     last_state, last_answer = None, None
-    for (capture_id,) in folder.db.rows(sql, [crawl_id, find_url(folder.db, url), Standing.ASIDE]):
-        (page,) = pages_with_ids(folder, [capture_id])
+    for (capture_id,) in storage.db.rows(sql, [crawl_id, find_url(storage.db, url), Standing.ASIDE]):
+        (page,) = pages_with_ids(storage, [capture_id])
         at, is_gone = clock.to_datetime(stored(page).at), page.outcome is None
         state = (is_gone, page.status, page.error, page.redirect, stored(page).content_id)
         if state == last_state:

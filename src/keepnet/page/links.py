@@ -3,8 +3,9 @@
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator
 from enum import IntEnum
+from itertools import islice
 from typing import cast
 
 import msgspec
@@ -52,6 +53,8 @@ class Links(msgspec.Struct, array_like=True, gc=False):
     nofollow: bool = False
     gist: int | None = None  # of a dated page: the same for pages that differ in their dates alone
 
+    has_more: bool = False  # than the limit on links let in
+
     def urls(self) -> list[str]:
         return list(dict.fromkeys(url for group in self.groups for url in group.urls))
 
@@ -92,11 +95,13 @@ def links_of(document: Document, reach: Reach) -> Links:
     return links
 
 
-def links_of_entries(url: str, entries: Iterable[sitemaps.Entry], reach: Reach) -> Links:
+def links_of_entries(url: str, entries: Iterator[sitemaps.Entry], reach: Reach) -> Links:
     written: Written = defaultdict(list)
-    for entry in entries:
+    for entry in islice(entries, sitemaps.MAX_URLS):
         written["link", entry.use].append(entry.value)
-    return _resolve_all(url, None, written, reach)
+    links = _resolve_all(url, None, written, reach)
+    links.has_more = next(entries, None) is not None
+    return links
 
 
 def says_nofollow(document: Document, headers: dict[str, str], agent: str) -> bool:
@@ -168,7 +173,8 @@ def _resolve_all(base: str, encoding: str | None, written: Written, reach: Reach
         by_form: tuple[dict[str, None], dict[str, None]] = ({}, {})
         if reach is not Reach.EVERYTHING:
             values = [value.partition("#")[0] for value in values]
-        distinct = list(dict.fromkeys(values))[:room]
+        distinct = list(dict.fromkeys(values))
+        links.has_more, distinct = links.has_more or len(distinct) > room, distinct[:room]
         room -= len(distinct)
         for value in distinct:
             reference, _, fragment = value.strip(SPACE).partition("#")

@@ -11,7 +11,7 @@ from keepnet.page.document import Document, sniff_kind
 from keepnet.page.forms import asks_password
 from keepnet.page.headers import charset_of, declared_size, kind_of, media_type_of
 from keepnet.page.links import Links, Reach, links_of, links_of_entries, says_nofollow
-from keepnet.records import PAGE_KINDS, Content, Cut, Kind, Response, is_success
+from keepnet.records import MORE_LINKS, PAGE_KINDS, Content, Cut, Kind, Response, is_success
 
 
 class ReadingRules(Struct, frozen=True):
@@ -34,6 +34,7 @@ class Reading(NamedTuple):
     links: Links | None
     is_shell: bool = False
     asks_password: bool = False
+    limit: str | None = None  # the one that kept part of it from being read
 
 
 def read(response: Response, rules: ReadingRules) -> Reading:
@@ -59,7 +60,8 @@ def read(response: Response, rules: ReadingRules) -> Reading:
     if is_cut:
         links.anchors = None
     is_shell = rules.render != "never" and kind in PAGE_KINDS and _is_shell(document, len(text))
-    return Reading(content, links, is_shell, rules.maybe_sitemap and asks_password(document))
+    wants_login = rules.maybe_sitemap and asks_password(document)
+    return Reading(content, links, is_shell, wants_login, _limit_met(links, has_more))
 
 
 def _read_sitemap(response: Response, rules: ReadingRules) -> Reading | None:
@@ -79,7 +81,12 @@ def _read_sitemap(response: Response, rules: ReadingRules) -> Reading | None:
         document = Document(response.url, start, Kind.TEXT if is_list else Kind.XML, charset_of(response.headers))
         content.kind, content.encoding = document.kind, document.encoding
         content.digest = hashlib.sha256(content.digest + b"sitemap").digest()
-    return Reading(content, links_of_entries(response.url, sitemaps.entries_in(source, as_sitemap=True), rules.reach))
+    links = links_of_entries(response.url, sitemaps.entries_in(source, as_sitemap=True), rules.reach)
+    return Reading(content, links, limit=_limit_met(links, is_cut))
+
+
+def _limit_met(links: Links, is_too_large: bool) -> str | None:
+    return MORE_LINKS if links.has_more else Cut.LENGTH if is_too_large else None
 
 
 def _describe_file(response: Response, media_type: str | None) -> Content:

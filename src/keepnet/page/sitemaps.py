@@ -57,15 +57,11 @@ def entries_in(source: str, *, as_sitemap: bool) -> Iterator[Entry]:
     """What a sitemap, an index or a feed lists. With `as_sitemap`, plain text with a URL on each line counts too."""
     root = root_of(source)
     if root in ("urlset", "sitemapindex"):
-        found = _locations(source, Use.SITEMAP if root == "sitemapindex" else Use.ENTRY)
+        yield from _locations(source, Use.SITEMAP if root == "sitemapindex" else Use.ENTRY)
     elif root in ("rss", "feed", "rdf"):
-        found = _feed_links(source, Use.ENTRY if as_sitemap else Use.PAGE)
+        yield from _feed_links(source, Use.ENTRY if as_sitemap else Use.PAGE)
     elif root is None and as_sitemap:
-        found = (Entry(line[1], Use.ENTRY, line.start(1)) for line in _LINE.finditer(source))
-    else:
-        return
-    for _, entry in zip(range(MAX_URLS), found, strict=False):
-        yield entry
+        yield from (Entry(line[1], Use.ENTRY, line.start(1)) for line in _LINE.finditer(source))
 
 
 def _locations(source: str, use: Use) -> Iterator[Entry]:

@@ -12,7 +12,8 @@ from keepnet.page.selectors import Selector, compile_xpath
 from keepnet.settings.rules import Field, label_of
 from keepnet.urls.patterns import compile_pattern
 
-_REGEX_PATIENCE = 10.0
+_REGEX_PATIENCE, _PATIENCE_AFTER_THAT = 5.0, 0.2
+BACKTRACKS = "backtracks without end"
 
 
 Step = Callable[[Match], Iterable[Match]]
@@ -91,14 +92,16 @@ def _jmespath(source: str) -> Step:
 
 
 def _regex(source: str) -> Step:
-    pattern = compile_pattern(source)
+    pattern, patience = compile_pattern(source), _REGEX_PATIENCE
 
     def step(scope: Match) -> list[Match]:
+        nonlocal patience
         is_code = isinstance(scope, WholePage) or (isinstance(scope, Element) and scope.tag in ("script", "style"))
         try:
-            found = list(pattern.finditer(raw_of(scope) if is_code else text_of(scope), timeout=_REGEX_PATIENCE))
+            found = list(pattern.finditer(raw_of(scope) if is_code else text_of(scope), timeout=patience))
         except TimeoutError:
-            raise ValueError(f"the pattern {source} backtracks without end") from None
+            patience = _PATIENCE_AFTER_THAT
+            raise ValueError(f"the pattern {source} {BACKTRACKS}") from None
         return [next((group for group in match.groups() if group is not None), match[0]) for match in found]
 
     return step

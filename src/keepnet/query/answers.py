@@ -15,10 +15,10 @@ from keepnet.query.rewrite import Table, rewrite
 from keepnet.query.sources import Source, plain_source, rule_source, selector_rule, trace_of
 from keepnet.settings.rules import PLAIN_TABLES
 from keepnet.store.crawls import all_crawls
-from keepnet.store.folder import Folder
 from keepnet.store.pages import stored
 from keepnet.store.rules import saved_rules
 from keepnet.store.selection import Selection, select_pages
+from keepnet.store.storage import Storage
 from keepnet.tables.duck import Row, Session
 
 log = logging.getLogger("keepnet")
@@ -29,12 +29,18 @@ _FETCHED_AT_ONCE = 256
 
 class Answer:
     def __init__(
-        self, folder: Folder, sql: str, selection: Selection, processes: int | None = None, *, memory: int | None = None
+        self,
+        storage: Storage,
+        sql: str,
+        selection: Selection,
+        processes: int | None = None,
+        *,
+        memory: int | None = None,
     ) -> None:
         """Raises for a wrong query before any page is read."""
-        self._folder, self._selection, self._processes = folder, selection, processes
-        self._rules = {name.lower(): saved.rule for name, saved in saved_rules(folder.db).items()}
-        self._query = rewrite(sql, [*PLAIN_TABLES, *self._rules], [crawl.name for crawl in all_crawls(folder.db)])
+        self._storage, self._selection, self._processes = storage, selection, processes
+        self._rules = {name.lower(): saved.rule for name, saved in saved_rules(storage.db).items()}
+        self._query = rewrite(sql, [*PLAIN_TABLES, *self._rules], [crawl.name for crawl in all_crawls(storage.db)])
         self._has_warned, self._memory = False, memory
         with self._session(narrowed=False) as session:
             statements = session.connection.extract_statements(self._query.sql)
@@ -73,7 +79,7 @@ class Answer:
             for table in (*self._query.tables, *others):
                 source = self._source(table)
                 if table not in others and source.prefix is not None:
-                    select_pages(self._folder, source.crawl, source.selection)  # says so if there is no such crawl
+                    select_pages(self._storage, source.crawl, source.selection)  # says so if there is no such crawl
                 selection = self._narrow(session, table, source) if narrowed else source.selection
                 session.register(table.scan, source.columns, partial(source.rows, selection))
             yield session
@@ -81,9 +87,9 @@ class Answer:
     def _source(self, table: Table) -> Source:
         name, words = table.name.lower(), self._query.words
         if not table.is_selector and name in PLAIN_TABLES:
-            return plain_source(self._folder, name, self._selection, words)
+            return plain_source(self._storage, name, self._selection, words)
         rule = selector_rule(table, words) if table.is_selector else self._rules[name]
-        return rule_source(self._folder, rule, self._selection, self._processes)
+        return rule_source(self._storage, rule, self._selection, self._processes)
 
     def _narrow(self, session: Session, table: Table, source: Source) -> Selection:
         """DuckDB itself says which pages pass, from their rows alone, so no body is read for the others."""
@@ -107,7 +113,7 @@ class Answer:
         session.register(
             traces,
             columns,
-            lambda: (trace_of(page, prefix) for page in select_pages(self._folder, source.crawl, selection)),
+            lambda: (trace_of(page, prefix) for page in select_pages(self._storage, source.crawl, selection)),
         )
         try:
             passing = exp.select("id").from_(exp.table_(traces, quoted=True)).where(*conditions)

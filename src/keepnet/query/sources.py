@@ -14,10 +14,10 @@ from keepnet.scraping.items import Items, tuples_of
 from keepnet.settings.rules import Field, Rule
 from keepnet.store.captures import get_links
 from keepnet.store.crawls import all_crawls
-from keepnet.store.folder import Folder
 from keepnet.store.pages import Page, stored
 from keepnet.store.runs import describe_run, runs_of
 from keepnet.store.selection import Selection, select_pages
+from keepnet.store.storage import Storage
 from keepnet.tables.duck import Columns, Row
 from keepnet.tables.pages import page_columns, page_tuples
 
@@ -52,22 +52,22 @@ class Source(NamedTuple):
     prefix: str | None = ""
 
 
-def plain_source(folder: Folder, name: str, selection: Selection, words: set[str]) -> Source:
+def plain_source(storage: Storage, name: str, selection: Selection, words: set[str]) -> Source:
     if name == "runs":
-        return Source(_RUN_COLUMNS, lambda _: _runs(folder), selection, prefix=None)
+        return Source(_RUN_COLUMNS, lambda _: _runs(storage), selection, prefix=None)
     if name == "links":
-        return Source(_LINK_COLUMNS, lambda chosen: _links(folder, chosen), selection)
+        return Source(_LINK_COLUMNS, lambda chosen: _links(storage, chosen), selection)
     extras = [extra for extra in ("text", "markdown") if extra in words]
     if name == "captures" and selection.run is None and not selection.history:
         selection = replace(selection, history=True, until=selection.at, at=None)
     return Source(
-        page_columns(extras), lambda chosen: page_tuples(select_pages(folder, None, chosen), extras), selection
+        page_columns(extras), lambda chosen: page_tuples(select_pages(storage, None, chosen), extras), selection
     )
 
 
-def rule_source(folder: Folder, rule: Rule, selection: Selection, processes: int | None) -> Source:
+def rule_source(storage: Storage, rule: Rule, selection: Selection, processes: int | None) -> Source:
     def rows(chosen: Selection) -> Iterator[Row]:
-        items = Items(folder, rule, chosen, processes=processes)
+        items = Items(storage, rule, chosen, processes=processes)
         yield from tuples_of(items)
         if items.health.failed or (not items.health.items and chosen.admits is None):
             for line in items.health.warnings:
@@ -94,15 +94,15 @@ def trace_of(page: Page, prefix: str) -> Row:
     return (stored(page).capture_id, page.url, fetched_at, page.crawl, page.run)
 
 
-def _links(folder: Folder, selection: Selection) -> Iterator[Row]:
-    for page in select_pages(folder, None, selection):
-        links = get_links(folder.db, stored(page).links_id)
+def _links(storage: Storage, selection: Selection) -> Iterator[Row]:
+    for page in select_pages(storage, None, selection):
+        links = get_links(storage.db, stored(page).links_id)
         pairs = dict.fromkeys((url, group.tag) for group in (links.groups if links else []) for url in group.urls)
         yield from ((page.url, page.fetched_at, page.crawl, page.run, *pair) for pair in pairs)
 
 
-def _runs(folder: Folder) -> Iterator[Row]:
-    for crawl in all_crawls(folder.db):
-        for saved in reversed(runs_of(folder.db, crawl.id)):
-            run = describe_run(folder, crawl, saved)
+def _runs(storage: Storage) -> Iterator[Row]:
+    for crawl in all_crawls(storage.db):
+        for saved in reversed(runs_of(storage.db, crawl.id)):
+            run = describe_run(storage, crawl, saved)
             yield tuple(getattr(run, "number" if name == "run" else name) for name, _ in _RUN_COLUMNS)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,7 +13,7 @@ from keepnet.settings.config import Config
 from keepnet.settings.files import Pathish
 from keepnet.settings.rules import Rule, read_rule
 from keepnet.store.database import Database
-from keepnet.store.rules import SavedRule, saved_rules
+from keepnet.store.rules import saved_rules
 
 UNNAMED = "items"
 
@@ -39,10 +38,6 @@ def choose_rule(db: Database, source: Pathish | None, name: str | None, parts: M
     return replace(
         rule, **{key: (values.pattern if key == "match" else values.text)(value) for key, value in given.items()}
     )
-
-
-def rules_for_crawl(db: Database, crawl: str) -> list[SavedRule]:
-    return [saved for saved in saved_rules(db).values() if fnmatchcase(crawl, saved.rule.crawl or "*")]
 
 
 def _find(db: Database, source: Pathish | None, name: str | None) -> Rule:

@@ -8,16 +8,19 @@ from typing import Any
 import msgspec
 
 from keepnet import clock
+from keepnet.errors import UsageError
 from keepnet.helpers.pool import Pool
 from keepnet.page.items import Extracted, extractor_for
+from keepnet.page.steps import BACKTRACKS
 from keepnet.scraping.health import Health
 from keepnet.settings.rules import TRACE_COLUMNS, Rule
 from keepnet.store.database import Database
+from keepnet.store.extractions import Extraction, Extractions, Key
 from keepnet.store.pages import Body, Page, is_readable, stored
-from keepnet.store.rules import Extraction, Extractions, Key
 from keepnet.urls.patterns import Patterns
 
 _INLINE_PAGES = 30
+_MOST_RUNAWAYS = 10
 _COLUMN_TYPES = {"number": "number", "integer": "integer", "date": "date"}
 _decoder = msgspec.msgpack.Decoder(Extracted)
 Job = tuple[Rule, Body]
@@ -47,6 +50,7 @@ class Extractor:
     ) -> None:
         self._db, self._rule, self._rule_id, self._pool, self._inline = db, rule, rule_id, pool, inline
         self._match = Patterns([rule.match] if rule.match else [])
+        self._runaways = 0
         self._dates = [index for index, field in enumerate(rule.fields) if field.type == "date"]
 
     def rows(
@@ -95,7 +99,12 @@ class Extractor:
     def _rows_of(self, page: Page, extraction: Extraction | None, health: Health) -> Iterator[tuple[Any, ...]]:
         assert extraction is not None
         if extraction.result is None:
-            health.add_failure(page.url, extraction.error or "")
+            health.add_failure(page.url, error := extraction.error or "")
+            self._runaways += error.endswith(BACKTRACKS)
+            if self._runaways >= _MOST_RUNAWAYS:
+                raise UsageError(
+                    f"{self._rule.name}: {error}, on page after page. Take out the repeat within a repeat."
+                )
             return
         extracted = _decoder.decode(extraction.result)
         health.add(page.crawl, page.run, extracted)

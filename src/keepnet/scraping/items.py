@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from keepnet.helpers.pool import Pool, helpers_for
 from keepnet.page.items import extractor_for
 from keepnet.scraping.extraction import Extractor, columns_of, extract
 from keepnet.scraping.health import Health
 from keepnet.settings.rules import Rule
 from keepnet.store.crawls import crawls_matching
-from keepnet.store.folder import Folder
-from keepnet.store.rules import saved_rules
+from keepnet.store.pages import is_readable, stored
+from keepnet.store.rules import lend_rule, saved_rules
 from keepnet.store.runs import describe_run, runs_of
 from keepnet.store.selection import Selection, select_pages
+from keepnet.store.storage import Storage
 from keepnet.tables.rows import Generated, Rows
 
 
@@ -21,7 +24,7 @@ class Items(Rows):
 
     def __init__(
         self,
-        folder: Folder,
+        storage: Storage,
         rule: Rule,
         selection: Selection,
         *,
@@ -29,40 +32,51 @@ class Items(Rows):
         retry_failed: bool = False,
     ) -> None:
         extractor_for(rule)  # a wrong selector is reported before any page is read
-        select_pages(folder, rule.crawl, selection)
-        self._folder, self._rule, self._selection = folder, rule, selection
+        select_pages(storage, rule.crawl, selection)
+        self._storage, self._rule, self._selection = storage, rule, selection
         self._processes, self._retry_failed = processes, retry_failed
+        self._lent_as: int | None = None
         self.health = Health(rule)
         super().__init__(Generated(columns_of(rule), self._tuples))
 
     def _tuples(self) -> Iterator[tuple[Any, ...]]:
         rule, selection = self._rule, self._selection
         self.health = Health(rule, _is_history=selection.history)
-        saved = saved_rules(self._folder.db).get(rule.name)
-        # What a rule makes of a page does not depend on which crawl or URLs it is pointed at.
-        is_saved = saved and (saved.rule.fields, saved.rule.each, saved.rule.locale) == (
-            rule.fields,
-            rule.each,
-            rule.locale,
-        )
         with Pool(extract, helpers_for(self._processes)) as pool:
-            extractor = Extractor(self._folder.db, rule, saved.id if saved and is_saved else None, pool)
+            extractor = Extractor(self._storage.db, rule, self._lent_as or self._saved_as(), pool)
             yield from extractor.rows(
-                select_pages(self._folder, rule.crawl, selection),
+                select_pages(self._storage, rule.crawl, selection),
                 self.health,
                 retry_failed=self._retry_failed,
                 has_repeats=selection.history,
             )
 
+    def _saved_as(self) -> int | None:
+        rule, saved = self._rule, saved_rules(self._storage.db).get(self._rule.name)
+        # What a rule makes of a page does not depend on which crawl or URLs it is pointed at.
+        is_alike = saved and replace(saved.rule, crawl=rule.crawl, match=rule.match, key=rule.key) == rule
+        return saved.id if saved and is_alike else None
+
+
+def lent_to_workers(items: Items) -> tuple[int, Iterator[int]]:
+    """The ID by which workers can find the rule, and the captures that it is to run on."""
+    storage, rule = items._storage, items._rule
+    saved = saved_rules(storage.db).get(rule.name)
+    is_saved = saved is not None and saved.rule.match == rule.match and items._saved_as()
+    items._lent_as = saved.id if saved and is_saved else lend_rule(storage.db, rule).id
+    items._retry_failed = False  # they do that
+    pages = filter(is_readable, select_pages(storage, rule.crawl, items._selection))
+    return items._lent_as, (stored(page).capture_id for page in pages)
+
 
 def pages_ahead(items: Items) -> int:
     """About how many pages a pass will go through."""
-    db, selection = items._folder.db, items._selection
+    db, selection = items._storage.db, items._selection
     counts = [
         [
             run.pages
             for saved in runs_of(db, crawl.id)
-            if selection.run in (None, saved.number) and (run := describe_run(items._folder, crawl, saved))
+            if selection.run in (None, saved.number) and (run := describe_run(items._storage, crawl, saved))
         ]
         for crawl in crawls_matching(db, items._rule.crawl)
     ]

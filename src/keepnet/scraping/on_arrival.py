@@ -2,15 +2,15 @@
 
 import logging
 import threading
-from pathlib import Path
 
-from keepnet.errors import KeepnetError
+from keepnet.errors import KeepnetError, UsageError
 from keepnet.helpers.pool import Pool
 from keepnet.scraping.extraction import Extractor, extract
 from keepnet.scraping.health import Health
 from keepnet.scraping.replay import catch_up
-from keepnet.store.folder import Folder
+from keepnet.store.rule_progress import forget_progress
 from keepnet.store.rules import SavedRule
+from keepnet.store.storage import Storage
 
 log = logging.getLogger("keepnet")
 
@@ -18,7 +18,7 @@ log = logging.getLogger("keepnet")
 class OnArrival:
     """The store is the queue. Whatever is left when a crawl is stopped, the next scrape does."""
 
-    def __init__(self, store: Path, run_id: int, rules: list[SavedRule]) -> None:
+    def __init__(self, store: str, run_id: int, rules: list[SavedRule]) -> None:
         self._store, self._run_id, self._rules = store, run_id, rules
         self.health = [Health(saved.rule) for saved in rules]
         self._pool = Pool(extract, 1)
@@ -44,15 +44,25 @@ class OnArrival:
 
     def _work(self) -> None:
         try:
-            with Folder(self._store) as folder:
+            with Storage(self._store) as storage:
+                for saved in self._rules:
+                    forget_progress(storage.db, saved.id, self._run_id)
+                extractors = {
+                    index: Extractor(storage.db, saved.rule, saved.id, self._pool, inline=0)
+                    for index, saved in enumerate(self._rules)
+                }
                 through, is_last = [0] * len(self._rules), False
                 while not is_last and not self._is_abandoned:
                     self._news.wait()
                     self._news.clear()
                     is_last = self._is_last_round
-                    for index, (saved, health) in enumerate(zip(self._rules, self.health, strict=True)):
-                        extractor = Extractor(folder.db, saved.rule, saved.id, self._pool, inline=0)
-                        through[index] = catch_up(folder, saved, self._run_id, extractor, health, through[index])
+                    for index, extractor in list(extractors.items()):
+                        saved, health = self._rules[index], self.health[index]
+                        try:
+                            through[index] = catch_up(storage, saved, self._run_id, extractor, health, through[index])
+                        except UsageError as error:  # the other rules go on
+                            log.warning("%s", error)
+                            del extractors[index]
         except KeepnetError as error:
             if not self._is_abandoned:
                 log.warning("Saved rules were not run on every page, and the next scrape will do the rest: %s", error)

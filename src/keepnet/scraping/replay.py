@@ -1,18 +1,23 @@
 """Runs a saved rule over every run, so that its items, failures and fill rates are there for all of history."""
 
+from collections.abc import Iterable
+from itertools import count
+
 from keepnet.helpers.pool import Pool, helpers_for
 from keepnet.scraping.extraction import Extractor, extract
 from keepnet.scraping.health import Health
+from keepnet.store.backlog import add_to_backlog
 from keepnet.store.crawls import crawls_matching
-from keepnet.store.folder import Folder
-from keepnet.store.rule_progress import note_progress
+from keepnet.store.pages import Page
+from keepnet.store.rule_progress import add_progress, forget_progress
 from keepnet.store.rules import SavedRule
 from keepnet.store.runs import runs_of
 from keepnet.store.selection import LISTED, pages_of_run
+from keepnet.store.storage import Storage
 
 
 def catch_up(
-    folder: Folder,
+    storage: Storage,
     saved: SavedRule,
     run_id: int,
     extractor: Extractor,
@@ -22,17 +27,35 @@ def catch_up(
     retry_failed: bool = False,
 ) -> int:
     """Takes the rule through a run's pages past `after`, and gives the ID that it came to."""
-    newest: int = folder.db.value("SELECT max(id) FROM capture WHERE run_id = ?", [run_id]) or 0
-    pages = pages_of_run(folder, run_id, f"{LISTED} AND c.id <= {newest}", after)
-    for _ in extractor.rows(pages, health, retry_failed=retry_failed):
-        pass
-    note_progress(folder.db, saved.id, run_id, newest, health.items + health.dropped, health.fill_counts)
+    newest: int = storage.db.value("SELECT max(id) FROM capture WHERE run_id = ?", [run_id]) or 0
+    pages = pages_of_run(storage, run_id, f"{LISTED} AND c.id <= {newest}", after)
+    add_progress(storage.db, saved.id, run_id, *go_through(pages, extractor, health, retry_failed=retry_failed))
     return newest
 
 
-def replay(folder: Folder, saved: SavedRule, *, retry_failed: bool) -> None:
+def go_through(
+    pages: Iterable[Page], extractor: Extractor, health: Health, *, retry_failed: bool
+) -> tuple[int, int, dict[str, int]]:
+    """Gives what it added to the counts of pages, matches and filled fields."""
+    matches, filled, numbers = health.items + health.dropped, health.fill_counts, count()
+    for _ in extractor.rows((page for page, _ in zip(pages, numbers, strict=False)), health, retry_failed=retry_failed):
+        pass
+    added = {name: now - filled[name] for name, now in health.fill_counts.items()}
+    return next(numbers), health.items + health.dropped - matches, added
+
+
+def replay(storage: Storage, saved: SavedRule, *, retry_failed: bool) -> None:
+    """A store that has workers leaves it to them."""
     with Pool(extract, helpers_for(None)) as pool:
-        for crawl in crawls_matching(folder.db, saved.rule.crawl):
-            for run in runs_of(folder.db, crawl.id):
-                extractor = Extractor(folder.db, saved.rule, saved.id, pool)
-                catch_up(folder, saved, run.id, extractor, Health(saved.rule), 0, retry_failed=retry_failed)
+        for crawl in crawls_matching(storage.db, saved.rule.crawl):
+            for run in runs_of(storage.db, crawl.id):
+                forget_progress(storage.db, saved.id, run.id)
+                if storage.broker:
+                    sql = f"SELECT id FROM capture c WHERE run_id = :run AND id > :after AND {LISTED} ORDER BY id"
+                    for rows in storage.db.batches(sql, {"run": run.id}):
+                        add_to_backlog(
+                            storage.db, [saved.id], run.id, [row[0] for row in rows], retry_failed=retry_failed
+                        )
+                    continue
+                extractor = Extractor(storage.db, saved.rule, saved.id, pool)
+                catch_up(storage, saved, run.id, extractor, Health(saved.rule), 0, retry_failed=retry_failed)

@@ -2,37 +2,39 @@
 
 from keepnet.page.links import unpack_links
 from keepnet.records import Standing
-from keepnet.store.captures import Capture, add_capture, previous_capture
+from keepnet.store.captures import Capture, add_captures, previous_capture
 from keepnet.store.database import Database
+from keepnet.store.urls import find_urls
 from keepnet.store.visits import Visits
 
 
 def mark_absences(db: Database, crawl_id: int, run_id: int, at: int) -> None:
-    missing = {
-        url_id
-        for (url_id,) in db.rows(
-            """
-            SELECT url_id FROM (SELECT url_id, standing, max(at) AS at FROM capture
-                WHERE crawl_id = :crawl AND standing != :aside GROUP BY url_id) last
-            WHERE standing != :gone AND NOT EXISTS (
-                SELECT 1 FROM visit JOIN capture ON capture.id = capture_id
-                WHERE visit.run_id = :run AND visit.url_id = last.url_id AND capture.standing != :aside)""",
+    newest = (
+        "SELECT standing FROM capture n WHERE n.crawl_id = :crawl AND n.url_id = known.url_id AND standing != :aside "
+        "ORDER BY at DESC LIMIT 1"
+    )
+    reached = (
+        "SELECT standing FROM visit JOIN capture ON capture.id = capture_id "
+        "WHERE visit.run_id = :run AND visit.url_id = known.url_id"
+    )
+    missing = set(
+        db.column(
+            "SELECT url_id FROM (SELECT DISTINCT url_id FROM capture WHERE crawl_id = :crawl) known "
+            f"WHERE coalesce(({reached}), :aside) = :aside AND ({newest}) != :gone",
             {"crawl": crawl_id, "run": run_id, "aside": Standing.ASIDE, "gone": Standing.GONE},
         )
-    }
+    )
     visits = Visits(db, run_id)
     hidden = [visit.url_id for visit in visits.troubled()] if missing else []
     walked = set(hidden)
     missing -= walked
     while hidden and missing:
-        for url in _led_to(db, crawl_id, run_id, hidden.pop()):
-            url_id, visit = visits.find(url)
-            if url_id is not None and url_id not in walked and visit is None:
-                walked.add(url_id)
-                missing.discard(url_id)
-                hidden.append(url_id)
-    for url_id in sorted(missing):
-        add_capture(db, crawl_id, run_id, url_id, Capture(at, at, Standing.GONE, None))
+        led_to = set(find_urls(db, _led_to(db, crawl_id, run_id, hidden.pop())).values()) - walked
+        unvisited = led_to - visits.get_all(led_to).keys()
+        walked |= unvisited
+        missing -= unvisited
+        hidden += unvisited
+    add_captures(db, crawl_id, run_id, ((url_id, Capture(at, at, Standing.GONE, None)) for url_id in sorted(missing)))
 
 
 def _led_to(db: Database, crawl_id: int, run_id: int, url_id: int) -> list[str]:

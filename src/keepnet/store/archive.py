@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from isal import isal_zlib
 
-from keepnet.errors import StoreError
+from keepnet.errors import DamageError
 from keepnet.page.decoding import Decoded
 from keepnet.page.headers import parse_head
 from keepnet.records import PIECE
+from keepnet.store import s3
+from keepnet.store.places import is_s3
 from keepnet.store.warc import GZIP
 
 _BLANK = b"\r\n\r\n"
@@ -22,20 +24,26 @@ class Location(NamedTuple):
 
     def raw(self) -> Iterator[bytes]:
         """The gzip member, as it lies in the segment."""
+        left = self.length
         try:
-            with Path(self.path).open("rb", buffering=0) as file:
-                file.seek(self.start)
-                left = self.length
-                while left:
-                    if not (piece := file.read(min(left, PIECE))):
-                        raise self.damage("the file ends early")
-                    left -= len(piece)
-                    yield piece
+            for piece in (s3.read if is_s3(self.path) else _read_file)(*self):
+                left -= len(piece)
+                yield piece
         except OSError as error:
             raise self.damage(error.strerror or str(error)) from error
+        if left:
+            raise self.damage("the segment ends early")
 
-    def damage(self, cause: str) -> StoreError:
-        return StoreError(f"Can't read {self.path} at byte {self.start}: {cause}. `keepnet verify` names the pages.")
+    def damage(self, cause: str) -> DamageError:
+        return DamageError(f"Can't read {self.path} at byte {self.start}: {cause}. `keepnet verify` names the pages.")
+
+
+def _read_file(path: str, start: int, length: int) -> Iterator[bytes]:
+    with Path(path).open("rb", buffering=0) as file:
+        file.seek(start)
+        while length and (piece := file.read(min(length, PIECE))):
+            length -= len(piece)
+            yield piece
 
 
 class Record:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from keepnet.page.links import unpack_links
 from keepnet.store.database import Database
-from keepnet.store.folder import Folder
 from keepnet.store.pages import Page, pages_with_ids, stored
 from keepnet.store.selection import LISTED
+from keepnet.store.storage import Storage
 from keepnet.store.urls import find_url
 
 PAGE_SIZE = 50
@@ -28,15 +28,15 @@ class Leaf(NamedTuple):
     before: int | None  # where the next leaf starts; None at the end
 
 
-def search(folder: Folder, wanted: Filter, before: int | None) -> Leaf:
+def search(storage: Storage, wanted: Filter, before: int | None) -> Leaf:
     """The newest first."""
-    db = folder.db
+    db = storage.db
     runs = "SELECT id FROM run WHERE crawl_id = coalesce(:crawl, crawl_id) AND number = coalesce(:run, number)"
     given: dict[str, object] = {"crawl": wanted.crawl_id, "run": wanted.run, "outcome": wanted.outcome}
     conditions = [LISTED, f"+c.run_id IN ({runs})"] + ["c.outcome = :outcome"] * bool(wanted.outcome)
     if wanted.status:
         given["status"] = wanted.status.lower().replace("x", "_")
-        conditions.append("c.status LIKE :status")
+        conditions.append("CAST(c.status AS TEXT) LIKE :status")
     spans = db.rows(
         "SELECT (SELECT min(id) FROM capture WHERE run_id = r.id), "
         f"(SELECT max(id) FROM capture WHERE run_id = r.id) FROM ({runs}) r",
@@ -49,7 +49,7 @@ def search(folder: Folder, wanted: Filter, before: int | None) -> Leaf:
         sql = f"SELECT c.id FROM crawl CROSS JOIN capture c ON c.crawl_id = crawl.id AND c.url_id = {url_id}"
         conditions.append(f"+c.id <= {high}")
         return _leaf(
-            folder,
+            storage,
             [
                 row[0]
                 for row in db.rows(
@@ -73,7 +73,7 @@ def search(folder: Folder, wanted: Filter, before: int | None) -> Leaf:
         high -= _STRIDE
         if time.monotonic() > deadline:
             break
-    return _leaf(folder, ids, high + 1 if high >= low else None)
+    return _leaf(storage, ids, high + 1 if high >= low else None)
 
 
 def linking_to(db: Database, page: Page, after: int) -> tuple[list[tuple[int, str]], int | None]:
@@ -95,6 +95,6 @@ def linking_to(db: Database, page: Page, after: int) -> tuple[list[tuple[int, st
     return found, None
 
 
-def _leaf(folder: Folder, ids: list[int], before: int | None) -> Leaf:
+def _leaf(storage: Storage, ids: list[int], before: int | None) -> Leaf:
     shown = ids[:PAGE_SIZE]
-    return Leaf(pages_with_ids(folder, shown)[::-1], shown[-1] if len(ids) > PAGE_SIZE else before)
+    return Leaf(pages_with_ids(storage, shown)[::-1], shown[-1] if len(ids) > PAGE_SIZE else before)

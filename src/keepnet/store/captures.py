@@ -1,5 +1,7 @@
 """Captures: what one URL answered at one time."""
 
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -7,11 +9,12 @@ import msgspec
 from keepnet.page.headers import location_of
 from keepnet.page.links import Links, unpack_links
 from keepnet.records import Content, Fault, Kind, Outcome, Response, Standing, is_redirect, is_trouble
-from keepnet.store.database import Database, Row, marks
+from keepnet.store.database import Database, Row
+from keepnet.store.tallies import NEW_BYTES, add_to_tally, ending_name
 from keepnet.store.warc import Original
 
 
-class Capture(msgspec.Struct):
+class Capture(msgspec.Struct, gc=False):
     at: int  # its place in history
     fetched_at: int  # when the server was last asked; earlier than `at` for a cached page
     standing: str
@@ -46,7 +49,6 @@ class Previous(NamedTuple):
 OWN_FRAGMENT = "to an anchor"  # the detail of a redirect that overrides its link's fragment
 _COLUMNS = Capture.__struct_fields__
 _LISTED = ", ".join(f"c.{name}" for name in _COLUMNS)
-_INSERT = f"INSERT INTO capture (crawl_id, run_id, url_id, {', '.join(_COLUMNS)}) VALUES ({marks(len(_COLUMNS) + 3)})"
 _REPLAYABLE = f"""
     SELECT {_LISTED}, warc_id, date, payload_digest, content.digest, truncated, signature, packed FROM capture c
     LEFT JOIN record ON record.id = body_id AND NOT is_lost LEFT JOIN content ON content.id = content_id
@@ -86,12 +88,33 @@ def capture_of(response: Response) -> Capture:
     return capture
 
 
-def add_capture(db: Database, crawl_id: int, run_id: int, url_id: int, capture: Capture) -> int:
-    return db.insert(_INSERT, (crawl_id, run_id, url_id, *msgspec.structs.astuple(capture)))
+def add_captures(db: Database, crawl_id: int, run_id: int, captures: Iterable[tuple[int, Capture]]) -> Sequence[int]:
+    """Each comes with its URL's ID. They are not tallied here, since only the caller knows their sizes."""
+    rows = [(crawl_id, run_id, url_id, *msgspec.structs.astuple(capture)) for url_id, capture in captures]
+    return db.add("capture", f"crawl_id, run_id, url_id, {', '.join(_COLUMNS)}", rows)
 
 
-def drop_capture(db: Database, capture_id: int) -> None:
-    db.execute("DELETE FROM capture WHERE id = ?", [capture_id])
+def update_capture(db: Database, capture_id: int, capture: Capture) -> None:
+    sql = f"UPDATE capture SET {', '.join(f'{name} = ?' for name in _COLUMNS)} WHERE id = ?"
+    db.execute(sql, [*msgspec.structs.astuple(capture), capture_id])
+
+
+def tally_captures(db: Database, run_id: int, sized: Iterable[tuple[Capture, int]], sign: int = 1) -> None:
+    changes: Counter[str] = Counter()
+    for capture, size in sized:
+        if capture.standing in (Standing.ANSWER, Standing.TROUBLE):
+            changes[ending_name(capture.outcome, capture.status, capture.error)] += sign
+            changes[NEW_BYTES] += sign * size * (capture.outcome == Outcome.FETCHED)
+    add_to_tally(db, run_id, changes)
+
+
+def drop_captures(db: Database, run_id: int, capture_ids: Collection[int]) -> list[Capture]:
+    sql = f"SELECT {_LISTED}, size FROM capture c LEFT JOIN content ON content.id = content_id WHERE c.id IN"
+    dropped = [(Capture(*row[:-1]), row[-1] or 0) for row in db.rows_for(sql, capture_ids)]
+    tally_captures(db, run_id, dropped, -1)
+    for capture_id in capture_ids:
+        db.execute("DELETE FROM capture WHERE id = ?", [capture_id])
+    return [capture for capture, _ in dropped]
 
 
 def get_capture(db: Database, capture_id: int | None) -> Capture | None:
@@ -115,18 +138,15 @@ def _replayable(row: Row | None) -> Previous | None:
     return Previous(Capture(*row[: len(_COLUMNS)]), original, digest, bool(truncated), signature, packed)
 
 
-def content_id_of(db: Database, content: Content) -> int:
-    known: int | None = db.value("SELECT id FROM content WHERE digest = ?", [content.digest])
-    return known or db.insert(f"INSERT INTO content VALUES (NULL, {marks(8)})", msgspec.structs.astuple(content))
+def add_contents(db: Database, contents: Iterable[Content]) -> dict[bytes, int]:
+    """Their IDs by digest, whether they are new or not."""
+    distinct = {content.digest: msgspec.structs.astuple(content) for content in contents}
+    return db.add_by_digest("content", ", ".join(Content.__struct_fields__), list(distinct.values()))
 
 
 def get_content(db: Database, content_id: int | None) -> Content | None:
     row = db.row("SELECT * FROM content WHERE id = ?", [content_id])
     return Content(row[1], Kind(row[2]), *row[3:]) if row else None
-
-
-def add_links(db: Database, signature: str, packed: bytes) -> int:
-    return db.insert("INSERT INTO links VALUES (NULL, ?, ?)", (signature, packed))
 
 
 def get_links(db: Database, links_id: int | None) -> Links | None:

@@ -1,5 +1,6 @@
 """A catch is a response that has been read and packed, and is ready to be saved. Crawls and imports both save them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -7,10 +8,10 @@ from msgspec.structs import replace
 
 from keepnet.page.reading import ReadingRules, read
 from keepnet.records import Content, Outcome, Response
-from keepnet.store.captures import Capture, Previous, add_links, content_id_of
-from keepnet.store.database import Database
-from keepnet.store.segments import Placed, SegmentWriter
+from keepnet.store.captures import Capture, Previous, add_captures, add_contents, tally_captures
+from keepnet.store.database import Database, Row
 from keepnet.store.warc import Member, Original, conversion_of, member_for
+from keepnet.store.writer import SegmentWriter
 
 
 class Job(NamedTuple):
@@ -26,6 +27,7 @@ class Packed(NamedTuple):
     links: bytes | None = None
     is_shell: bool = False
     asks_password: bool = False
+    limit: str | None = None
 
 
 def pack(job: Job) -> Packed:
@@ -51,36 +53,58 @@ class Catch(Struct):
     rendered: Member | None = None
     content: Content | None = None
     links: bytes | None = None
-    _placed: list[Placed] = []
+    records: list[Row] = []  # once it is written: the raw response's row, then the rendered page's
+
+    @property
+    def size(self) -> int:
+        return self.content.size if self.content else 0
 
     def take(self, packed: Packed) -> None:
         self.raw, self.content, self.links = packed.member, packed.content, packed.links
+        self.capture.detail = self.capture.detail or packed.limit
 
     def write(self, writer: SegmentWriter) -> None:
-        self._placed = [writer.append(member.pieces()) for member in (self.raw, self.rendered) if member]
-
-    def register(self, db: Database, writer: SegmentWriter) -> Capture:
-        """Within the transaction: adds all rows but the capture's own, and fills in their IDs."""
-        capture, previous = self.capture, self.previous
+        """Ends the making of a catch. Its bytes are let go, since many may wait for one commit."""
+        capture, previous, content = self.capture, self.previous, self.content
+        is_same = previous and content and previous.content_digest == content.digest
+        if previous and is_same and previous.capture.status == capture.status and capture.outcome == Outcome.FETCHED:
+            capture.outcome = Outcome.UNCHANGED
         if self.raw is not None:
-            capture.record_id = writer.register(self.raw, self._placed[0])
-            capture.body_id = previous.capture.body_id if previous and self.raw.is_revisit else capture.record_id
-        if self.rendered is not None:
-            capture.rendered_id = writer.register(self.rendered, self._placed[-1])
-        if self.content is not None:
-            capture.content_id = content_id_of(db, self.content)
-            is_same = previous and (previous.content_digest, previous.capture.status) == (
-                self.content.digest,
-                capture.status,
-            )
-            if is_same and capture.outcome == Outcome.FETCHED:
-                capture.outcome = Outcome.UNCHANGED
-        if self.links is not None:
-            is_known = previous and (previous.signature, previous.packed_links) == (self.signature, self.links)
-            capture.links_id = (
-                previous.capture.links_id if previous and is_known else add_links(db, self.signature, self.links)
-            )
-        return capture
+            capture.body_id = previous.capture.body_id if previous and self.raw.is_revisit else None
+        self.records = [
+            (*writer.append(member.pieces()), *member[:3]) for member in (self.raw, self.rendered) if member
+        ]
+        self.raw = self.rendered = None
+
+    def _has_new_links(self) -> bool:
+        previous = self.previous
+        if previous and (previous.signature, previous.packed_links) == (self.signature, self.links):
+            self.capture.links_id = previous.capture.links_id
+            return False
+        return self.links is not None
+
+
+def save_catches(db: Database, crawl_id: int, run_id: int, caught: Sequence[tuple[int, Catch]]) -> Sequence[int]:
+    """Within the transaction that commits their records. Each comes with its URL's ID; gives the captures' IDs."""
+    catches = [catch for _, catch in caught]
+    content_ids = add_contents(db, (catch.content for catch in catches if catch.content))
+    records = [row for catch in catches for row in catch.records]
+    record_ids = iter(db.add("record", "segment_id, start, length, warc_id, date, payload_digest", records))
+    for catch in catches:
+        capture = catch.capture
+        if catch.records:
+            capture.record_id = next(record_ids)
+            capture.body_id = capture.body_id or capture.record_id
+        if len(catch.records) > 1:
+            capture.rendered_id = next(record_ids)
+        if catch.content:
+            capture.content_id = content_ids[catch.content.digest]
+    linking = [catch for catch in catches if catch._has_new_links()]
+    links_ids = db.add("links", "signature, packed", [(catch.signature, catch.links) for catch in linking])
+    for catch, links_id in zip(linking, links_ids, strict=True):
+        catch.capture.links_id = links_id
+    tally_captures(db, run_id, ((catch.capture, catch.size) for catch in catches))
+    return add_captures(db, crawl_id, run_id, ((url_id, catch.capture) for url_id, catch in caught))
 
 
 def repeat_of(previous: Previous, outcome: Outcome, at: int) -> Catch:

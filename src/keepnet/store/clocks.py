@@ -1,60 +1,98 @@
-"""One clock for each host, shared by every process that uses the store.
+"""One clock for each host, shared by every process and machine that uses the store. Losing them loses no page.
 
-They live in a file of their own, so that no long transaction delays a request. Losing it loses nothing.
+In a folder they have a file of their own, so that no long transaction delays a request.
 """
 
+import time
 from pathlib import Path
+from typing import NamedTuple
 
 from keepnet.errors import StoreError
-from keepnet.store.database import Database
+from keepnet.store.database import IF_NEW, Database
+from keepnet.store.sqlite import Sqlite
+from keepnet.store.storage import Storage
 
+TABLE = "host (name TEXT PRIMARY KEY, last_at DOUBLE PRECISION, next_at DOUBLE PRECISION, slowdown DOUBLE PRECISION)"
 # A time further ahead than this comes from a system clock that has since been set back.
 _HORIZON = 86400.0
+_SLOWDOWN_LASTS = 600.0
+_REMEMBERED = 10_000
+
+
+class _Clock(NamedTuple):
+    last_at: float
+    next_at: float
+    slowdown: float  # the gap that a host which throttles has earned
+
+
+class Turn(NamedTuple):
+    due: float | None  # when to ask again; None if the turn was taken
+    slowdown: float = 0
+
+
+def eased(slowdown: float) -> float:
+    return slowdown * 0.8 if slowdown > 0.02 else 0
 
 
 class Clocks:
-    """Times here are seconds since 1970."""
+    """Times here are seconds since 1970 on this machine. The table has the database's."""
 
-    def __init__(self, store: Path) -> None:
-        path = store / "clocks.db"
-        try:
-            self._db = _open(path)
-        except StoreError as error:
-            if "damaged" not in str(error):
-                raise
-            for part in store.glob("clocks.db*"):
-                part.unlink(missing_ok=True)
-            self._db = _open(path)
+    def __init__(self, storage: Storage) -> None:
+        self._is_own = storage.folder is not None
+        self._db = _open(storage.folder) if storage.folder else storage.db
+        self._offset = 0.0 if self._is_own else self._db.now() / 1000 - time.time()
+        self._seen: dict[str, _Clock] = {}
 
-    def take(self, host: str, now: float, interval: float) -> float | None:
-        """Takes the host's next turn, or says when to ask again."""
-        with self._db.transaction():
-            row = self._db.row("SELECT last_at, next_at FROM host WHERE name = ?", [host])
-            due = max(row[0] + interval, row[1]) if row and row[0] < now + 60 and row[1] < now + _HORIZON else 0.0
+    def take(self, host: str, now: float, interval: float) -> Turn:
+        """One statement as a rule: the row is changed only if it is as it was last seen."""
+        now += self._offset
+        if len(self._seen) > _REMEMBERED:
+            self._seen.clear()
+        while True:
+            seen = self._seen.get(host) or self._read(host)
+            is_sane = seen.last_at < now + 60 and seen.next_at < now + _HORIZON
+            slowdown = seen.slowdown if now < seen.next_at + _SLOWDOWN_LASTS else 0
+            due = max(seen.last_at + interval, seen.next_at) if is_sane else 0.0
             if due > now:
-                return float(due)
+                return Turn(due - self._offset, slowdown)
             # A timer that fires a little late must not lower the rate.
             turn = max(due, now - min(interval / 4, 0.002))
-            self._db.execute("INSERT OR REPLACE INTO host VALUES (?, ?, ?)", [host, turn, turn + interval])
-        return None
+            new = _Clock(turn, turn + max(interval, slowdown), eased(slowdown))
+            if self._db.execute(
+                "UPDATE host SET last_at = ?, next_at = ?, slowdown = ? "
+                "WHERE name = ? AND last_at = ? AND next_at = ? AND slowdown = ?",
+                [*new, host, *seen],
+            ):
+                self._seen[host] = new
+                return Turn(None, new.slowdown)
+            del self._seen[host]
 
-    def hold(self, host: str, until: float) -> None:
-        self._db.execute(
-            "INSERT INTO host VALUES (?, 0, ?) "
-            "ON CONFLICT (name) DO UPDATE SET next_at = max(next_at, excluded.next_at)",
-            [host, until],
-        )
+    def hold(self, host: str, until: float, slowdown: float) -> None:
+        """For a host that has throttled a request."""
+        sql = "UPDATE host SET next_at = greatest(next_at, ?), slowdown = ? WHERE name = ?"
+        self._db.execute(sql, [until + self._offset, slowdown, host])
 
     def close(self) -> None:
-        self._db.close()
+        if self._is_own:
+            self._db.close()
+
+    def _read(self, host: str) -> _Clock:
+        while not (row := self._db.row("SELECT last_at, next_at, slowdown FROM host WHERE name = ?", [host])):
+            self._db.execute(f"INSERT INTO host VALUES (?, 0, 0, 0) {IF_NEW}", [host])
+        self._seen[host] = _Clock(*row)
+        return self._seen[host]
 
 
-def _open(path: Path) -> Database:
-    db = Database(path)
+def _open(folder: Path, *, may_replace: bool = True) -> Database:
+    db = Sqlite(folder / "clocks.db")
     try:
         db.use_write_ahead_log("OFF")
-        db.execute("CREATE TABLE IF NOT EXISTS host (name TEXT PRIMARY KEY, last_at REAL, next_at REAL) WITHOUT ROWID")
-    except StoreError:
+        db.execute(f"CREATE TABLE IF NOT EXISTS {TABLE} WITHOUT ROWID")
+    except StoreError as error:
         db.close()
-        raise
+        if "damaged" not in str(error) or not may_replace:
+            raise
+        for part in folder.glob("clocks.db*"):
+            part.unlink(missing_ok=True)
+        return _open(folder, may_replace=False)
     return db

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from keepnet import clock
 from keepnet.errors import NotFoundError, did_you_mean
-from keepnet.store.database import Database
+from keepnet.store.database import Database, overwriting
 
 CRAWL, CHECK = "crawl", "check"
 
@@ -62,19 +62,18 @@ def crawl_named(db: Database, name: str) -> SavedCrawl:
 
 
 def save_crawl(db: Database, kind: str, name: str, urls: list[str], settings: dict[str, Any]) -> SavedCrawl:
-    db.execute(
-        "INSERT INTO crawl (kind, name, urls, settings) VALUES (?, ?, ?, ?) "
-        "ON CONFLICT (kind, name) DO UPDATE SET urls = excluded.urls, settings = excluded.settings",
-        [kind, name, json.dumps(urls), json.dumps(settings)],
-    )
+    row = [json.dumps(urls), json.dumps(settings), kind, name]
+    if not db.execute("UPDATE crawl SET urls = ?, settings = ? WHERE kind = ? AND name = ?", row):
+        db.put("crawl", "urls, settings, kind, name", [row], overwriting("kind, name", "urls, settings"))
     return _select(db, "kind = ? AND name = ?", [kind, name])[0]
 
 
 def set_schedule(db: Database, crawl_id: int, schedule: str | None, timezone: str | None) -> None:
     """A new schedule counts from now."""
     db.execute(
-        "UPDATE crawl SET schedule = :schedule, timezone = :zone, due_at = max(coalesce(due_at, 0), :now) "
-        "WHERE id = :id AND (schedule IS NOT :schedule OR timezone IS NOT :zone)",
+        "UPDATE crawl SET schedule = :schedule, timezone = :zone, due_at = greatest(coalesce(due_at, 0), :now) "
+        "WHERE id = :id AND (coalesce(schedule, '') != coalesce(:schedule, '') "
+        "OR coalesce(timezone, '') != coalesce(:zone, ''))",
         {"schedule": schedule, "zone": timezone, "now": clock.now(), "id": crawl_id},
     )
 

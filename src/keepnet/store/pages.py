@@ -12,8 +12,8 @@ from keepnet.page.selectors import Selector, xpath_values
 from keepnet.records import Kind, Use, is_success
 from keepnet.store.archive import Location, Record
 from keepnet.store.database import Row, id_list
-from keepnet.store.folder import Folder
 from keepnet.store.segments import path_of
+from keepnet.store.storage import Storage
 
 PAGE_COLUMNS = """
     c.id, c.url_id, c.content_id, c.links_id, c.at, c.last_modified, content.kind, s.place, s.name, r.start, r.length,
@@ -85,13 +85,13 @@ class Page:
     redirect: str | None
     error: str | None
 
-    def __init__(self, folder: Folder, row: Row) -> None:
+    def __init__(self, storage: Storage, row: Row) -> None:
         (self.crawl, self.run, self.url, self.outcome, self.status, self.title, self.text_len) = row[15:22]
         (self.elapsed_ms, self.depth, self.parent, self.content_type, self.encoding, self.size) = row[22:28]
         self.truncated, self.fetched_at = bool(row[28]), clock.to_datetime(row[29])
         self.redirect, self.error = row[30:32]
-        raw = Location(path_of(folder, row[7], row[8]), row[9], row[10]) if row[8] else None
-        rendered = Location(path_of(folder, row[11], row[12]), row[13], row[14]) if row[12] else None
+        raw = Location(path_of(storage, row[7], row[8]), row[9], row[10]) if row[8] else None
+        rendered = Location(path_of(storage, row[11], row[12]), row[13], row[14]) if row[12] else None
         body = Body(self.url, Kind(row[6] or Kind.OTHER), self.encoding, self.size or 0, rendered or raw)
         self._stored = Stored._make((*row[:6], raw, body, bool(row[32])))
 
@@ -171,6 +171,6 @@ def _followed_links(document: Document) -> list[str]:
     return list(dict.fromkeys(url for group in groups if group.use is not Use.MENTION for url in group.urls))
 
 
-def pages_with_ids(folder: Folder, capture_ids: Iterable[int]) -> list[Page]:
+def pages_with_ids(storage: Storage, capture_ids: Iterable[int]) -> list[Page]:
     sql = f"{SELECT_PAGES} WHERE c.id IN ({id_list(capture_ids)}) ORDER BY c.id"
-    return [Page(folder, row) for row in folder.db.rows(sql)]
+    return [Page(storage, row) for row in storage.db.rows(sql)]

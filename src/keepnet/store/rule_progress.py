@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from keepnet.store.crawls import crawls_covered
-from keepnet.store.database import Database
+from keepnet.store.database import Database, overwriting
 from keepnet.store.rules import SavedRule
 from keepnet.store.runs import last_run
-from keepnet.store.selection import LISTED
+from keepnet.store.tallies import tally_of
+
+_COUNTS = "pages, matches, filled"
 
 
 class Fill(NamedTuple):
@@ -19,27 +21,29 @@ class Fill(NamedTuple):
     filled: dict[str, int]
 
 
-def note_progress(
-    db: Database, rule_id: int, run_id: int, capture_id: int, matches: int, filled: Mapping[str, int]
-) -> None:
-    db.execute(
-        "INSERT OR REPLACE INTO rule_progress VALUES (?, ?, ?, ?, ?)",
-        [rule_id, run_id, capture_id, matches, json.dumps(filled)],
-    )
+def add_progress(db: Database, rule_id: int, run_id: int, pages: int, matches: int, filled: Mapping[str, int]) -> None:
+    with db.transaction(f"rule-{rule_id}"):
+        before = db.row(f"SELECT {_COUNTS} FROM rule_progress WHERE rule_id = ? AND run_id = ?", [rule_id, run_id])
+        if before:
+            earlier = json.loads(before[2])
+            pages, matches = pages + before[0], matches + before[1]
+            filled = {name: count + earlier.get(name, 0) for name, count in filled.items()}
+        row = (rule_id, run_id, pages, matches, json.dumps(filled))
+        db.put("rule_progress", f"rule_id, run_id, {_COUNTS}", [row], overwriting("rule_id, run_id", _COUNTS))
+
+
+def forget_progress(db: Database, rule_id: int, run_id: int) -> None:
+    """Before a pass that starts from the run's first page."""
+    for table in ("rule_progress", "backlog"):
+        db.execute(f"DELETE FROM {table} WHERE rule_id = ? AND run_id = ?", [rule_id, run_id])
 
 
 def backlog_of(db: Database, saved: SavedRule) -> int:
     """Pages of each crawl's newest run that the rule has not been through."""
-    crawls = crawls_covered(db, saved.rule.crawl or None)
     backlog = 0
-    for run in filter(None, (last_run(db, crawl.id) for crawl in crawls)):
-        through = db.value("SELECT capture_id FROM rule_progress WHERE rule_id = ? AND run_id = ?", [saved.id, run.id])
-        if through is None:
-            backlog += db.value("SELECT done FROM run WHERE id = ?", [run.id])
-        else:
-            backlog += db.value(
-                f"SELECT count(*) FROM capture c WHERE run_id = ? AND id > ? AND {LISTED}", [run.id, through]
-            )
+    for run in filter(None, (last_run(db, crawl.id) for crawl in crawls_covered(db, saved.rule.crawl or None))):
+        through = db.value("SELECT pages FROM rule_progress WHERE rule_id = ? AND run_id = ?", [saved.id, run.id])
+        backlog += max(0, tally_of(db, run.id).progress.done - (through or 0))
     return backlog
 
 

@@ -1,5 +1,6 @@
-"""Saved rules in immutable versions, and what each version has made of each page."""
+"""Saved rules, in immutable versions."""
 
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 import msgspec
@@ -7,6 +8,9 @@ import msgspec
 from keepnet import clock
 from keepnet.settings.rules import Rule
 from keepnet.store.database import Database
+from keepnet.store.urls import digest_of
+
+_LOAN = 7 * 86_400_000  # for which the work on an unsaved rule waits to be collected
 
 
 class SavedRule(NamedTuple):
@@ -17,7 +21,10 @@ class SavedRule(NamedTuple):
 
 def saved_rules(db: Database) -> dict[str, SavedRule]:
     """The newest version of each."""
-    rows = db.rows("SELECT name, id, max(version), definition FROM rule GROUP BY name ORDER BY name")
+    rows = db.rows(
+        "SELECT name, id, version, definition FROM rule WHERE version = "
+        "(SELECT max(version) FROM rule later WHERE later.name = rule.name) AND version > 0 ORDER BY name"
+    )
     return {
         name: SavedRule(rule_id, version, msgspec.json.decode(text, type=Rule)) for name, rule_id, version, text in rows
     }
@@ -30,16 +37,38 @@ def save_rule(db: Database, rule: Rule) -> SavedRule:
         if newest is not None and newest.rule == rule:
             return newest
         version = newest.version + 1 if newest else 1
-        definition = msgspec.json.encode(rule).decode()
         # Items can always be made again from the archive, so only the newest version's are kept.
         _forget_work(db, rule.name)
-        return SavedRule(
-            db.insert(
-                "INSERT INTO rule VALUES (NULL, ?, ?, ?, ?, NULL)", [rule.name, version, definition, clock.now()]
-            ),
-            version,
-            rule,
-        )
+        return SavedRule(_add(db, rule.name, version, rule), version, rule)
+
+
+def lend_rule(db: Database, rule: Rule) -> SavedRule:
+    """An unsaved rule, put where workers can find it. It has version 0, and a name that no saved rule can have."""
+    name = "~" + digest_of(msgspec.json.encode(rule).decode()).hex()
+    with db.transaction():
+        for stale in db.column("SELECT name FROM rule WHERE version = 0 AND saved_at < ?", [clock.now() - _LOAN]):
+            delete_rule(db, stale)
+        rule_id = db.value("SELECT id FROM rule WHERE name = ?", [name]) or _add(db, name, 0, rule)
+    return SavedRule(rule_id, 0, rule)
+
+
+def take_back_rule(db: Database, rule_id: int) -> None:
+    for name in db.column("SELECT name FROM rule WHERE id = ? AND version = 0", [rule_id]):
+        delete_rule(db, name)
+
+
+def rule_with_id(db: Database, rule_id: int) -> SavedRule | None:
+    row = db.row("SELECT version, definition FROM rule WHERE id = ?", [rule_id])
+    return SavedRule(rule_id, row[0], msgspec.json.decode(row[1], type=Rule)) if row else None
+
+
+def rules_for_crawl(db: Database, crawl: str) -> list[SavedRule]:
+    return [saved for saved in saved_rules(db).values() if fnmatchcase(crawl, saved.rule.crawl or "*")]
+
+
+def _add(db: Database, name: str, version: int, rule: Rule) -> int:
+    sql = "INSERT INTO rule (name, version, definition, saved_at) VALUES (?, ?, ?, ?)"
+    return db.insert(sql, [name, version, msgspec.json.encode(rule).decode(), clock.now()])
 
 
 def delete_rule(db: Database, name: str) -> None:
@@ -65,54 +94,5 @@ def versions_of_rule(db: Database, name: str) -> list[tuple[int, int, Rule]]:
 
 
 def _forget_work(db: Database, name: str) -> None:
-    for table in ("extraction", "rule_progress"):
+    for table in ("extraction", "rule_progress", "backlog"):
         db.execute(f"DELETE FROM {table} WHERE rule_id IN (SELECT id FROM rule WHERE name = ?)", [name])
-
-
-Key = tuple[int, int]  # content and URL: relative links make items depend on both
-
-
-class Extraction(NamedTuple):
-    result: bytes | None
-    error: str | None
-
-
-class Extractions:
-    """A saved rule's work is kept in the store. An unsaved rule's is kept only while this object lives."""
-
-    _BATCH = 200
-
-    def __init__(self, db: Database, rule_id: int | None) -> None:
-        self._db, self._rule_id = db, rule_id or 0
-        self._is_scratch = rule_id is None
-        if self._is_scratch:
-            self._db = db.scratch()
-            self._db.execute(
-                "CREATE TABLE extraction (rule_id, content_id, url_id, result, error, "
-                "UNIQUE (rule_id, content_id, url_id))"
-            )
-        self._unsaved: dict[Key, Extraction] = {}
-
-    def get(self, key: Key) -> Extraction | None:
-        if key in self._unsaved:
-            return self._unsaved[key]
-        sql = "SELECT result, error FROM extraction WHERE rule_id = ? AND content_id = ? AND url_id = ?"
-        row = self._db.row(sql, (self._rule_id, *key))
-        return Extraction(*row) if row else None
-
-    def put(self, key: Key, extraction: Extraction) -> None:
-        self._unsaved[key] = extraction
-        if len(self._unsaved) >= self._BATCH:
-            self.flush()
-
-    def flush(self) -> None:
-        if rows := [(self._rule_id, *key, *extraction) for key, extraction in self._unsaved.items()]:
-            with self._db.transaction():
-                self._db.execute_many("INSERT OR REPLACE INTO extraction VALUES (?, ?, ?, ?, ?)", rows)
-            self._unsaved.clear()
-
-    def close(self) -> None:
-        if self._is_scratch:
-            self._db.close()
-        else:
-            self.flush()

@@ -9,11 +9,14 @@ import msgspec
 
 from keepnet import clock
 from keepnet.errors import NotFoundError
-from keepnet.records import Outcome, Skip, Standing, is_success
+from keepnet.records import Skip, Standing, is_success
 from keepnet.store.crawls import SavedCrawl
-from keepnet.store.database import Database
-from keepnet.store.folder import Folder
-from keepnet.store.visits import State, Via
+from keepnet.store.database import NO_LIMIT, Database
+from keepnet.store.storage import Storage
+from keepnet.store.tallies import NEW_BYTES, UNLINKED, tally_of
+
+# Their rows matter only while a run is unfinished.
+WORKING_TABLES = ("trap_budget", "run_host", "suspect", "robots")
 
 
 class SavedRun(NamedTuple):
@@ -28,7 +31,11 @@ class SavedRun(NamedTuple):
     finished_at: int | None
     stopped_by: str | None
     is_complete: bool
-    tally: str | None
+    is_partial: bool  # narrower than the saved crawl, so what it misses is not gone
+    earlier_limit: str | None  # what ended it before it was reopened to mend its failures
+    queue: str | None  # set while the workers have it
+    handed_at: int | None
+    waiting_for: str
 
 
 class Trap(msgspec.Struct, frozen=True):
@@ -39,7 +46,9 @@ class Trap(msgspec.Struct, frozen=True):
     urls: int
 
 
-class _Tally(msgspec.Struct, frozen=True, kw_only=True):
+class Run(msgspec.Struct, frozen=True, kw_only=True):
+    """A run and its counts. `state` is running, interrupted or finished."""
+
     visited: int
     pages: int  # answered with a 2xx status
     queued: int
@@ -50,11 +59,6 @@ class _Tally(msgspec.Struct, frozen=True, kw_only=True):
     skipped: dict[str, int]
     traps: list[Trap]
     only_in_sitemap: int
-
-
-class Run(_Tally, frozen=True, kw_only=True):
-    """A run and its counts. `state` is running, interrupted or finished."""
-
     crawl: str
     number: int
     state: str
@@ -65,11 +69,20 @@ class Run(_Tally, frozen=True, kw_only=True):
     moved_to: list[str]
 
 
-def runs_of(db: Database, crawl_id: int, limit: int = -1) -> list[SavedRun]:
+def runs_of(db: Database, crawl_id: int, limit: int = NO_LIMIT) -> list[SavedRun]:
     """The newest first. A pruned run lives on only to hold answers that no later run has replaced."""
-    sql = f"SELECT {', '.join(SavedRun._fields)} FROM run WHERE crawl_id = ? AND NOT is_pruned"
-    sql += " ORDER BY number DESC LIMIT ?"
-    return [SavedRun(*row[:3], *map(json.loads, row[3:7]), *row[7:]) for row in db.rows(sql, [crawl_id, limit])]
+    return _select(db, "crawl_id = ? AND NOT is_pruned ORDER BY number DESC LIMIT ?", [crawl_id, limit])
+
+
+def run_with_id(db: Database, run_id: int) -> SavedRun:
+    for run in _select(db, "id = ?", [run_id]):
+        return run
+    raise NotFoundError("The store no longer has this run. Its crawl may have been deleted.")
+
+
+def _select(db: Database, condition: str, values: list[Any]) -> list[SavedRun]:
+    rows = db.rows(f"SELECT {', '.join(SavedRun._fields)} FROM run WHERE {condition}", values)
+    return [SavedRun._make((*row[:3], *map(json.loads, row[3:7]), *row[7:])) for row in rows]
 
 
 def last_run(db: Database, crawl_id: int) -> SavedRun | None:
@@ -94,110 +107,104 @@ def begin_run(db: Database, crawl_id: int, urls: list[str], settings: dict[str, 
     return runs_of(db, crawl_id, 1)[0]
 
 
-def reopen_run(db: Database, run: SavedRun, settings: dict[str, Any]) -> SavedRun:
+def reopen_run(db: Database, run: SavedRun, settings: dict[str, Any], earlier_limit: str | None) -> None:
     db.execute(
-        "UPDATE run SET settings = ?, finished_at = NULL, stopped_by = NULL, is_complete = 0, stop_requested = 0, "
-        "tally = NULL WHERE id = ?",
-        [json.dumps(settings), run.id],
+        "UPDATE run SET settings = ?, finished_at = NULL, stopped_by = NULL, is_complete = FALSE, "
+        "stop_requested = FALSE, earlier_limit = ? WHERE id = ?",
+        [json.dumps(settings), earlier_limit, run.id],
     )
-    db.execute("DELETE FROM capture WHERE run_id = ? AND standing = ?", [run.id, Standing.GONE])
-    return runs_of(db, run.crawl_id, 1)[0]
+    if run.is_complete:
+        db.execute("DELETE FROM capture WHERE run_id = ? AND standing = ?", [run.id, Standing.GONE])
 
 
 def end_run(db: Database, run_id: int, stopped_by: str | None, *, is_complete: bool, at: int | None = None) -> None:
-    db.execute("DELETE FROM trap_budget WHERE run_id = ?", [run_id])
-    tally = _count(db, run_id)
+    for table in WORKING_TABLES:
+        db.execute(f"DELETE FROM {table} WHERE run_id = ?", [run_id])
     db.execute(
-        "UPDATE run SET finished_at = ?, stopped_by = ?, is_complete = ?, tally = ?, done = ?, queued = 0 WHERE id = ?",
-        [at or clock.now(), stopped_by, is_complete, msgspec.json.encode(tally).decode(), tally.visited, run_id],
+        "UPDATE run SET finished_at = ?, stopped_by = ?, is_complete = ?, queue = NULL, waiting_for = '' WHERE id = ?",
+        [at or clock.now(), stopped_by, is_complete, run_id],
     )
 
 
 def note_interruption(db: Database, run_id: int, stopped_by: str) -> None:
-    db.execute("UPDATE run SET stopped_by = ? WHERE id = ? AND finished_at IS NULL", [stopped_by, run_id])
+    db.execute("UPDATE run SET stopped_by = ?, queue = NULL WHERE id = ? AND finished_at IS NULL", [stopped_by, run_id])
     if stopped_by == "stop":  # or a time that came due while it ran would start it again at once
-        sql = "UPDATE crawl SET due_at = max(due_at, ?) WHERE id = (SELECT crawl_id FROM run WHERE id = ?)"
-        db.execute(sql, [clock.now(), run_id])
+        crawl_id = "SELECT crawl_id FROM run WHERE id = ?"
+        db.execute(
+            f"UPDATE crawl SET due_at = greatest(coalesce(due_at, 0), ?) WHERE id = ({crawl_id})", [clock.now(), run_id]
+        )
 
 
-def note_crawl_settings(db: Database, run_id: int) -> None:
-    db.execute(
-        "UPDATE run SET crawl_settings = (SELECT settings FROM crawl WHERE id = crawl_id) WHERE id = ?", [run_id]
-    )
+def note_start(db: Database, run_id: int, *, is_partial: bool) -> None:
+    saved = "SELECT settings FROM crawl WHERE id = crawl_id"
+    db.execute(f"UPDATE run SET is_partial = ?, crawl_settings = ({saved}) WHERE id = ?", [is_partial, run_id])
+
+
+def adopted_by(db: Database, run_id: int) -> list[str]:
+    return list(json.loads(db.value("SELECT adopted FROM run WHERE id = ?", [run_id])))
 
 
 def note_adopted(db: Database, run_id: int, urls: list[str]) -> None:
     db.execute("UPDATE run SET adopted = ? WHERE id = ?", [json.dumps(urls), run_id])
 
 
+def note_waiting(db: Database, run_id: int, cause: str) -> None:
+    db.execute("UPDATE run SET waiting_for = ? WHERE id = ?", [cause, run_id])
+
+
 def request_stop(db: Database, crawl_id: int) -> None:
-    db.execute("UPDATE run SET stop_requested = 1 WHERE crawl_id = ? AND finished_at IS NULL", [crawl_id])
+    """Its process or its workers then save their work and leave it."""
+    sql = "UPDATE run SET stop_requested = TRUE WHERE crawl_id = ? AND finished_at IS NULL RETURNING id, queue"
+    for run_id, queue in db.rows(sql, [crawl_id]):
+        if queue is not None:
+            note_interruption(db, run_id, "stop")
 
 
 def is_stop_requested(db: Database, run_id: int) -> bool:
     return bool(db.value("SELECT stop_requested FROM run WHERE id = ?", [run_id]))
 
 
-def describe_run(folder: Folder, crawl: SavedCrawl, run: SavedRun) -> Run:
-    tally = msgspec.json.decode(run.tally, type=_Tally) if run.tally else _count(folder.db, run.id)
-    finished = run.finished_at
+def topic_of(run_id: int) -> str:
+    """Changes to one run take turns, so its captures' IDs rise in the order of their commits."""
+    return f"run-{run_id}"
+
+
+def describe_run(storage: Storage, crawl: SavedCrawl, run: SavedRun) -> Run:
+    tally, finished = tally_of(storage.db, run.id), run.finished_at
+    statuses: Counter[int] = Counter()
+    errors: Counter[str] = Counter()
+    for ending, count in tally.endings():
+        if ending.status is not None:
+            statuses[ending.status] += count
+        if ending.error is not None:
+            errors[ending.error] += count
     return Run(
         crawl=crawl.name,
         number=run.number,
-        state="finished" if finished is not None else "running" if folder.is_running(crawl.id) else "interrupted",
+        state="finished" if finished is not None else "running" if storage.is_running(crawl.id) else "interrupted",
         stopped_by=run.stopped_by,
         complete=bool(run.is_complete),
         started_at=clock.to_datetime(run.started_at),
         finished_at=None if finished is None else clock.to_datetime(finished),
         moved_to=run.adopted,
-        **msgspec.structs.asdict(tally),
-    )
-
-
-def _count(db: Database, run_id: int) -> _Tally:
-    outcomes: Counter[str] = Counter()
-    statuses: Counter[int] = Counter()
-    errors: Counter[str] = Counter()
-    size = 0
-    for outcome, status, error, count, total in db.rows(
-        "SELECT outcome, status, error, count(*), total(size) FROM capture LEFT JOIN content "
-        "ON content.id = content_id WHERE run_id = ? AND standing IN (?, ?) GROUP BY 1, 2, 3",
-        [run_id, Standing.ANSWER, Standing.TROUBLE],
-    ):
-        outcomes[outcome] += count
-        size += int(total) if outcome == Outcome.FETCHED else 0
-        if status is not None:
-            statuses[status] += count
-        if error is not None:
-            errors[error] += count
-    skipped: Counter[str] = Counter()
-    queued = unlinked = 0
-    for state, reason, count, in_sitemap in db.rows(
-        "SELECT state, reason, count(*), total(via = ? AND NOT is_linked) FROM visit WHERE run_id = ? GROUP BY 1, 2",
-        [Via.ENTRY, run_id],
-    ):
-        if state == State.SKIPPED:
-            skipped[reason] += count
-        queued += count * (state == State.QUEUED)
-        unlinked += int(in_sitemap) * (state == State.DONE)
-    return _Tally(
-        visited=outcomes.total(),
+        visited=tally.progress.done,
         pages=sum(count for status, count in statuses.items() if is_success(status)),
-        queued=queued,
-        size=size,
-        outcomes=dict(outcomes.most_common()),
+        queued=tally.progress.queued,
+        size=tally[NEW_BYTES],
+        outcomes=dict(tally.outcomes.most_common()),
         statuses=dict(sorted(statuses.items())),
         errors=dict(errors.most_common()),
-        skipped=dict(skipped.most_common()),
-        traps=_traps(db, run_id) if Skip.TRAP in skipped else [],
-        only_in_sitemap=unlinked,
+        skipped=tally.skipped,
+        traps=_traps(storage.db, run.id) if Skip.TRAP in tally.skipped else [],
+        only_in_sitemap=tally[UNLINKED],
     )
 
 
 def _traps(db: Database, run_id: int) -> list[Trap]:
     rows = db.rows(
         "SELECT detail, text, urls FROM (SELECT detail, min(url_id) AS first, count(*) AS urls FROM visit "
-        "WHERE run_id = ? AND reason = ? GROUP BY 1) JOIN url ON url.id = first ORDER BY urls DESC, detail LIMIT 100",
-        [run_id, Skip.TRAP],
+        f"INDEXED BY visit_trap WHERE run_id = ? AND reason = '{Skip.TRAP}' GROUP BY 1) traps "
+        "JOIN url ON url.id = first ORDER BY urls DESC, detail LIMIT 100",
+        [run_id],
     )
     return [Trap(*row) for row in rows]

@@ -9,9 +9,9 @@ from keepnet.records import Standing
 from keepnet.settings import values
 from keepnet.store.crawls import SavedCrawl, crawls_matching
 from keepnet.store.database import BATCH
-from keepnet.store.folder import Folder
 from keepnet.store.pages import PAGE_COLUMNS, PAGE_JOINS, SELECT_PAGES, Page
 from keepnet.store.runs import run_numbered, runs_of
+from keepnet.store.storage import Storage
 from keepnet.store.urls import find_url
 
 END_OF_TIME = 2**62
@@ -69,40 +69,42 @@ def selection_of(**which: Unpack[WhichPages]) -> Selection:
     return Selection(at, run, history, since, until)
 
 
-def select_pages(folder: Folder, pattern: str | None, selection: Selection) -> Iterator[Page]:
+def select_pages(storage: Storage, pattern: str | None, selection: Selection) -> Iterator[Page]:
     """Raises at once for a crawl or a run that the store lacks."""
-    crawls = crawls_matching(folder.db, pattern)
+    crawls = crawls_matching(storage.db, pattern)
     if selection.run is not None:
-        having = [crawl for crawl in crawls if any(run.number == selection.run for run in runs_of(folder.db, crawl.id))]
+        having = [
+            crawl for crawl in crawls if any(run.number == selection.run for run in runs_of(storage.db, crawl.id))
+        ]
         if not having:
-            run_numbered(folder.db, crawls[0], selection.run)
+            run_numbered(storage.db, crawls[0], selection.run)
         crawls = having
-    return (page for crawl in crawls for page in pages_of_crawl(folder, crawl, selection))
+    return (page for crawl in crawls for page in pages_of_crawl(storage, crawl, selection))
 
 
-def pages_of_crawl(folder: Folder, crawl: SavedCrawl, selection: Selection) -> Iterator[Page]:
-    url_id = None if selection.url is None else find_url(folder.db, selection.url)
+def pages_of_crawl(storage: Storage, crawl: SavedCrawl, selection: Selection) -> Iterator[Page]:
+    url_id = None if selection.url is None else find_url(storage.db, selection.url)
     if selection.url is not None and url_id is None:
         return
     if selection.history or selection.run is not None:
-        pages = _in_runs(folder, crawl, selection, url_id)
+        pages = _in_runs(storage, crawl, selection, url_id)
     else:
-        pages = _in_view(folder, crawl, selection, url_id)
+        pages = _in_view(storage, crawl, selection, url_id)
     yield from filter(selection.admits, pages)
 
 
-def pages_of_run(folder: Folder, run_id: int, condition: str = LISTED, after: int = 0) -> Iterator[Page]:
+def pages_of_run(storage: Storage, run_id: int, condition: str = LISTED, after: int = 0) -> Iterator[Page]:
     sql = f"{SELECT_PAGES} WHERE c.run_id = :run AND {condition} AND c.id > :after ORDER BY c.id"
-    return (Page(folder, row) for row in folder.db.scan(sql, {"run": run_id}, after))
+    return (Page(storage, row) for row in storage.db.scan(sql, {"run": run_id}, after))
 
 
-def newest_page(folder: Folder, url: str, pattern: str | None, at: int | None) -> Page:
+def newest_page(storage: Storage, url: str, pattern: str | None, at: int | None) -> Page:
     """The last answer of any crawl, even if the URL has since gone or is not one of the crawl's pages."""
-    url_id = find_url(folder.db, url)
+    url_id = find_url(storage.db, url)
     found = [
         row
-        for crawl in crawls_matching(folder.db, pattern)
-        for row in folder.db.rows(
+        for crawl in crawls_matching(storage.db, pattern)
+        for row in storage.db.rows(
             f"{SELECT_PAGES} WHERE c.crawl_id = ? AND c.url_id = ? AND c.at <= ? "
             f"AND c.body_id IS NOT NULL ORDER BY c.standing = '{Standing.TROUBLE}', c.at DESC, c.id DESC LIMIT 1",
             [crawl.id, url_id, END_OF_TIME if at is None else at],
@@ -111,34 +113,34 @@ def newest_page(folder: Folder, url: str, pattern: str | None, at: int | None) -
     if not found:
         hint = f"from that time. Try: keepnet history {url}" if at is not None else f"for it. Try: keepnet why {url}"
         raise NotFoundError(f"The store has no page {hint}")
-    return Page(folder, max(found, key=lambda row: row[4]))
+    return Page(storage, max(found, key=lambda row: row[4]))
 
 
-def _in_view(folder: Folder, crawl: SavedCrawl, selection: Selection, url_id: int | None) -> Iterator[Page]:
+def _in_view(storage: Storage, crawl: SavedCrawl, selection: Selection, url_id: int | None) -> Iterator[Page]:
     at = END_OF_TIME if selection.at is None else selection.at
     given = {"crawl": crawl.id, "at": at, "run": selection.through_run_id}
     known = "SELECT DISTINCT url_id FROM capture WHERE crawl_id = :crawl AND url_id > :after"
     after, last = (selection.after_url_id, END_OF_TIME) if url_id is None else (url_id - 1, url_id)
-    while ids := folder.db.rows(
+    while ids := storage.db.rows(
         f"{known} AND url_id <= :last ORDER BY 1 LIMIT {BATCH}", given | {"after": after, "last": last}
     ):
         sql = (
             f"SELECT {PAGE_COLUMNS} FROM ({known} AND url_id <= :last) known CROSS JOIN capture c ON c.id = ({NEWEST}) "
             f"{PAGE_JOINS} WHERE {LISTED} ORDER BY c.url_id"
         )
-        yield from (Page(folder, row) for row in folder.db.rows(sql, given | {"after": after, "last": ids[-1][0]}))
+        yield from (Page(storage, row) for row in storage.db.rows(sql, given | {"after": after, "last": ids[-1][0]}))
         after = ids[-1][0]
 
 
-def _in_runs(folder: Folder, crawl: SavedCrawl, selection: Selection, url_id: int | None) -> Iterator[Page]:
+def _in_runs(storage: Storage, crawl: SavedCrawl, selection: Selection, url_id: int | None) -> Iterator[Page]:
     since, until = selection.since or 0, END_OF_TIME if selection.until is None else selection.until
     condition = f"{LISTED} AND c.at BETWEEN {since} AND {until}"
     if url_id is not None:
         sql = f"{SELECT_PAGES} WHERE c.crawl_id = ? AND c.url_id = ? AND {condition} ORDER BY c.at"
-        pages = (Page(folder, row) for row in folder.db.rows(sql, [crawl.id, url_id]))
+        pages = (Page(storage, row) for row in storage.db.rows(sql, [crawl.id, url_id]))
         yield from (page for page in pages if selection.run in (None, page.run))
         return
-    for run in sorted(runs_of(folder.db, crawl.id), key=lambda run: (run.started_at, run.number)):
+    for run in sorted(runs_of(storage.db, crawl.id), key=lambda run: (run.started_at, run.number)):
         is_in_span = run.started_at <= until and (run.finished_at or END_OF_TIME) >= since
         if is_in_span and selection.run in (None, run.number):
-            yield from pages_of_run(folder, run.id, condition)
+            yield from pages_of_run(storage, run.id, condition)

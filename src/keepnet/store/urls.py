@@ -1,5 +1,6 @@
 """Each URL's text is kept once, and found by a hash: a long one would overflow an index entry."""
 
+from collections.abc import Iterable, Mapping
 from hashlib import blake2b
 
 from keepnet.store.database import Database
@@ -14,10 +15,17 @@ def find_url(db: Database, url: str) -> int | None:
     return found
 
 
-def add_url(db: Database, url: str) -> int:
-    """For a URL that is known to be new."""
-    return db.insert("INSERT INTO url (digest, text) VALUES (?, ?)", [digest_of(url), url])
+def find_urls(db: Database, urls: Iterable[str]) -> dict[str, int]:
+    """The IDs of those that the store knows."""
+    by_digest = {digest_of(url): url for url in urls}
+    return _by_text(by_digest, dict(db.rows_for("SELECT digest, id FROM url WHERE digest IN", by_digest)))
 
 
-def url_id_of(db: Database, url: str) -> int:
-    return find_url(db, url) or add_url(db, url)
+def add_urls(db: Database, urls: Iterable[str]) -> dict[str, int]:
+    """Their IDs, whether they are new or not. Within a transaction."""
+    by_digest = {digest_of(url): url for url in urls}
+    return _by_text(by_digest, db.add_by_digest("url", "digest, text", list(by_digest.items())))
+
+
+def _by_text(by_digest: Mapping[bytes, str], ids: Mapping[bytes, int]) -> dict[str, int]:
+    return {by_digest[digest]: url_id for digest, url_id in ids.items()}

@@ -13,7 +13,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from keepnet.errors import KeepnetError, NotFoundError
-from keepnet.store.folder import Folder
+from keepnet.store.storage import Storage
 from keepnet.web.setup import this_site
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
@@ -67,8 +67,8 @@ def view(function: View, *, only_reads: bool = False) -> View:
         if request.method not in ("GET", "HEAD") and not only_reads and not may_change(request):
             raise PermissionDenied
         try:
-            with Folder(this_site().store) as folder:
-                return function(request, folder, **arguments)
+            with Storage(this_site().store) as storage:
+                return function(request, storage, **arguments)
         except KeepnetError as error:
             response = page(request, "error", "That can't be shown", message=str(error))
             response.status_code = 404 if isinstance(error, NotFoundError) else 409

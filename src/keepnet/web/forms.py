@@ -158,6 +158,8 @@ class CrawlForm(forms.Form):
                 else CheckPolicy(settings, self._urls)
             )
             self._plan = Plan(self._kind, self._name, self._urls, policy)
+            if self._kind != CRAWL or not this_site().has_workers:
+                self._plan.prepare()
         except UsageError as error:
             flag = re.search(r"--([\w-]+)", str(error))
             files = (name for name in _PATHS if self._values.get(name) and self._values[name] in str(error))

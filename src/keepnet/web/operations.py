@@ -13,9 +13,11 @@ from keepnet.errors import KeepnetError
 from keepnet.records import Outcome
 from keepnet.store.activity import LATENCY_BOUNDS, totals
 from keepnet.store.database import Database
-from keepnet.store.folder import Folder
 from keepnet.store.rule_progress import backlog_of
 from keepnet.store.rules import saved_rules
+from keepnet.store.storage import Storage
+from keepnet.store.tallies import tally_of
+from keepnet.store.workers import Stage, describe_cluster
 from keepnet.web.access import Handler
 from keepnet.web.setup import this_site
 from keepnet.web.supervisor import the_supervisor
@@ -29,10 +31,10 @@ def unguarded(respond: Handler) -> Handler:
             text = "Set KEEPNET_METRICS_TOKEN for the server, and send it as: Authorization: Bearer TOKEN\n"
             return HttpResponse(text, "text/plain", 401, headers={"WWW-Authenticate": "Bearer"})
         try:
-            with Folder(this_site().store) as folder:
+            with Storage(this_site().store) as storage:
                 if request.path == "/metrics":
                     registry = CollectorRegistry()
-                    registry.register(_Collector(folder.db))
+                    registry.register(_Collector(storage.db))
                     return HttpResponse(generate_latest(registry), CONTENT_TYPE_LATEST)
         except KeepnetError:
             return HttpResponse("the store can't be read\n", "text/plain", 503)
@@ -51,6 +53,19 @@ def _may_see_metrics(request: HttpRequest) -> bool:
     return not this_site().is_exposed and host in ("localhost", "[::1]", this_site().host)
 
 
+def _stage_metrics(stages: list[Stage]) -> Iterator[Metric]:
+    for name, field, meaning in (
+        ("keepnet_backlog", "backlog", "URLs to fetch, or pages to scrape"),
+        ("keepnet_backlog_hosts", "hosts", "Hosts with queued URLs"),
+        ("keepnet_worker_processes", "processes", "Processes of live workers"),
+    ):
+        gauge = GaugeMetricFamily(name, meaning, labels=["queue"])
+        for stage in stages:
+            if (value := getattr(stage, field)) is not None:
+                gauge.add_metric([stage.queue], value)
+        yield gauge
+
+
 class _Collector:
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -67,12 +82,16 @@ class _Collector:
         yield HistogramMetricFamily(
             "keepnet_request_seconds", "Time to a whole answer", buckets, counts["latency ms"] / 1000
         )
-        queued = db.value("SELECT total(queued) FROM run WHERE finished_at IS NULL")
+        queued = sum(
+            tally_of(db, run).progress.queued for run in db.column("SELECT id FROM run WHERE finished_at IS NULL")
+        )
         yield GaugeMetricFamily("keepnet_frontier_urls", "URLs that unfinished runs have queued", queued)
         backlog = sum(backlog_of(db, saved) for saved in saved_rules(db).values())
         yield GaugeMetricFamily(
             "keepnet_scrape_backlog_pages", "Pages that saved rules have yet to go through", backlog
         )
+        if this_site().has_workers:
+            yield from _stage_metrics(describe_cluster(db).stages)
         # By ID, since a crawl's default name spells out its host.
         success = GaugeMetricFamily(
             "keepnet_last_success_timestamp_seconds", "When a run last ended well", labels=["crawl_id"]

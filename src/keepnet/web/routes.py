@@ -5,7 +5,7 @@ from django.urls import path
 from django.views.generic import RedirectView
 
 from keepnet.web.access import view
-from keepnet.web.views import crawls, dashboard, items, pages, rules, sql
+from keepnet.web.views import crawls, dashboard, items, pages, rules, sql, workers
 
 urlpatterns = [
     path("", RedirectView.as_view(url="/dashboard/")),
@@ -28,5 +28,6 @@ urlpatterns = [
     path("rules/<name>/chart/", view(items.chart)),
     path("rules/<name>/download/", view(items.download)),
     path("sql/", view(sql.console, only_reads=True)),
+    path("workers/", view(workers.show)),
     path("", admin.site.urls),
 ]

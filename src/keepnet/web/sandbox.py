@@ -16,7 +16,8 @@ MEGABYTES = 1024
 _LONGEST_CELL = 100_000
 _LARGEST_RESULT = 50_000_000
 # The rest of the server's environment may hold the crawls' secrets.
-_PASSED_ON = ("PATH", "PYTHONPATH", "LANG", "TMPDIR", "TEMP", "SYSTEMROOT")
+_PASSED_ON = ("PATH", "PYTHONPATH", "LANG", "TMPDIR", "TEMP", "SYSTEMROOT", "HOME", "SSL_CERT_FILE")
+_STORE_KEYS = ("PG", "AWS_", "KEEPNET_S3_")
 _slots = threading.BoundedSemaphore(2)
 
 
@@ -35,7 +36,11 @@ def run_query(store: object, sql: str, which: dict[str, Any], most_rows: int) ->
             input=json.dumps([str(store), sql, which, most_rows]).encode(),
             capture_output=True,
             timeout=SECONDS,
-            env={name: value for name, value in child_environment().items() if name in _PASSED_ON}
+            env={
+                name: value
+                for name, value in child_environment().items()
+                if name in _PASSED_ON or name.startswith(_STORE_KEYS)
+            }
             | {"OPENBLAS_NUM_THREADS": "1"},
         )
     except subprocess.TimeoutExpired:
@@ -56,12 +61,12 @@ def run_query(store: object, sql: str, which: dict[str, Any], most_rows: int) ->
 
 def _answer(store: str, sql: str, which: dict[str, Any], most_rows: int) -> Result:
     from keepnet.query.answers import Answer
-    from keepnet.store.folder import Folder
     from keepnet.store.selection import selection_of
+    from keepnet.store.storage import Storage
     from keepnet.tables.writers import cell_of
 
-    with Folder(store) as folder:
-        answer = Answer(folder, sql, selection_of(**which), 1, memory=MEGABYTES // 2)
+    with Storage(store) as storage:
+        answer = Answer(storage, sql, selection_of(**which), 1, memory=MEGABYTES // 2)
         rows: list[list[Any]] = []
         size = 0
         for row in islice(answer.tuples(), most_rows + 1):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from waitress.server import create_server
 
 from keepnet.errors import UsageError
-from keepnet.store.folder import Folder
+from keepnet.store.storage import Storage
 from keepnet.web.accounts import ADMIN, create_first_user
 from keepnet.web.setup import Site, set_up
 from keepnet.web.supervisor import the_supervisor
@@ -27,10 +27,10 @@ def listen(bind: str) -> socket.socket:
         raise UsageError(f"Can't listen on {bind}: {cause}. Choose another address with --bind.") from error
 
 
-def serve(folder: Folder, listener: socket.socket, site: Site, announce: Callable[[str], None]) -> None:
+def serve(storage: Storage, listener: socket.socket, site: Site, announce: Callable[[str], None]) -> None:
     """Until SIGINT or SIGTERM."""
     host, port = listener.getsockname()[:2]
-    set_up(folder, replace(site, host=host))
+    set_up(storage, replace(site, host=host, has_workers=storage.broker is not None))
     from django.core.wsgi import get_wsgi_application
 
     # Behind a proxy on this machine, logins are throttled by the address that it reports.
@@ -48,7 +48,7 @@ def serve(folder: Folder, listener: socket.socket, site: Site, announce: Callabl
     if password := create_first_user():
         announce(f"Log in as {ADMIN} with the password {password}\nIt is shown once; `keepnet password` makes another.")
     the_supervisor().start()
-    announce(f"Serving {folder.path} at http://{f'[{host}]' if ':' in host else host}:{port}/")
+    announce(f"Serving {storage.db.name} at http://{f'[{host}]' if ':' in host else host}:{port}/")
     try:
         server.run()
     finally:

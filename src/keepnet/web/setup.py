@@ -1,4 +1,4 @@
-"""Configures Django for one store. Users and sessions have a database of their own, beside the store's."""
+"""Configures Django for one store. Users and sessions lie beside the store's tables, and are Django's own."""
 
 import os
 import secrets
@@ -11,7 +11,8 @@ from django.conf import settings
 from django.core.management import call_command
 
 from keepnet.errors import StoreError, disk_error
-from keepnet.store.folder import Folder
+from keepnet.store.schema import meta_of, set_meta
+from keepnet.store.storage import Storage
 from keepnet.urls.addresses import is_loopback
 
 _NAVIGATION = (
@@ -40,11 +41,12 @@ _TEAL = (
 class Site:
     """What the operator chose when starting the server."""
 
-    store: Path
+    store: str
     host: str = "127.0.0.1"
     public_url: str | None = None  # behind a reverse proxy
     allowed_paths: tuple[Path, ...] = ()
     allowed_variables: tuple[str, ...] = ()
+    has_workers: bool = False
 
     @property
     def is_exposed(self) -> bool:
@@ -56,29 +58,45 @@ def this_site() -> Site:
     return site
 
 
-def set_up(folder: Folder, site: Site) -> None:
-    if (lock := folder.lock("web-setup", 120)) is None:
+def set_up(storage: Storage, site: Site) -> None:
+    if (release := storage.locks.take("web-setup", 120)) is None:
         raise StoreError("Another server is still setting this store up. Try again in a moment.")
     try:
-        home = folder.path / "web"
-        home.mkdir(mode=0o700, exist_ok=True)
-        _configure(site, home)
+        _configure(site, *(_in_folder(storage.folder / "web") if storage.folder else _in_postgres(storage)))
         django.setup()
         call_command("migrate", verbosity=0)
     except OSError as error:
-        raise disk_error(error, folder.path) from error
+        raise disk_error(error, storage.db.name) from error
     finally:
-        lock.release()
+        release()
 
 
-def _configure(site: Site, home: Path) -> None:
+def _in_folder(home: Path) -> tuple[dict[str, object], str]:
+    """Django's database, and the key that signs its sessions."""
+    home.mkdir(mode=0o700, exist_ok=True)
     key_file = home / "secret-key"
     if not key_file.exists() or not key_file.stat().st_size:
         key_file.write_text(secrets.token_urlsafe(48))
+    database = {"ENGINE": "django.db.backends.sqlite3", "NAME": home / "users.db", "OPTIONS": {"timeout": 30}}
+    return database, key_file.read_text()
+
+
+def _in_postgres(storage: Storage) -> tuple[dict[str, object], str]:
+    from keepnet.store.postgres import connection_options
+
+    if "web-key" not in meta_of(storage.db):
+        set_meta(storage.db, "web-key", secrets.token_urlsafe(48))
+    name, options = storage.db.value("SELECT current_database()"), connection_options(storage.place)
+    return {"ENGINE": "django.db.backends.postgresql", "NAME": name, "OPTIONS": options}, meta_of(storage.db)["web-key"]
+
+
+def _configure(site: Site, database: dict[str, object], secret_key: str) -> None:
     public = urlsplit(site.public_url or "")
     # On loopback, any other name would be a page that has pointed its own at us.
     hosts = ["*"] if site.is_exposed and not site.public_url else [".localhost", "127.0.0.1", "[::1]", site.host]
     links: list[dict[str, object]] = [{"title": title, "icon": icon, "link": link} for title, icon, link in _NAVIGATION]
+    if site.has_workers:
+        links.append({"title": "Workers", "icon": "lan", "link": "/workers/"})
     links.append(
         {
             "title": "Users",
@@ -92,7 +110,7 @@ def _configure(site: Site, home: Path) -> None:
         KEEPNET=site,
         KEEPNET_METRICS_TOKEN=os.environ.get("KEEPNET_METRICS_TOKEN", ""),
         DEBUG=False,
-        SECRET_KEY=key_file.read_text(),
+        SECRET_KEY=secret_key,
         ALLOWED_HOSTS=[*hosts, *filter(None, [public.hostname])],
         CSRF_TRUSTED_ORIGINS=[f"{public.scheme}://{public.netloc}"] if site.public_url else [],
         SESSION_COOKIE_NAME="keepnet_session",
@@ -133,9 +151,7 @@ def _configure(site: Site, home: Path) -> None:
                 },
             }
         ],
-        DATABASES={
-            "default": {"ENGINE": "django.db.backends.sqlite3", "NAME": home / "users.db", "OPTIONS": {"timeout": 30}}
-        },
+        DATABASES={"default": database},
         AUTH_PASSWORD_VALIDATORS=[{"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"}],
         STATIC_URL="/static/",
         WHITENOISE_USE_FINDERS=True,

@@ -11,15 +11,14 @@ import time
 from collections import Counter
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 from keepnet import clock
 from keepnet.crawling.schedules import due_time
 from keepnet.errors import KeepnetError
 from keepnet.helpers.pool import child_environment
 from keepnet.store.crawls import SavedCrawl, all_crawls, note_trouble
-from keepnet.store.folder import Folder
 from keepnet.store.runs import last_run, note_interruption
+from keepnet.store.storage import Storage
 from keepnet.web.setup import this_site
 
 log = logging.getLogger("keepnet")
@@ -32,7 +31,7 @@ Key = tuple[str, int]  # "crawl" or "rule", and its ID
 
 
 class Supervisor:
-    def __init__(self, store: Path) -> None:
+    def __init__(self, store: str) -> None:
         self._store = store
         self._children: dict[Key, subprocess.Popen[bytes]] = {}
         self._stopped: set[Key] = set()
@@ -59,9 +58,10 @@ class Supervisor:
             if self.is_busy(key) or self._closing.is_set():
                 return False
             self._stopped.discard(key)
-            command = [sys.executable, "-P", "-m", "keepnet.web.job", str(self._store), action, str(key[1])]
+            command = [sys.executable, "-P", "-m", "keepnet.web.job", action, str(key[1])]
+            environment = child_environment() | {"KEEPNET_STORE": self._store}  # an argument would show its password
             self._children[key] = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, env=child_environment(), start_new_session=True
+                command, stdin=subprocess.DEVNULL, env=environment, start_new_session=True
             )
         log.info("%s %s: %s", *key, action)
         return True
@@ -87,42 +87,42 @@ class Supervisor:
     def _keep_ticking(self) -> None:
         while not self._closing.is_set():
             try:
-                with Folder(self._store) as folder, self._lock:
-                    self._tick(folder)
+                with Storage(self._store) as storage, self._lock:
+                    self._tick(storage)
                 self._ticked_at = time.monotonic()
             except (KeepnetError, OSError) as error:
                 log.warning("Schedules are waiting: %s", error)
                 self._closing.wait(30)
             self._closing.wait(_TICK)
 
-    def _tick(self, folder: Folder) -> None:
-        crawls = [crawl for crawl in all_crawls(folder.db, None) if crawl.urls and not crawl.has_files]
+    def _tick(self, storage: Storage) -> None:
+        crawls = [crawl for crawl in all_crawls(storage.db, None) if crawl.urls and not crawl.has_files]
         if self._to_resume is None:
-            self._to_resume = {crawl.id for crawl in crawls if _was_interrupted(folder, crawl)}
-        self._reap(folder, self._to_resume)
+            self._to_resume = {crawl.id for crawl in crawls if _was_interrupted(storage, crawl)}
+        self._reap(storage, self._to_resume)
         for crawl in crawls:
-            due = due_time(folder.db, crawl, clock.now())
+            due = due_time(storage.db, crawl, clock.now())
             is_new = due is not None and due != self._tried.get(crawl.id)
             if not (is_new or crawl.id in self._to_resume) or len(self._children) >= _MOST_RUNS:
                 continue
-            if not folder.is_running(crawl.id) and self.launch(("crawl", crawl.id), "due" if is_new else "resume"):
+            if not storage.is_running(crawl.id) and self.launch(("crawl", crawl.id), "due" if is_new else "resume"):
                 self._tried[crawl.id] = due or 0
                 self._to_resume.discard(crawl.id)
 
-    def _reap(self, folder: Folder, to_resume: set[int]) -> None:
+    def _reap(self, storage: Storage, to_resume: set[int]) -> None:
         for (kind, target), child in [item for item in self._children.items() if item[1].poll() is not None]:
             del self._children[kind, target]
             if (kind, target) in self._stopped:
                 self._stopped.discard((kind, target))
-                if run := last_run(folder.db, target):
-                    note_interruption(folder.db, run.id, "stop")
+                if run := last_run(storage.db, target):
+                    note_interruption(storage.db, run.id, "stop")
                 continue
             if kind != "crawl":
                 continue
             self._crashes[target] = self._crashes[target] + 1 if child.returncode else 0
             if child.returncode:
                 note_trouble(
-                    folder.db,
+                    storage.db,
                     target,
                     f"Its process ended with status {child.returncode}. The server's log may say why.",
                 )
@@ -130,13 +130,14 @@ class Supervisor:
                     to_resume.add(target)
 
 
-def _was_interrupted(folder: Folder, crawl: SavedCrawl) -> bool:
+def _was_interrupted(storage: Storage, crawl: SavedCrawl) -> bool:
     """One that a person stopped stays stopped."""
-    run = last_run(folder.db, crawl.id)
+    run = last_run(storage.db, crawl.id)
     return (
         run is not None
         and run.finished_at is None
-        and run.stopped_by not in ("stop", "SIGINT", "cancelled", "closed-output")
+        and run.queue is None
+        and run.stopped_by not in ("stop", "trouble", "SIGINT", "cancelled", "closed-output")
     )
 
 

@@ -10,7 +10,7 @@ CREATE TABLE crawl (
     schedule TEXT,
     timezone TEXT,
     due_at INTEGER,
-    has_files INTEGER NOT NULL DEFAULT 0,
+    has_files BOOLEAN NOT NULL DEFAULT FALSE,
     trouble TEXT,
     report BLOB,
     UNIQUE (kind, name)
@@ -27,17 +27,26 @@ CREATE TABLE run (
     started_at INTEGER NOT NULL,
     finished_at INTEGER,
     stopped_by TEXT,
-    is_complete INTEGER NOT NULL DEFAULT 0,
-    is_pruned INTEGER NOT NULL DEFAULT 0,
-    stop_requested INTEGER NOT NULL DEFAULT 0,
-    tally TEXT,
-    done INTEGER NOT NULL DEFAULT 0,
-    queued INTEGER NOT NULL DEFAULT 0,
-    errors INTEGER NOT NULL DEFAULT 0,
+    is_complete BOOLEAN NOT NULL DEFAULT FALSE,
+    is_pruned BOOLEAN NOT NULL DEFAULT FALSE,
+    stop_requested BOOLEAN NOT NULL DEFAULT FALSE,
+    is_partial BOOLEAN NOT NULL DEFAULT FALSE,
+    earlier_limit TEXT,
+    queue TEXT,
+    handed_at INTEGER,
+    served_at INTEGER,
     waiting_for TEXT NOT NULL DEFAULT '',
     UNIQUE (crawl_id, number)
 );
 CREATE UNIQUE INDEX run_active ON run (crawl_id) WHERE finished_at IS NULL;
+CREATE INDEX run_handed ON run (queue) WHERE queue IS NOT NULL;
+
+CREATE TABLE tally (
+    run_id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    value INTEGER NOT NULL,
+    PRIMARY KEY (run_id, name)
+) WITHOUT ROWID;
 
 CREATE TABLE url (id INTEGER PRIMARY KEY AUTOINCREMENT, digest BLOB NOT NULL UNIQUE, text TEXT NOT NULL);
 
@@ -51,7 +60,7 @@ CREATE TABLE visit (
     parent_id INTEGER,
     via TEXT NOT NULL,
     hops INTEGER NOT NULL,
-    is_linked INTEGER NOT NULL,
+    is_linked BOOLEAN NOT NULL,
     returns INTEGER NOT NULL DEFAULT 0,
     reason TEXT,
     detail TEXT,
@@ -59,6 +68,8 @@ CREATE TABLE visit (
     PRIMARY KEY (run_id, url_id)
 ) WITHOUT ROWID;
 CREATE INDEX visit_queue ON visit (run_id, host, depth, url_id) WHERE state = 0;
+CREATE INDEX visit_trap ON visit (run_id, detail, url_id) WHERE reason = 'trap';
+CREATE INDEX visit_start ON visit (run_id, url_id) WHERE via = 'start';
 
 CREATE TABLE trap_budget (
     run_id INTEGER NOT NULL,
@@ -80,8 +91,8 @@ CREATE TABLE capture (
     error TEXT,
     detail TEXT,
     redirect TEXT,
-    sets_cookie INTEGER NOT NULL DEFAULT 0,
-    is_challenge INTEGER NOT NULL DEFAULT 0,
+    sets_cookie BOOLEAN NOT NULL DEFAULT FALSE,
+    is_challenge BOOLEAN NOT NULL DEFAULT FALSE,
     etag TEXT,
     last_modified TEXT,
     elapsed_ms INTEGER,
@@ -92,7 +103,7 @@ CREATE TABLE capture (
     rendered_id INTEGER
 );
 CREATE INDEX capture_history ON capture (crawl_id, url_id, at, standing);
-CREATE INDEX capture_run ON capture (run_id);
+CREATE INDEX capture_run ON capture (run_id, id);
 
 CREATE TABLE content (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -101,7 +112,7 @@ CREATE TABLE content (
     media_type TEXT,
     encoding TEXT,
     size INTEGER NOT NULL,
-    truncated INTEGER NOT NULL,
+    truncated BOOLEAN NOT NULL,
     title TEXT,
     text_len INTEGER
 );
@@ -111,10 +122,11 @@ CREATE TABLE links (id INTEGER PRIMARY KEY AUTOINCREMENT, signature TEXT NOT NUL
 CREATE TABLE segment (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     place TEXT,
-    name TEXT NOT NULL,
+    name TEXT NOT NULL UNIQUE,
     length INTEGER NOT NULL,
     state TEXT NOT NULL
 );
+CREATE INDEX segment_unsealed ON segment (id) WHERE state != 'sealed';
 
 CREATE TABLE record (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -124,7 +136,7 @@ CREATE TABLE record (
     warc_id TEXT NOT NULL,
     date INTEGER NOT NULL,
     payload_digest TEXT,
-    is_lost INTEGER NOT NULL DEFAULT 0
+    is_lost BOOLEAN NOT NULL DEFAULT FALSE
 );
 CREATE INDEX record_segment ON record (segment_id, start);
 
@@ -159,7 +171,7 @@ CREATE INDEX extraction_failed ON extraction (rule_id) WHERE error IS NOT NULL;
 CREATE TABLE rule_progress (
     rule_id INTEGER NOT NULL,
     run_id INTEGER NOT NULL,
-    capture_id INTEGER NOT NULL,
+    pages INTEGER NOT NULL,
     matches INTEGER NOT NULL,
     filled TEXT NOT NULL,
     PRIMARY KEY (rule_id, run_id)
@@ -198,3 +210,63 @@ CREATE TABLE link_history (
     last_ok INTEGER,
     PRIMARY KEY (crawl_id, digest)
 ) WITHOUT ROWID;
+
+CREATE TABLE worker (
+    name TEXT PRIMARY KEY,
+    queues TEXT NOT NULL,
+    processes INTEGER NOT NULL,
+    version TEXT NOT NULL,
+    seen_at INTEGER NOT NULL
+);
+
+CREATE TABLE lease (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run_id INTEGER NOT NULL,
+    worker TEXT NOT NULL,
+    expires_at INTEGER NOT NULL,
+    reserved INTEGER NOT NULL DEFAULT 0,
+    uncommitted INTEGER NOT NULL DEFAULT 0
+);
+
+CREATE TABLE run_host (
+    run_id INTEGER NOT NULL,
+    host TEXT NOT NULL,
+    has_work BOOLEAN NOT NULL,
+    spent INTEGER NOT NULL,
+    lease_id INTEGER,
+    served_at INTEGER NOT NULL DEFAULT 0,
+    is_suspect BOOLEAN NOT NULL DEFAULT FALSE,
+    PRIMARY KEY (run_id, host)
+) WITHOUT ROWID;
+CREATE INDEX run_host_free ON run_host (run_id, served_at) WHERE has_work AND lease_id IS NULL;
+CREATE INDEX run_host_leased ON run_host (lease_id) WHERE lease_id IS NOT NULL;
+
+CREATE TABLE suspect (
+    run_id INTEGER NOT NULL,
+    url_id INTEGER NOT NULL,
+    lease_id INTEGER,
+    strikes INTEGER NOT NULL,
+    PRIMARY KEY (run_id, url_id)
+) WITHOUT ROWID;
+
+CREATE TABLE robots (
+    run_id INTEGER NOT NULL,
+    origin TEXT NOT NULL,
+    expires_at INTEGER NOT NULL,
+    body BLOB NOT NULL,
+    bar TEXT,
+    detail TEXT,
+    PRIMARY KEY (run_id, origin)
+);
+
+CREATE TABLE backlog (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    rule_id INTEGER NOT NULL,
+    run_id INTEGER,
+    capture_ids TEXT NOT NULL,
+    pages INTEGER NOT NULL,
+    retry_failed BOOLEAN NOT NULL,
+    taken_until INTEGER NOT NULL DEFAULT 0,
+    tries INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX backlog_rule ON backlog (rule_id);

@@ -7,9 +7,9 @@ from django.http import HttpRequest, HttpResponse
 from keepnet import clock
 from keepnet.store.activity import notable_hosts, outcomes_over_time
 from keepnet.store.crawls import all_crawls
-from keepnet.store.folder import Folder
 from keepnet.store.rule_progress import backlog_of
 from keepnet.store.rules import saved_rules
+from keepnet.store.storage import Storage
 from keepnet.web import charts
 from keepnet.web.access import page
 from keepnet.web.views.overview import overview_of
@@ -18,8 +18,8 @@ _SPANS = {"5 min": 300, "1 hour": 3600, "1 day": 86400, "7 days": 7 * 86400}
 _STEPS = 60
 
 
-def show(request: HttpRequest, folder: Folder) -> HttpResponse:
-    db = folder.db
+def show(request: HttpRequest, storage: Storage) -> HttpResponse:
+    db = storage.db
     span = request.GET.get("span", "")
     span = span if span in _SPANS else "5 min"
     step = _SPANS[span] * 1000 // _STEPS
@@ -30,7 +30,7 @@ def show(request: HttpRequest, folder: Folder) -> HttpResponse:
         by_step[slot] += pages
     # The last step is still filling, and would always show a fall.
     rates = [(start + (slot + 1) * step, by_step[slot] * 1000 / step) for slot in range(_STEPS - 1)]
-    crawls = [overview_of(folder, crawl) for crawl in all_crawls(db, None)]
+    crawls = [overview_of(storage, crawl) for crawl in all_crawls(db, None)]
     by_recency = sorted(
         (one for one in crawls if one.state != "new"),
         key=lambda one: (not one.is_active, -(one.run.id if one.run else 0)),

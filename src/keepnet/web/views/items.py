@@ -19,9 +19,9 @@ from keepnet.settings.rules import Rule
 from keepnet.settings.values import one_of
 from keepnet.store.browsing import TIME_ALLOWED
 from keepnet.store.crawls import crawls_covered
-from keepnet.store.folder import Folder
 from keepnet.store.pages import Page, stored
 from keepnet.store.selection import Selection, pages_of_crawl
+from keepnet.store.storage import Storage
 from keepnet.tables.writers import cell_of
 from keepnet.web import charts
 from keepnet.web.access import number, page
@@ -33,8 +33,8 @@ _LEAST_PAGES = 50
 _SERIES = 8
 
 
-def listing(request: HttpRequest, folder: Folder, name: str) -> HttpResponse:
-    saved = saved_rule(folder, name)
+def listing(request: HttpRequest, storage: Storage, name: str) -> HttpResponse:
+    saved = saved_rule(storage, name)
     start = (number(request, "crawl") or 0, number(request, "after") or 0)
     rows: list[list[str]] = []
     onward: list[tuple[int, int]] = []
@@ -42,26 +42,26 @@ def listing(request: HttpRequest, folder: Folder, name: str) -> HttpResponse:
 
     def pages() -> Iterator[Page]:
         """Whole pages, until the table is full or time is up."""
-        crawls = sorted(crawls_covered(folder.db, saved.rule.crawl), key=lambda crawl: crawl.id)
+        crawls = sorted(crawls_covered(storage.db, saved.rule.crawl), key=lambda crawl: crawl.id)
         for crawl in (crawl for crawl in crawls if crawl.id >= start[0]):
             selection = Selection(after_url_id=start[1] if crawl.id == start[0] else 0)
-            for count, one in enumerate(pages_of_crawl(folder, crawl, selection)):
+            for count, one in enumerate(pages_of_crawl(storage, crawl, selection)):
                 if len(rows) >= _ROWS or (count >= _LEAST_PAGES and time.monotonic() > deadline):
                     onward.append((crawl.id, stored(one).url_id - 1))
                     return
                 yield one
 
     with Pool(extract, 0) as pool:
-        for row in Extractor(folder.db, saved.rule, saved.id, pool).rows(pages(), Health(saved.rule)):
+        for row in Extractor(storage.db, saved.rule, saved.id, pool).rows(pages(), Health(saved.rule)):
             rows.append([cell_of(value) for value in row[:-2]])
     columns = [column for column, _ in columns_of(saved.rule)[:-2]]
     context = {"name": name, "columns": columns, "rows": rows[: 10 * _ROWS], "onward": next(iter(onward), None)}
     return page(request, "items", f"Items of {name}", numeric=_numeric(saved.rule), **context)
 
 
-def chart(request: HttpRequest, folder: Folder, name: str) -> HttpResponse:
+def chart(request: HttpRequest, storage: Storage, name: str) -> HttpResponse:
     """Fetched after the table, since it reads all of history."""
-    rule = saved_rule(folder, name).rule
+    rule = saved_rule(storage, name).rule
     try:
         field = next((one for one in _numeric(rule) if one == request.GET.get("field")), None) or _numeric(rule)[0]
         texts = [one.name for one in rule.fields if one.type == "text" and not one.many]
@@ -76,7 +76,7 @@ def chart(request: HttpRequest, folder: Folder, name: str) -> HttpResponse:
             QUALIFY dense_rank() OVER (ORDER BY item) <= {_SERIES} ORDER BY item, moment"""
         points = defaultdict(list)
         titles: dict[str, str] = {}
-        for item, shown, moment, value in run_query(folder.path, sql, {"history": True}, 20_000).rows:
+        for item, shown, moment, value in run_query(storage.place, sql, {"history": True}, 20_000).rows:
             if item not in titles:
                 titles[item] = str(shown) if str(shown) not in titles.values() else f"{shown} ({item})"
             points[titles[item]].append((moment, value))
@@ -87,9 +87,9 @@ def chart(request: HttpRequest, folder: Folder, name: str) -> HttpResponse:
     )
 
 
-def download(request: HttpRequest, folder: Folder, name: str) -> HttpResponseBase:
+def download(request: HttpRequest, storage: Storage, name: str) -> HttpResponseBase:
     format = one_of("csv", "jsonl", "json", "parquet")(request.GET.get("format", "csv"))
-    items = Items(folder, saved_rule(folder, name).rule, Selection(history="history" in request.GET))
+    items = Items(storage, saved_rule(storage, name).rule, Selection(history="history" in request.GET))
     with tempfile.TemporaryDirectory(prefix="keepnet-", ignore_cleanup_errors=True) as scratch:
         items.write(path := Path(scratch, "items"), format)
         return FileResponse(path.open("rb"), as_attachment=True, filename=f"{name}.{format}")

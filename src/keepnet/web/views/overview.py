@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from keepnet import clock
 from keepnet.crawling.schedules import next_due
-from keepnet.store.activity import Progress, progress_of
 from keepnet.store.crawls import SavedCrawl
-from keepnet.store.folder import Folder
 from keepnet.store.runs import SavedRun, last_run
+from keepnet.store.storage import Storage
+from keepnet.store.tallies import Progress, tally_of
 from keepnet.web.supervisor import the_supervisor
 
 
@@ -29,11 +29,11 @@ class Overview(NamedTuple):
         return self.progress.done + self.progress.queued if self.progress else 0
 
 
-def overview_of(folder: Folder, crawl: SavedCrawl) -> Overview:
+def overview_of(storage: Storage, crawl: SavedCrawl) -> Overview:
     # Asked first: a child that ends after this has by then written all that is read below.
     is_busy = the_supervisor().is_busy(("crawl", crawl.id))
-    run = last_run(folder.db, crawl.id)
-    if run is not None and run.finished_at is None and (is_busy or folder.is_running(crawl.id, 0.02)):
+    run = last_run(storage.db, crawl.id)
+    if run is not None and run.finished_at is None and (is_busy or storage.is_running(crawl.id)):
         state = "running"
     elif is_busy:
         state = "starting" if run is None or clock.now() - (run.finished_at or 0) > 2000 else "running"
@@ -44,4 +44,4 @@ def overview_of(folder: Folder, crawl: SavedCrawl) -> Overview:
     due = next_due(crawl.schedule, crawl.timezone, max(clock.now(), crawl.due_at or 0)) if crawl.schedule else None
     if run is None:
         return Overview(crawl, None, state, None, None, due)
-    return Overview(crawl, run, state, progress_of(folder.db, run.id), clock.to_datetime(run.started_at), due)
+    return Overview(crawl, run, state, tally_of(storage.db, run.id).progress, clock.to_datetime(run.started_at), due)

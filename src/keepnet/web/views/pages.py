@@ -11,9 +11,9 @@ from keepnet.page.display import for_display
 from keepnet.records import Kind, Outcome
 from keepnet.store import browsing
 from keepnet.store.crawls import all_crawls
-from keepnet.store.folder import Folder
 from keepnet.store.pages import Page, pages_with_ids, stored
 from keepnet.store.selection import newest_page
+from keepnet.store.storage import Storage
 from keepnet.web.access import number, page
 
 _TABS = ("page", "text", "headers", "links out", "links in", "versions")
@@ -24,23 +24,23 @@ _FRAME_POLICY = (
 )
 
 
-def listing(request: HttpRequest, folder: Folder) -> HttpResponse:
+def listing(request: HttpRequest, storage: Storage) -> HttpResponse:
     text, outcome, status = (request.GET.get(name, "").strip() for name in ("q", "outcome", "status"))
     wanted = browsing.Filter(text, number(request, "crawl"), number(request, "run"), outcome, status)
-    leaf = browsing.search(folder, wanted, number(request, "before"))
+    leaf = browsing.search(storage, wanted, number(request, "before"))
     rows = [(stored(one).capture_id, one) for one in leaf.pages]
     context = {
         "rows": rows,
         "before": leaf.before,
         "wanted": wanted,
-        "crawls": all_crawls(folder.db, None),
+        "crawls": all_crawls(storage.db, None),
         "outcomes": list(Outcome),
     }
     return page(request, "pages", "Pages", **context)
 
 
-def show(request: HttpRequest, folder: Folder, capture_id: int) -> HttpResponse:
-    one = _page(folder, capture_id)
+def show(request: HttpRequest, storage: Storage, capture_id: int) -> HttpResponse:
+    one = _page(storage, capture_id)
     tab = request.GET.get("tab", "")
     tab = tab if tab in _TABS else _TABS[0]
     context: dict[str, Any] = {"one": one, "id": capture_id, "tabs": _TABS, "tab": tab}
@@ -52,22 +52,22 @@ def show(request: HttpRequest, folder: Folder, capture_id: int) -> HttpResponse:
     elif tab == "links out":
         context["links"] = one.links[:2000]
     elif tab == "links in":
-        context["sources"], context["after"] = browsing.linking_to(folder.db, one, number(request, "after") or 0)
+        context["sources"], context["after"] = browsing.linking_to(storage.db, one, number(request, "after") or 0)
     elif tab == "versions":
-        crawl_id = folder.db.value("SELECT crawl_id FROM capture WHERE id = ?", [capture_id])
-        context["versions"] = versions_in(folder, one.url, crawl_id)[::-1]
+        crawl_id = storage.db.value("SELECT crawl_id FROM capture WHERE id = ?", [capture_id])
+        context["versions"] = versions_in(storage, one.url, crawl_id)[::-1]
         context["old"], context["new"] = old, new = number(request, "old"), number(request, "new")
         if old and new:
-            context["diff"] = text_diff(_page(folder, old), _page(folder, new), None) or [" The text is the same."]
+            context["diff"] = text_diff(_page(storage, old), _page(storage, new), None) or [" The text is the same."]
     return page(request, "page", one.title or one.url, **context)
 
 
-def frame(request: HttpRequest, folder: Folder, capture_id: int) -> HttpResponse:
-    one = _page(folder, capture_id)
+def frame(request: HttpRequest, storage: Storage, capture_id: int) -> HttpResponse:
+    one = _page(storage, capture_id)
 
     def stored_sheet(url: str) -> str | None:
         try:
-            body = stored(newest_page(folder, url, one.crawl, None)).body
+            body = stored(newest_page(storage, url, one.crawl, None)).body
             return body.document().source if body.kind is Kind.CSS else None
         except KeepnetError:
             return None
@@ -81,7 +81,7 @@ def frame(request: HttpRequest, folder: Folder, capture_id: int) -> HttpResponse
     return HttpResponse(html, headers=headers)
 
 
-def _page(folder: Folder, capture_id: int) -> Page:
-    for found in pages_with_ids(folder, [capture_id] * (capture_id < 2**62)):
+def _page(storage: Storage, capture_id: int) -> Page:
+    for found in pages_with_ids(storage, [capture_id] * (capture_id < 2**62)):
         return found
     raise NotFoundError("The store has no such page. It may have been pruned.")

@@ -18,9 +18,9 @@ from keepnet.settings.config import Config
 from keepnet.settings.rules import Rule, as_toml
 from keepnet.store import browsing, rules
 from keepnet.store.crawls import crawls_covered
-from keepnet.store.folder import Folder
 from keepnet.store.pages import Page, is_readable, pages_with_ids, stored
 from keepnet.store.rule_progress import backlog_of, failures_of, fills_of
+from keepnet.store.storage import Storage
 from keepnet.tables.writers import cell_of
 from keepnet.urls.patterns import Patterns
 from keepnet.web import charts
@@ -30,14 +30,14 @@ from keepnet.web.supervisor import the_supervisor
 _PREVIEW_ROWS = 50
 
 
-def listing(request: HttpRequest, folder: Folder) -> HttpResponse:
-    saved = rules.saved_rules(folder.db).values()
-    return page(request, "rules", "Rules", rules=[(one, backlog_of(folder.db, one)) for one in saved])
+def listing(request: HttpRequest, storage: Storage) -> HttpResponse:
+    saved = rules.saved_rules(storage.db).values()
+    return page(request, "rules", "Rules", rules=[(one, backlog_of(storage.db, one)) for one in saved])
 
 
-def show(request: HttpRequest, folder: Folder, name: str) -> HttpResponse:
-    saved = saved_rule(folder, name)
-    is_busy, fills = the_supervisor().is_busy(("rule", saved.id)), fills_of(folder.db, saved.id)
+def show(request: HttpRequest, storage: Storage, name: str) -> HttpResponse:
+    saved = saved_rule(storage, name)
+    is_busy, fills = the_supervisor().is_busy(("rule", saved.id)), fills_of(storage.db, saved.id)
     rates = {
         field.name: [(fill.started_at, 100 * fill.filled.get(field.name, 0) / (fill.matches or 1)) for fill in fills]
         for field in saved.rule.fields
@@ -48,27 +48,27 @@ def show(request: HttpRequest, folder: Folder, name: str) -> HttpResponse:
         f"Rule {name}",
         saved=saved,
         is_busy=is_busy,
-        trouble=rules.rule_trouble(folder.db, saved.id),
-        backlog=backlog_of(folder.db, saved),
+        trouble=rules.rule_trouble(storage.db, saved.id),
+        backlog=backlog_of(storage.db, saved),
         fill=charts.lines(rates, top=100, unit="%"),
-        failures=failures_of(folder.db, saved.id, 100),
+        failures=failures_of(storage.db, saved.id, 100),
         versions=[
             (version, clock.to_datetime(at), as_toml(rule))
-            for version, at, rule in rules.versions_of_rule(folder.db, name)
+            for version, at, rule in rules.versions_of_rule(storage.db, name)
         ],
     )
 
 
-def edit(request: HttpRequest, folder: Folder, name: str | None = None) -> HttpResponse:
-    rule = None if name is None else saved_rule(folder, name).rule
-    samples = _samples(folder, number(request, "page"), rule)
+def edit(request: HttpRequest, storage: Storage, name: str | None = None) -> HttpResponse:
+    rule = None if name is None else saved_rule(storage, name).rule
+    samples = _samples(storage, number(request, "page"), rule)
     text, error = request.POST.get("text"), None
     if text is not None:
         try:
             new = _read(text)
-            if new.name != name and new.name in rules.saved_rules(folder.db):
+            if new.name != name and new.name in rules.saved_rules(storage.db):
                 raise UsageError(f"There is already a rule named {new.name}. Choose another name, or edit that one.")
-            saved = rules.save_rule(folder.db, new)
+            saved = rules.save_rule(storage.db, new)
         except UsageError as refusal:
             error = str(refusal)
         else:
@@ -85,13 +85,13 @@ def edit(request: HttpRequest, folder: Folder, name: str | None = None) -> HttpR
     return page(request, "rule_form", f"Edit {name}" if name else "New rule", text=text, error=error, samples=options)
 
 
-def preview(request: HttpRequest, folder: Folder) -> HttpResponse:
+def preview(request: HttpRequest, storage: Storage) -> HttpResponse:
     context: dict[str, Any] = {}
     try:
         rule = _read(request.POST.get("text", ""))
-        health, chosen = Health(rule), pages_with_ids(folder, filter(None, [number(request, "page")]))
+        health, chosen = Health(rule), pages_with_ids(storage, filter(None, [number(request, "page")]))
         with Pool(extract, 0) as pool:
-            rows = list(Extractor(folder.db, rule, None, pool).rows(chosen, health))
+            rows = list(Extractor(storage.db, rule, None, pool).rows(chosen, health))
         width = len(rule.fields)
         context["columns"] = [name for name, _ in columns_of(rule)[:width]]
         context["rows"] = [[cell_of(value) for value in row[:width]] for row in islice(rows, _PREVIEW_ROWS)]
@@ -101,10 +101,10 @@ def preview(request: HttpRequest, folder: Folder) -> HttpResponse:
     return render(request, "keepnet/parts/preview.html", context)
 
 
-def act(request: HttpRequest, folder: Folder, name: str) -> HttpResponse:
-    saved, action = saved_rule(folder, name), request.POST.get("action")
+def act(request: HttpRequest, storage: Storage, name: str) -> HttpResponse:
+    saved, action = saved_rule(storage, name), request.POST.get("action")
     if action == "delete":
-        rules.delete_rule(folder.db, name)
+        rules.delete_rule(storage.db, name)
         messages.success(request, f"Deleted {name}.")
         return redirect("/rules/")
     if action in ("replay", "retry-failures") and not the_supervisor().launch(("rule", saved.id), action):
@@ -112,8 +112,8 @@ def act(request: HttpRequest, folder: Folder, name: str) -> HttpResponse:
     return redirect(f"/rules/{name}/")
 
 
-def saved_rule(folder: Folder, name: str) -> rules.SavedRule:
-    if (saved := rules.saved_rules(folder.db).get(name)) is None:
+def saved_rule(storage: Storage, name: str) -> rules.SavedRule:
+    if (saved := rules.saved_rules(storage.db).get(name)) is None:
         raise NotFoundError(f"The store has no rule {name}.")
     return saved
 
@@ -125,16 +125,16 @@ def _read(text: str) -> Rule:
     return next(iter(found.values()))
 
 
-def _samples(folder: Folder, first_id: int | None, rule: Rule | None) -> list[Page]:
+def _samples(storage: Storage, first_id: int | None, rule: Rule | None) -> list[Page]:
     """Pages to try a rule on: the one that was asked for, and then recent ones that the rule covers."""
-    first = pages_with_ids(folder, filter(None, [first_id]))
+    first = pages_with_ids(storage, filter(None, [first_id]))
     pattern = first[0].crawl if first else (rule and rule.crawl) or "*"
     match = Patterns([rule.match] if rule and rule.match else [])
-    crawls = crawls_covered(folder.db, pattern)[-3:]
+    crawls = crawls_covered(storage.db, pattern)[-3:]
     recent = [
         one
         for crawl in crawls
-        for one in browsing.search(folder, browsing.Filter(crawl_id=crawl.id, status="2xx"), None).pages
+        for one in browsing.search(storage, browsing.Filter(crawl_id=crawl.id, status="2xx"), None).pages
     ]
     recent.sort(
         key=lambda one: (

@@ -1,0 +1,141 @@
+"""Handing work to a shared store's workers, and following it. Whoever stops following leaves it running."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import TypeVar
+
+from keepnet import broker
+from keepnet.crawling import bookends
+from keepnet.crawling.control import Control
+from keepnet.crawling.explanations import why_nothing_started
+from keepnet.crawling.lifecycle import crawl_for
+from keepnet.crawling.plan import Plan
+from keepnet.crawling.recorder import Observer
+from keepnet.errors import BusyError, KeepnetError, StartError, UnreachableError, UsageError
+from keepnet.scraping.items import Items, lent_to_workers
+from keepnet.settings import secrets
+from keepnet.store import backlog, crawls, leases, runs
+from keepnet.store.database import BATCH
+from keepnet.store.places import need_cluster_extra
+from keepnet.store.selection import LISTED
+from keepnet.store.storage import Storage
+from keepnet.store.tallies import NEW_BYTES, tally_of
+from keepnet.store.visits import Visits
+from keepnet.store.workers import FETCH, RENDER, SCRAPE, processes_on
+
+log = logging.getLogger("keepnet")
+
+T = TypeVar("T")
+
+_POLL = 0.2
+_OUTAGE = 300.0  # of the database, that a follower sits out
+
+
+def wake(storage: Storage, queue: str) -> None:
+    if not (processes := processes_on(storage.db, queue)):
+        log.warning("No worker serves the %s queue, so this waits. Start `%s`, or use --local.", queue, _command(queue))
+    with broker.celery_app(broker.url_of(storage.broker or ""), storage.id) as app:
+        for _ in range(min(processes, 16)):
+            broker.send(app, broker.WORK, queue, queue)
+
+
+def check_broker(storage: Storage) -> None:
+    need_cluster_extra("celery", "A store with a broker")
+    broker.check(broker.url_of(storage.broker or ""))
+
+
+def hand_over(storage: Storage, plan: Plan) -> tuple[runs.SavedRun, bool]:
+    """Gives the run, and whether it was resumed. The same run again, while the workers have it, is only joined."""
+    if secrets.WITHHELD in repr(plan.run_settings):
+        raise UsageError(
+            "Workers get a crawl from the store, which keeps no secret. Write it as env:NAME and set that variable "
+            "on the workers, or add --local to crawl in this process."
+        )
+    db, settings, crawl = storage.db, plan.policy.settings, crawl_for(storage, plan)
+    if (run := runs.last_run(db, crawl.id)) and run.queue and plan.due_at is None and not (plan.restart or plan.mends):
+        if set(run.urls) == set(plan.urls) and run.settings == crawls.as_saved(plan.run_settings):
+            return run, True
+        raise BusyError(
+            f"{plan.name} is running on the workers with other settings. End it first: keepnet stop {plan.name}"
+        )
+    with storage.holding(crawl.id, plan.name), db.transaction(f"crawl-{crawl.id}"):
+        begun = bookends.begin(db, plan)
+        queue = FETCH if settings.render == "never" else RENDER
+        leases.hand_over(db, begun.run.id, queue, counts_hosts=settings.max_pages_per_host is not None)
+    return runs.run_with_id(db, begun.run.id), begun.is_resumed
+
+
+def follow_run(storage: Storage, run: runs.SavedRun, control: Control, observers: list[Observer]) -> None:
+    """Until the run ends or is stopped. It raises what the run would have raised in this process."""
+    db, queue, control.stage = storage.db, run.queue or FETCH, "Crawling"
+    control.done_before = tally_of(db, run.id).progress.done
+    newest = db.value("SELECT max(id) FROM capture WHERE run_id = ?", [run.id]) or 0
+
+    def look() -> bool:
+        nonlocal run, newest
+        is_running = storage.is_with_workers(run.crawl_id)  # asked first, so that all it did is seen below
+        run, tally = runs.run_with_id(db, run.id), tally_of(db, run.id)
+        ahead, (done, queued, control.errors) = leases.uncommitted_pages(db, run.id), tally.progress
+        control.done, control.queued, control.size = done + ahead, max(0, queued - ahead), tally[NEW_BYTES]
+        control.outcomes = tally.outcomes
+        if cause := run.waiting_for if processes_on(db, queue) else f"a worker: start one with `{_command(queue)}`":
+            control.note_wait(cause, 1)
+        sql = f"SELECT id FROM capture c WHERE run_id = :run AND id > :after AND {LISTED} ORDER BY id"
+        for rows in db.batches(sql, {"run": run.id}, newest) if observers else ():
+            for observer in observers:
+                observer([capture_id for (capture_id,) in rows])
+            newest = rows[-1][0]
+        return is_running and run.finished_at is None
+
+    while _patiently(storage, look, control):
+        control.raise_if_stopped()
+        time.sleep(_POLL)
+    if run.finished_at is None and run.stopped_by == "trouble":
+        raise KeepnetError(f"A worker could not go on: {crawls.crawl_with_id(db, run.crawl_id).trouble}")
+    if run.finished_at is None:
+        control.stop("stop")
+    elif failure := why_nothing_started(db, Visits(db, run.id)):
+        raise StartError(failure)
+
+
+def hand_over_scrape(storage: Storage, items: Items, *, retry_failed: bool) -> int:
+    """Gives the rule's ID. Once its backlog is empty, a pass over the items parses nothing."""
+    check_broker(storage)
+    rule_id, capture_ids = lent_to_workers(items)
+    while batch := list(islice(capture_ids, 10 * BATCH)):
+        backlog.add_to_backlog(storage.db, [rule_id], None, batch, retry_failed=retry_failed)
+    wake(storage, SCRAPE)
+    return rule_id
+
+
+def follow_scrape(storage: Storage, rule_id: int) -> Iterator[int]:
+    """The pages that are left, every little while, until those that were waiting at first are done."""
+    db = storage.db
+    last = db.value("SELECT max(id) FROM backlog WHERE rule_id = ?", [rule_id]) or 0
+    sql = "SELECT sum(pages) FROM backlog WHERE rule_id = ? AND id <= ?"
+    while left := _patiently(storage, lambda: db.value(sql, [rule_id, last]), Control()):
+        yield left
+        time.sleep(_POLL)
+
+
+def _command(queue: str) -> str:
+    return "keepnet worker" + " --queues render" * (queue == RENDER)
+
+
+def _patiently(storage: Storage, ask: Callable[[], T], control: Control) -> T:
+    deadline = time.monotonic() + _OUTAGE
+    while True:
+        try:
+            return ask()
+        except UnreachableError:
+            if time.monotonic() > deadline:
+                raise
+        control.note_wait("the database", 2)
+        control.raise_if_stopped()
+        time.sleep(1)
+        try:
+            storage.db.reconnect()
+        except UnreachableError:
+            continue

@@ -1,0 +1,76 @@
+"""The broker. The database holds all work, and a message only says that there is some, so any may be lost."""
+
+import os
+import re
+from contextlib import suppress
+from typing import Any
+
+from keepnet.errors import StoreError, UnreachableError, UsageError
+from keepnet.settings.secrets import WITHHELD
+from keepnet.wording import without_password
+
+WORK, CHECK = "keepnet.work", "keepnet.check"  # the tasks' names
+_TIMEOUTS = {"socket_connect_timeout": 5, "socket_timeout": 10, "socket_keepalive": True}
+
+
+def to_save(given: str) -> str:
+    """As the store keeps it: with no password."""
+    return re.sub(r"^(\w+://[^:@/]*:).+@", rf"\1{WITHHELD}@", given)
+
+
+def url_of(saved: str) -> str:
+    url = os.environ.get("KEEPNET_BROKER") or saved
+    if url.startswith("env:") and not (url := os.environ.get(variable := url[4:], "")):
+        raise UsageError(f"The store's broker is named by the variable {variable}. Set it to redis://HOST:PORT first.")
+    if WITHHELD in url:
+        raise UsageError("The broker's password is not kept in the store. Set KEEPNET_BROKER to its whole URL.")
+    return checked(url)
+
+
+def checked(url: str) -> str:
+    if not re.fullmatch(r"rediss?://([^/?#@\s]*@)?([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/\d*)?(\?\S*)?", url):
+        raise UsageError("Can't read the broker's URL. Write redis://HOST:PORT/0, and percent-encode a password in it.")
+    return url
+
+
+def celery_app(url: str, store_id: str) -> Any:
+    from celery import Celery
+
+    app = Celery("keepnet", set_as_current=False)
+    app.conf.update(
+        broker_url=url,
+        # Stores may share a Redis.
+        broker_transport_options=_TIMEOUTS | {"global_keyprefix": f"keepnet-{store_id}:"},
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        task_publish_retry=False,
+        task_ignore_result=True,
+    )
+    return app
+
+
+def check(url: str) -> None:
+    import redis
+
+    shown = without_password(url)
+    try:
+        with redis.Redis.from_url(url, **_TIMEOUTS) as client:
+            client.ping()
+    except redis.AuthenticationError:
+        raise StoreError(f"The broker {shown} refused the login. Check the password in its URL.") from None
+    except (redis.RedisError, ValueError, TypeError):
+        raise UnreachableError(
+            f"Can't reach the broker {shown}. Check the host and port, and that Redis is running."
+        ) from None
+
+
+def send(app: Any, task: str, queue: str, *arguments: object) -> bool:
+    """False if the broker is down."""
+    from kombu.exceptions import KombuError
+    from redis import RedisError
+
+    with suppress(KombuError, RedisError, OSError), app.connection_for_write() as connection:
+        connection.ensure_connection(max_retries=0)
+        app.send_task(task, arguments, queue=queue, connection=connection)
+        return True
+    return False

@@ -1,0 +1,1 @@
+"""Workers: a Celery app whose tasks run the ordinary engine, and the ordinary rules, on a shared store."""

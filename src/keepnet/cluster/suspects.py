@@ -1,0 +1,55 @@
+"""Finds the page that kills workers.
+
+After a death, requests to the dead worker's hosts are noted before they are sent. One that is under way at another
+death gets a strike. Pages with a strike are visited one at a time, and one with two is set aside.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from keepnet import clock
+from keepnet.cluster.lease import Lease
+from keepnet.crawling.recorder import Result
+from keepnet.records import Fault, Response
+from keepnet.store import leases
+from keepnet.store.captures import capture_of
+from keepnet.store.catches import Catch
+from keepnet.store.database import Database
+from keepnet.store.visits import Visit
+
+_MOST_STRIKES = 2
+
+
+class Suspects:
+    def __init__(self, db: Database, run_id: int, lease: Lease, visit: Callable[[Visit], Awaitable[Result]]) -> None:
+        self._db, self._run_id, self._lease, self._visit = db, run_id, lease, visit
+        self._strikes: dict[int, int] = {}
+        self._watched: dict[str, int] = {}
+        self._one_at_a_time = asyncio.Lock()
+        lease.on_request = self._note
+
+    def refresh(self) -> None:
+        """After new hosts have been leased."""
+        self._strikes = leases.strikes_in(self._db, self._run_id)
+
+    async def visit(self, claim: Visit) -> Result:
+        strikes = self._strikes.get(claim.url_id, 0)
+        if strikes >= _MOST_STRIKES:
+            return Result(claim, Catch(capture_of(Response(claim.url, clock.now(), fault=Fault.KILLS_WORKERS))))
+        if strikes:
+            async with self._one_at_a_time:
+                return await self._watch(claim)
+        return await (self._watch(claim) if claim.host in self._lease.suspect_hosts else self._visit(claim))
+
+    async def _watch(self, claim: Visit) -> Result:
+        self._watched[claim.url] = claim.url_id
+        try:
+            result = await self._visit(claim)
+        finally:
+            del self._watched[claim.url]
+        leases.clear_suspect(self._db, self._run_id, claim.url_id)
+        return result
+
+    def _note(self, url: str) -> None:
+        if url in self._watched:
+            leases.mark_suspect(self._db, self._run_id, self._watched[url], self._lease.id)

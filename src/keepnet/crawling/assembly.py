@@ -1,0 +1,106 @@
+"""Puts the engine's parts together, the same way for a command, the library, a check and a worker."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from keepnet.crawling.browser import Browsers
+from keepnet.crawling.control import Control
+from keepnet.crawling.discovery import Discovery
+from keepnet.crawling.errands import Errands
+from keepnet.crawling.frontier import Frontier
+from keepnet.crawling.login import log_in
+from keepnet.crawling.plan import Plan
+from keepnet.crawling.reader import Reader
+from keepnet.crawling.recorder import Recorder
+from keepnet.crawling.rendering import Renderer
+from keepnet.crawling.requester import Requester
+from keepnet.crawling.robots import Robots
+from keepnet.crawling.territory import Territory
+from keepnet.crawling.visitor import Visitor
+from keepnet.fetch.client import Client
+from keepnet.fetch.guard import guard_for
+from keepnet.store.activity import Activity
+from keepnet.store.clocks import Clocks
+from keepnet.store.runs import SavedRun
+from keepnet.store.storage import Storage
+from keepnet.store.writer import SegmentWriter
+
+_OPEN_FILES = 10_240
+
+
+class Job(NamedTuple):
+    """What an engine is to work on, and with what."""
+
+    storage: Storage
+    plan: Plan
+    run: SavedRun
+    discovery: Discovery
+    territory: Territory
+    control: Control
+    writer: SegmentWriter
+    spool: Path
+    processes: int | None
+
+
+class Parts(NamedTuple):
+    frontier: Frontier
+    visitor: Visitor
+    recorder: Recorder
+    requester: Requester
+    robots: Robots
+
+
+@asynccontextmanager
+async def assembled(job: Job, must_stop: Callable[[], bool]) -> AsyncIterator[Parts]:
+    """Logged in, if the run has a login form."""
+    storage, plan, run, discovery, territory, control, writer, spool, processes = job
+    policy, settings, db = plan.policy, plan.policy.settings, storage.db
+    guard = guard_for(plan.urls, allow_private=settings.allow_private)
+    async with AsyncExitStack() as stack:
+        clocks = stack.enter_context(closing(Clocks(storage)))
+        reader = stack.enter_context(closing(Reader(processes)))
+        client = Client(plan.identity, guard, spool, settings.timeout, settings.concurrency)
+        activity = Activity(db, run.id)
+        requester = Requester(await stack.enter_async_context(client), clocks, policy, territory, control, activity)
+        frontier = Frontier(discovery.visits, policy, territory)
+        recorder = Recorder(db, run, writer, frontier, discovery, territory, control, activity)
+        errands = Errands(storage, run.crawl_id, requester, reader, recorder)
+        robots = Robots(requester, errands, policy, (db, run.id) if run.queue else None)
+        renderer = None
+        if plan.browser is not None:
+            renderer = Renderer(Browsers(plan.browser, settings.user_agent), errands, robots, policy)
+            stack.push_async_callback(renderer.close)
+        if settings.login_url and not plan.identity.has_session:
+            await _unless_stopped(log_in(errands, plan.identity, plan.revealed, settings.login_url), must_stop)
+        visitor = Visitor(db, run, policy, requester, robots, reader, renderer)
+        yield Parts(frontier, visitor, recorder, requester, robots)
+
+
+def run_loop(work: Coroutine[Any, Any, None]) -> None:
+    if sys.platform == "win32":
+        factory = asyncio.SelectorEventLoop  # libcurl needs to watch sockets
+    else:
+        import resource
+
+        from uvloop import new_event_loop as factory
+
+        # macOS allows a process 256 open files unless it asks for more, which a pool of connections soon passes.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    with asyncio.Runner(loop_factory=factory) as runner:
+        runner.run(work)
+
+
+async def _unless_stopped(work: Coroutine[Any, Any, None], must_stop: Callable[[], bool]) -> None:
+    task = asyncio.create_task(work)
+    while not (await asyncio.wait([task], timeout=0.1))[0]:
+        if must_stop():
+            task.cancel()
+    if not task.cancelled():
+        task.result()

@@ -1,0 +1,95 @@
+"""The first and the last transaction of a run: new or resumed, and then ended with its reason."""
+
+from itertools import chain
+from typing import NamedTuple
+
+from keepnet import clock
+from keepnet.crawling.discovery import Discovery, Way
+from keepnet.crawling.explanations import why_nothing_started
+from keepnet.crawling.orders import MANNER_SETTINGS
+from keepnet.crawling.plan import Plan
+from keepnet.crawling.schedules import NotDueError
+from keepnet.errors import UsageError
+from keepnet.records import Skip, Use
+from keepnet.store import crawls, runs
+from keepnet.store.absences import mark_absences
+from keepnet.store.activity import forget_old_activity
+from keepnet.store.database import Database
+from keepnet.store.tallies import tally_of
+from keepnet.store.visits import Via, Visits
+
+
+class Begun(NamedTuple):
+    crawl: crawls.SavedCrawl
+    run: runs.SavedRun
+    discovery: Discovery
+    is_resumed: bool
+
+
+def begin(db: Database, plan: Plan) -> Begun:
+    """Within a transaction, and under the crawl's lock."""
+    settings = crawls.as_saved(plan.run_settings)
+    crawl = crawls.save_crawl(db, plan.kind, plan.name, plan.urls, plan.saves)
+    last = runs.last_run(db, crawl.id)
+    is_same_crawl = last is not None and set(last.urls) == set(plan.urls)
+    if plan.mends and not is_same_crawl:
+        raise UsageError(f"{plan.name} has no run to mend yet. Run it without --retry-failed first.")
+    resumed = last if last and is_same_crawl and not plan.restart and (last.finished_at is None or plan.mends) else None
+    if plan.due_at is not None and not (crawls.claim_due_time(db, crawl.id, plan.due_at) or resumed):
+        raise NotDueError
+    crawls.note_trouble(db, crawl.id, None)
+    if resumed:
+        is_cut_short = resumed.finished_at is not None and resumed.stopped_by != "start-failed"
+        runs.reopen_run(db, resumed, settings, resumed.stopped_by if is_cut_short else resumed.earlier_limit)
+        run_id = resumed.id
+    else:
+        if last and last.finished_at is None:
+            Visits(db, last.id).leave_queued("restart")
+            runs.end_run(db, last.id, "restart", is_complete=False)
+        run_id = runs.begin_run(db, crawl.id, plan.urls, settings, clock.now()).id
+        forget_old_activity(db, crawl.id, run_id, clock.now())
+    runs.note_start(db, run_id, is_partial=plan.is_partial)
+    discovery = Discovery(db, Visits(db, run_id), plan.policy)
+    discovery.catch_up()
+    if resumed:
+        _take_up(plan, discovery, has_new_scope=_scope_of(settings) != _scope_of(resumed.settings))
+    discovery.offer(plan.urls, Way(Use.PAGE, 0, Via.START))
+    discovery.offer(plan.mentions, Way(Use.MENTION, 1, Via.LINK))
+    discovery.settle()
+    return Begun(crawl, runs.run_with_id(db, run_id), discovery, resumed is not None)
+
+
+def end(db: Database, crawl: crawls.SavedCrawl, run: runs.SavedRun, limit: str | None) -> str | None:
+    """Within a transaction. Gives the reason, if no start URL gave a page."""
+    visits, limit, now = Visits(db, run.id), limit or run.earlier_limit, clock.now()
+    if limit is not None:
+        visits.leave_queued(limit)
+    elif Skip.HOST_LIMIT in tally_of(db, run.id).skipped:
+        limit = "max-pages-per-host"
+    failure = why_nothing_started(db, visits) if run.urls else None
+    is_complete = limit is None and failure is None and not run.is_partial
+    if is_complete and run.number > 1 and crawl.kind == crawls.CRAWL:
+        mark_absences(db, crawl.id, run.id, now)
+    runs.end_run(db, run.id, limit or ("start-failed" if failure else None), is_complete=is_complete, at=now)
+    return failure
+
+
+def _scope_of(settings: dict[str, object]) -> dict[str, object]:
+    return {key: value for key, value in settings.items() if key not in MANNER_SETTINGS}
+
+
+def _take_up(plan: Plan, discovery: Discovery, *, has_new_scope: bool) -> None:
+    visits, policy = discovery.visits, plan.policy
+    if plan.mends:
+        for visit in visits.with_lost_bodies() if plan.is_repair else visits.troubled():
+            if visit.reason not in (Skip.LIMIT, Skip.HOST_LIMIT):
+                discovery.ask_again(visit)
+    elif has_new_scope:  # all that is not yet visited is judged again, from the stored links
+        visits.forget_unvisited()
+        for visit in visits.done():
+            discovery.replay(visit)
+        discovery.settle()
+        # Sitemaps come from visiting a start URL; and links that were read another way won't do.
+        starts = visits.starts() if policy.settings.sitemaps else ()
+        for visit in chain(starts, visits.read_otherwise(policy.reading.signature)):
+            discovery.ask_again(visit)

@@ -1,0 +1,134 @@
+"""An open store: its database, where its archive lies, and the locks on its crawls."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+from keepnet.errors import BusyError, NotFoundError, StoreError, disk_error
+from keepnet.settings.files import Pathish
+from keepnet.store import schema
+from keepnet.store.database import Database
+from keepnet.store.locks import DatabaseLocks, FileLocks, Locks
+from keepnet.store.places import NO_STORE, is_postgres, need_cluster_extra, place_of, store_folder
+from keepnet.store.sqlite import Sqlite
+
+_DATABASE = "keepnet.db"
+_WITH_WORKERS = """
+    SELECT 1 FROM run WHERE crawl_id = ? AND finished_at IS NULL
+    AND (queue IS NOT NULL OR EXISTS (SELECT 1 FROM lease WHERE run_id = run.id))"""
+
+
+class Storage:
+    db: Database
+    locks: Locks
+    place: str  # opens it again from anywhere, and may hold a password; `db.name` is the one to show
+    folder: Path | None = None  # None on PostgreSQL
+
+    def __init__(self, given: Pathish | None, *, create: bool = False) -> None:
+        place = place_of(given)
+        self.is_temporary = place.lower() == NO_STORE
+        if is_postgres(place):
+            self._open_postgres(place)
+        else:
+            self._open_folder(place, create or self.is_temporary)
+        meta = schema.meta_of(self.db)
+        self.id = meta["id"]
+        self.archive = meta.get("archive")  # where new segments go; None is the folder's own archive
+        self.broker = meta.get("broker")
+
+    def is_running(self, crawl_id: int) -> bool:
+        return self.is_with_workers(crawl_id) or self.locks.is_held(f"crawl-{crawl_id}")
+
+    def is_with_workers(self, crawl_id: int) -> bool:
+        return bool(self.db.value(_WITH_WORKERS, [crawl_id]))
+
+    @contextmanager
+    def holding(self, crawl_id: int, name: str) -> Iterator[None]:
+        """The sole right to change a crawl's runs."""
+        release = self.locks.take(f"crawl-{crawl_id}", 1.0)
+        try:
+            if release is None or self.is_with_workers(crawl_id):
+                where = "in another process" if release is None else "on the workers"
+                raise BusyError(f"{name} is running {where}. Wait for it, or end it with: keepnet stop {name}")
+            yield
+        finally:
+            if release is not None:
+                release()
+
+    @contextmanager
+    def spool(self, crawl_id: int) -> Iterator[Path]:
+        """Room for bodies too large for memory. A folder store has it on its own disk, under the crawl's lock."""
+        path = self.folder / "spool" / str(crawl_id) if self.folder else Path(tempfile.mkdtemp(prefix="keepnet-"))
+        try:
+            if self.folder:
+                shutil.rmtree(path, ignore_errors=True)
+                path.mkdir(parents=True, exist_ok=True)
+            yield path
+        finally:
+            shutil.rmtree(path, ignore_errors=True)
+
+    def close(self) -> None:
+        self.db.close()
+        if self.is_temporary:
+            shutil.rmtree(self.place, ignore_errors=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _open_postgres(self, url: str) -> None:
+        need_cluster_extra("psycopg", "A store on PostgreSQL")
+        from keepnet.store.postgres import Postgres
+
+        db = Postgres(url)
+        self.place, self.db, self.locks = url, db, DatabaseLocks(db)
+        with _closing_on_error(db):
+            if not (found := schema.format_of(db)):
+                raise StoreError(f"{db.name} is not a store yet. Set it up with: keepnet init --archive PLACE")
+            if found < schema.FORMAT:  # not unasked, since older workers may be using it
+                raise schema.FormatError(
+                    f"The store {db.name} has format {found}, and this Keepnet writes format {schema.FORMAT}. "
+                    "Stop the older workers, and upgrade it with: keepnet init"
+                )
+
+    def _open_folder(self, place: str, may_create: bool) -> None:
+        folder = self.folder = Path(tempfile.mkdtemp(prefix="keepnet-")) if self.is_temporary else store_folder(place)
+        try:
+            if not (folder / _DATABASE).is_file() or not (folder / _DATABASE).stat().st_size:
+                _create(folder, place, may_create)
+        except OSError as error:
+            raise disk_error(error, folder) from error
+        db = Sqlite(folder / _DATABASE)
+        self.place, self.db, self.locks = str(folder), db, FileLocks(folder / "locks")
+        with _closing_on_error(db):
+            found = schema.format_of(db)
+            db.use_write_ahead_log("NORMAL")
+            if found < schema.FORMAT:
+                schema.migrate(db)
+
+
+@contextmanager
+def _closing_on_error(db: Database) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        db.close()
+        raise
+
+
+def _create(folder: Path, place: str, may: bool) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise StoreError(f"The store {place} is a file. Name a folder with --store.")
+    if any(folder.glob("archive/**/*.warc.gz")):
+        raise StoreError(
+            f"The store {place} has an archive but no database. Restore {_DATABASE} from a backup, or take the "
+            f"pages into a new store with: keepnet import {folder / 'archive'} --name NAME --store NEW"
+        )
+    if not may:
+        raise NotFoundError(f"There is no store at {place}. Make one with `keepnet crawl URL`, or give --store.")
+    folder.mkdir(parents=True, exist_ok=True)

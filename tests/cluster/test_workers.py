@@ -1,0 +1,217 @@
+"""What workers do when nothing goes wrong with them."""
+
+import os
+import signal
+import threading
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+from support.admin import serving
+from support.programs import program
+from support.running import PATIENCE, assert_store_is_sound, cli, crawl, error_of, process, wait_until
+from support.site import after, hang, in_turn, links, numbered_pages, redirect, reply
+from support.workers import Worker, linked_hosts, status, wait_for_workers
+
+import keepnet
+from keepnet.store.storage import Storage
+
+RULE = '[rule.titles]\n[rule.titles.fields]\ntitle = "title"\n'
+SHORT_SLICES = (
+    *("-c", "from keepnet.cluster import slices; slices.SLICE = 0.5; from keepnet.cli import main; main()"),
+    *("worker", "--processes", "1"),
+)
+
+
+@pytest.fixture(autouse=True)
+def _shared(make_shared_store):
+    make_shared_store("folder")
+
+
+def backlog(queue):
+    return next(stage["backlog"] for stage in status()["stages"] if stage["queue"] == queue)
+
+
+def last_run(name):
+    return cli("status", name, "--format", "json").json()["crawls"][0]["runs"][-1]
+
+
+def count(sql):
+    with Storage(None) as storage:
+        return storage.db.value(sql)
+
+
+def test_stages_wait_for_their_own_workers(site):
+    paths = numbered_pages(site, 30)
+    Path("rule.toml").write_text(RULE)
+    cli("apply", "rule.toml")
+    assert "No worker serves the fetch queue" in cli("crawl", site.url, "--name", "s", "--detach").err
+    assert (backlog("fetch"), site.log, last_run("s")["state"]) == (1, [], "running")
+    assert "running on the workers" in error_of("crawl", site.url, "--name", "s", "--local")
+    assert "other settings" in error_of("crawl", site.url, "--name", "s", "--depth", 1)
+    with Worker("--queues", "fetch"):
+        wait_until(lambda: last_run("s")["state"] == "finished", pause=0.1)
+        assert (site.requested, backlog("scrape"), count("SELECT count(*) FROM extraction")) == (paths, 31, 0)
+        assert "scrape  31" in cli("status").out
+    with Worker("--queues", "scrape"):
+        wait_until(lambda: not backlog("scrape"), pause=0.1)
+    assert count("SELECT count(*) FROM extraction") == count("SELECT pages FROM rule_progress") == 31
+
+
+def test_scrape_hands_over_a_rule_that_is_not_saved(site):
+    numbered_pages(site, 30)
+    crawl(site, "--local")
+    rule = ("scrape", "--field", "title=title")
+    expected = cli(*rule, "--local").rows()
+    cli(*rule, "--detach")
+    assert (backlog("scrape"), status()["rules"]) == (31, [])
+    with Worker():
+        wait_until(lambda: count("SELECT count(*) FROM extraction") == 31, pause=0.1)
+        assert cli(*rule).rows() == expected
+    assert count("SELECT count(*) FROM rule") == count("SELECT count(*) FROM extraction") == 0
+
+
+def test_plain_celery_runs_the_app_and_any_worker_ticks_the_schedules(site):
+    site["/"] = links("/gone")
+    Path("keepnet.toml").write_text(f'[crawl.s]\nurls = ["{site.url}"]\nschedule = "0 0 1 1 *"\n')
+    cli("apply", "keepnet.toml")
+    cli("check", site.url, status=1)
+    with Storage(None) as storage:
+        storage.db.execute("UPDATE crawl SET schedule = '0 0 1 1 *', due_at = 1 WHERE kind = 'check'")
+    with Worker("-A", "keepnet.cluster", "worker", "-c", "2", command=("-m", "celery")) as first, Worker():
+        wait_for_workers(first)
+        wait_until(lambda: count("SELECT count(*) FROM run WHERE finished_at IS NOT NULL") == 3, pause=0.1)
+        assert [len(one["runs"]) for one in status()["crawls"]] == [1, 2]
+        assert first.terminate() == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "visited", "stopped_by"),
+    [(("--max-pages", 37), 37, "max-pages"), (("--max-pages-per-host", 4), 48, "max-pages-per-host")],
+)
+def test_limits_hold_for_the_whole_run(flags, visited, stopped_by):
+    with linked_hosts(12, 10) as hosts, Worker(command=SHORT_SLICES) as one, Worker("--processes", 2) as other:
+        wait_for_workers(one, other)
+        cli("crawl", *hosts.urls, "--name", "s", "--rate", "3/s", *flags)
+        wait_until(lambda: hosts.count() >= visited + 12)
+        asked = [path for _, _, path in hosts.take_log() if path != "/robots.txt"]
+    assert (last_run("s")["visited"], len(asked), last_run("s")["stopped_by"]) == (visited, visited, stopped_by)
+
+
+def test_max_time_ends_a_run(site):
+    site.update({"/": links("/slow"), "/slow": hang})
+    with Worker():
+        cli("crawl", site.url, "--name", "s", "--detach", "--max-time", "1h", "--timeout", "1h")
+        wait_until(lambda: "/slow" in site.requested)
+        cli("stop", "s")
+        assert (last_run("s")["state"], last_run("s")["stopped_by"], status()["leases"]) == ("interrupted", "stop", [])
+        cli("crawl", "--name", "s", "--max-time", "1s")
+    assert (last_run("s")["stopped_by"], last_run("s")["visited"]) == ("max-time", 1)
+
+
+def test_pace_and_session_pass_from_slice_to_slice_and_from_crawl_to_crawl(site):
+    site["/robots.txt"] = reply("User-agent: *\nCrawl-delay: 0.4", type="text/plain")
+    site["/"] = reply(links(*(f"/{number}" for number in range(5))), headers={"Set-Cookie": "who=me"})
+    site["/2"] = in_turn(reply(status=429, headers={"Retry-After": 3}), "at last")
+    with Worker(command=SHORT_SLICES) as one, Worker(command=SHORT_SLICES) as other:
+        wait_for_workers(one, other)
+        for name in "ab":
+            cli("crawl", site.url, "--name", name, "--detach")
+        wait_until(lambda: all(last_run(name)["state"] == "finished" for name in "ab"), pause=0.1)
+    times = sorted(one.at for one in site.log if one.path != "/robots.txt")
+    assert [last_run(name)["statuses"] for name in "ab"] == [{"200": 2, "404": 4}] * 2
+    assert len(site.requests_for("/robots.txt")) == 2
+    assert count("SELECT last_value FROM lease_id_seq") > 2
+    assert times[-1] - times[0] >= 3 + 0.4 * (len(times) - 6)
+    assert max(later - at for at, later in pairwise(times)) >= 1.5
+
+
+def test_a_slow_page_outlasts_its_slice_and_holds_up_no_other_crawl(site, other):
+    is_released = threading.Event()
+    site["/"], other["/"] = after(is_released, "slow"), "quick"
+    with Worker(command=SHORT_SLICES):
+        cli("crawl", site.url, "--name", "slow", "--detach", "--timeout", "1h")
+        wait_until(lambda: site.requested)
+        assert crawl(other)["/"]["status"] == 200
+        is_released.set()
+        wait_until(lambda: last_run("slow")["state"] == "finished", pause=0.1)
+    assert (site.requested, last_run("slow")["pages"]) == (["/"], 1)
+
+
+def test_a_site_that_moves_is_followed_by_every_worker(site, other):
+    site["/"] = redirect(other.url)
+    paths = numbered_pages(other, 10)
+    with Worker("--processes", 2):
+        run = keepnet.crawl(site.url)
+    assert (other.requested, run.moved_to, run.complete) == (paths, [other.url], True)
+
+
+def test_ctrl_c_leaves_a_run_to_the_workers_and_the_same_command_joins_it(site):
+    is_released = threading.Event()
+    site.update({"/": links("/slow"), "/slow": after(is_released, "slow")})
+    with Worker(), process("crawl", site.url, "--name", "s", "--timeout", "1h") as follower:
+        wait_until(lambda: "/slow" in site.requested)
+        follower.send_signal(signal.SIGINT)
+        assert "the workers have it" in follower.communicate(timeout=PATIENCE)[1]
+        assert (follower.returncode, last_run("s")["state"]) == (130, "running")
+        with process("crawl", "--name", "s", "-o", "pages.jsonl", "--mirror", "copy") as refused:
+            assert "other settings" in refused.communicate(timeout=PATIENCE)[1]
+        assert "the workers have it" in cli("crawl", "--name", "s", "--detach").err
+        is_released.set()
+        wait_until(lambda: last_run("s")["state"] == "finished", pause=0.1)
+    assert (last_run("s")["number"], site.requested) == (1, ["/", "/slow"])
+
+
+def test_a_page_that_kills_workers_is_set_aside(site):
+    short_leases = "from keepnet.store import leases; leases.TERM = 7000; from keepnet.cli import main; main()"
+    paths = numbered_pages(site, 12)
+    with Worker(command=("-c", short_leases, "worker", "--processes", "1")) as worker:
+
+        def kill(request):
+            for listed in Path(f"/proc/{worker.child.pid}/task").glob("*/children"):
+                for child in listed.read_text().split():
+                    os.kill(int(child), signal.SIGKILL)
+
+        site["/p/11"] = kill
+        rows = crawl(site)
+    assert sorted(rows) == paths
+    assert {path: row["error"] for path, row in rows.items() if row["error"]} == {"/p/11": "kills-workers"}
+    assert len(site.requests_for("/p/11")) >= 3
+    assert_store_is_sound(None)
+
+
+def test_secrets_reach_workers_only_by_name(site, dead_url):
+    site["/"] = "home"
+    assert "env:NAME" in error_of("crawl", site.url, "--header", "X-Token: typed")
+    flags = (site.url, "--header", "X-Token: env:SITE_TOKEN")
+    with Worker():
+        assert "names the variable SITE_TOKEN" in error_of("crawl", *flags)
+        assert "No start URL gave a page" in error_of("crawl", dead_url, "--max-retries", 0)
+    with Worker(SITE_TOKEN="abc"):
+        cli("crawl", *flags)
+    assert site.requests_for("/")[0].headers["x-token"] == "abc"
+
+
+def test_rendered_crawls_have_their_own_queue(site):
+    program("chromium")
+    site["/"] = "<div id=app></div><script>app.innerHTML = '<h1>Made by a script</h1>'</script>"
+    cli("crawl", site.url, "--name", "s", "--render", "always", "--detach")
+    assert (backlog("fetch"), backlog("render")) == (0, 1)
+    with Worker("--queues", "render"):
+        wait_until(lambda: last_run("s")["state"] == "finished", pause=0.1)
+    assert "Made by a script" in cli("show", site.url, "--as", "text").out
+
+
+def test_the_admin_leaves_crawls_to_workers_and_shows_them(site):
+    site.update({"/": links("/slow"), "/slow": hang})
+    with serving() as admin:
+        admin.log_in()
+        page = admin.post("/crawls/new/crawl/", urls=site.url, name="s", timeout="1h", run="1")
+        wait_until(lambda: backlog("fetch") == 1, pause=0.1)
+        assert site.log == []
+        assert 'keepnet_backlog{queue="fetch"} 1.0' in admin.get("/metrics").text
+        with Worker() as worker:
+            wait_until(lambda: "/slow" in site.requested)
+            assert admin.get("/workers/").text.count(f":{worker.child.pid}<") == 2
+            admin.post(page.url + "act/", action="stop")
+            admin.wait_for(page.url, "stopped")

@@ -1,0 +1,179 @@
+"""What the fuzzer calls: each parser of our own, given any bytes. A target fails by raising."""
+
+import gzip
+import io
+import tempfile
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+import brotli
+
+from keepnet.crawling.robots_rules import RobotsRules
+from keepnet.errors import DamageError, UsageError
+from keepnet.history.foreign import CutShortError, responses_in
+from keepnet.page import sitemaps
+from keepnet.page.dates import read_date
+from keepnet.page.decoding import Decoded
+from keepnet.page.document import Document
+from keepnet.page.headers import location_of, parse_head
+from keepnet.page.links import Reach, links_of, unpack_links
+from keepnet.page.numbers import AmbiguousError, read_number
+from keepnet.page.places import spots_in
+from keepnet.page.reading import ReadingRules
+from keepnet.page.relinking import relinked
+from keepnet.query.rewrite import rewrite
+from keepnet.records import Kind, Response
+from keepnet.store.archive import Location, Record
+from keepnet.store.catches import Job, pack
+from keepnet.urls.normal import normalize
+from keepnet.urls.traps import Trail
+
+URL = "https://example.com/2026/01/a.html?b=c"
+LOCALES = (None, "en", "de", "pl", "ja", "hi", "ar")
+
+
+def decoding(data):
+    choice, body = data[:1] or b"\0", data[1:]
+    coding = ("gzip", "deflate", "br", "zstd", "gzip, gzip", "br, deflate")[choice[0] % 6]
+    size = 1 + choice[0] // 6
+    pieces = [body[start : start + size] for start in range(0, len(body), size)]
+    for given in ([body], pieces):
+        assert len(Decoded(given, coding).up_to(100_000)[0]) <= 100_000
+    for name, packed in (
+        ("gzip", gzip.compress(body)),
+        ("deflate", zlib.compress(body)),
+        ("br", brotli.compress(body, quality=1)),
+    ):
+        assert b"".join(Decoded([packed[start : start + size] for start in range(0, len(packed), size)], name)) == body
+
+
+def _links(data, kind):
+    document = Document(URL, data, kind, places=True)
+    found = links_of(document, Reach.EVERYTHING)
+    assert unpack_links(found.pack()) == found
+    trail = Trail(URL, found.urls, found.gist, 2026, lambda key, budget: False)
+    for url in found.urls():
+        if url.startswith(("http:", "https:")):
+            assert normalize(url) == url
+            trail.trap_in(url)
+    assert all(spot.line >= 1 and spot.column >= 1 for spot in spots_in(document, lambda link: True))
+    return document
+
+
+def html(data):
+    relinked(_links(data, Kind.HTML), lambda url: url)
+
+
+def css(data):
+    relinked(_links(data, Kind.CSS), lambda url: url)
+
+
+def markdown(data):
+    _links(data, Kind.MARKDOWN)
+
+
+def sitemap(data):
+    _links(data, Kind.XML)
+    source = sitemaps.unpack([data], None)[0]
+    assert all(0 <= entry.offset <= len(source) for entry in sitemaps.entries_in(source, as_sitemap=True))
+
+
+def response(data):
+    """All the way from an answer to its record, and back."""
+    head, _, body = data.partition(b"\r\n\r\n")
+    head = b"HTTP/1.1 200 OK\r\n" + b"".join(line + b"\r\n" for line in head.split(b"\n") if line.strip()) + b"\r\n"
+    answer = Response(URL, 1, 200, head, parse_head(head)[1], body, size=len(body))
+    location_of(answer)
+    member = pack(Job(answer, ReadingRules(Reach.REQUISITES, 100_000, maybe_sitemap=True))).member
+    assert _payload_of(member.data) == body
+
+
+def robots(data):
+    rules = RobotsRules(data, "keepnet")
+    assert rules.allows(URL) in (True, False)
+    assert rules.crawl_delay >= 0
+
+
+def warc(data):
+    """As another tool's file, and as a segment of ours."""
+    with tempfile.TemporaryDirectory() as folder, suppress(CutShortError):
+        Path(folder, "a.warc").write_bytes(data)
+        for found in responses_in(Path(folder, "a.warc"), Path(folder)):
+            assert sum(map(len, found.response.pieces())) == found.response.size
+    for member in (data, gzip.compress(data, 1)):
+        with suppress(DamageError):
+            _payload_of(member)
+
+
+def _payload_of(member):
+    with tempfile.NamedTemporaryFile(buffering=0) as file:
+        file.write(member)
+        return io.BytesIO(b"".join(Record(Location(file.name, 0, len(member))).payload())).read()
+
+
+def sql(data):
+    with suppress(UsageError):
+        assert isinstance(rewrite(data.decode("utf-8", "replace"), ["pages"], ["s"]).sql, str)
+
+
+def numbers(data):
+    with suppress(AmbiguousError):
+        number = read_number(data[1:].decode("utf-8", "replace"), LOCALES[sum(data[:1]) % 7], whole=sum(data[:1]) > 127)
+        assert number is None or abs(number) < float("inf")
+
+
+def dates(data):
+    with suppress(AmbiguousError):
+        day = read_date(data[1:].decode("utf-8", "replace"), LOCALES[sum(data[:1]) % 7])
+        assert day is None or day.year >= 1
+
+
+_RECORD = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n"
+_WARC = (
+    b"WARC/1.1\r\nWARC-Type: response\r\nWARC-Target-URI: <http://a.example/>\r\nWARC-Date: 2026-01-01T00:00:00Z\r\n"
+    b"WARC-Refers-To-Date: 0001-01-01T00:00:00+01:00\r\nWARC-Truncated: time\r\n"
+    b"Content-Type: application/http\r\nContent-Length: %d\r\n\r\n%s\r\n\r\n" % (len(_RECORD), _RECORD)
+)
+_PAGE = (
+    b'<base href="/b/"><meta http-equiv=refresh content="1; url=\'x\'"><meta charset=shift_jis>'
+    b'<a href="a%41?\x82\xa0#b"><img srcset="a 1x, b 2x"><style>a{b:url(c)}</style><p style="b:url(\'d\')">'
+    b"<link rel=next href=//[::1]:80/2026/02/>"
+)
+# Where each target's search begins.
+SEEDS = {
+    decoding: [
+        b"\0" + gzip.compress(b"ab" * 99),
+        b"\1" + zlib.compress(b"abc"),
+        b"\2" + brotli.compress(b"abc"),
+        b"\3(\xb5/\xfd \3\31\0\0abc",
+    ],
+    html: [_PAGE],
+    css: [b'@charset "euc-jp"; @import "a\\41 .css"; /* c */ a { b: url( x\\).png ); c: image-set("a" 1x, "b" 2x) }'],
+    markdown: [
+        b"---\na: b\n---\n# H {#i}\n[a](b#c) ![d](e) <a href=f> http://g.example/(h).\n\n"
+        b"| a |\n|-|\n| [i][j] |\n\n[j]: k\n> - [^1]\n\n[^1]: <http://l>"
+    ],
+    sitemap: [
+        b'<?xml version="1.0" encoding="UTF-8"?><!DOCTYPE a [<!-- -->]><urlset><url>'
+        b"<loc><![CDATA[http://a/]]>&amp;&#65;</loc></url>",
+        b'<feed><link rel="next" href=\'b\'/><enclosure url="c"/></feed>',
+        gzip.compress(b"http://a.example/\n"),
+    ],
+    response: [
+        b"Content-Type: text/html; charset=utf-16\r\nSet-Cookie: a=b\r\nLocation: /\xff\r\n"
+        b"Content-Encoding: gzip\r\nX-Robots-Tag: a: none\r\n\r\n" + _PAGE
+    ],
+    robots: [
+        b"\xef\xbb\xbfUser-agent: *\nDisallow: /*a%2f$\nAllow: /\nCrawl-delay: 1.5\nSitemap: /s\n"
+        b"Request-rate: 1/2s 0100-0200\nVisit-time: 0100-0200"
+    ],
+    warc: [_WARC, gzip.compress(_WARC)],
+    sql: [
+        b"WITH a AS (SELECT * FROM `s.li` l) SELECT l.`b@c`, number(`d`) FROM a JOIN pages p ON _url = p.url "
+        b"WHERE p.url LIKE 'a%' AND run IN (1) ORDER BY `d`"
+    ],
+    numbers: [b"\0" + text.encode() for text in ("-$1,299.50k", "1 299,00 zł", "1億2千万円", "1.5e3", "١٢٫٣")],
+    dates: [b"\0" + text.encode() for text in ("2026年3月1日", "令和元年5月1日", "1st of March, 2026", "01/02/03")],
+}
+TARGETS = {target.__name__: target for target in SEEDS}
