@@ -33,7 +33,7 @@ def multiply(path):
             )
             copied = ", ".join(f"url_id + {shift}" if name == "url_id" else name for name in columns)
             db.execute(f"INSERT INTO capture SELECT NULL, {copied} FROM capture WHERE id <= {captures}")
-        db.execute("UPDATE run SET done = (SELECT count(*) FROM capture)")
+        db.execute(f"UPDATE tally SET value = value * {CAPTURES // captures + 1}")
         return db.execute("SELECT count(*) FROM capture").fetchone()[0]
 
 

@@ -1,4 +1,4 @@
-"""Keepnet, wget2 and Scrapy crawl the same sites. Pages are counted from the server's log."""
+"""Keepnet, wget2, spider-rs and Scrapy crawl the same sites. Pages are counted from the server's log."""
 
 from collections import defaultdict
 from tempfile import TemporaryDirectory
@@ -6,10 +6,12 @@ from tempfile import TemporaryDirectory
 from measuring import KEEPNET, OPENJDK, PEERS, ROOT, measure, report, rounds
 from support.programs import docs, nginx
 
+SCRAPY = '{"CONCURRENT_REQUESTS": 32, "CONCURRENT_REQUESTS_PER_DOMAIN": 32, "DOWNLOAD_DELAY": 0}'
 COMMANDS = {
     "keepnet": lambda url: [KEEPNET, "crawl", url, "--host-concurrency", 32],
     "wget2": lambda url: ["wget2", "-q", "-r", "-l", 0, "--max-threads=8", "--follow-tags=a/href", "--no-proxy", url],
-    "scrapy": lambda url: [PEERS / "python", ROOT / "bench" / "peer_scrapy.py", url],
+    "spider": lambda url: ["node", ROOT / "bench" / "peer_spider.js", url],
+    "scrapy": lambda url: [PEERS / "python", ROOT / "bench" / "peer_scrapy.py", SCRAPY, url],
 }
 
 for title, root in (("OpenJDK 17 API", OPENJDK), ("PostgreSQL 15 manual", docs("postgresql-doc-15"))):

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from measuring import KEEPNET, OPENJDK, measure
+from measuring import KEEPNET, OPENJDK, measure, resident_sizes
 from support.programs import nginx
 
 APP = """<div id="root"></div><script>
@@ -28,7 +28,11 @@ with TemporaryDirectory() as folder, nginx(folder) as site:
     Path(folder, "index.html").write_text(APP)
     site.take_log()
     sizes = []
-    cost = measure([KEEPNET, "crawl", site.url + "?n=0", "--render", "auto"], folder, watch=sizes.append)
+    cost = measure(
+        [KEEPNET, "crawl", site.url + "?n=0", "--render", "auto"],
+        folder,
+        inspect=lambda pid: sizes.append(sum(resident_sizes(pid))),
+    )
     fifths = [max(sizes[part * len(sizes) // 5 : (part + 1) * len(sizes) // 5]) for part in range(5)]
     print(f"{len(site.take_log())} pages rendered in {cost.seconds:.0f} s; peak MB in each fifth:", *map(round, fifths))
 

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import select
 import subprocess
 import sys
 import time
@@ -30,28 +31,45 @@ def rounds():
     return range(parser.parse_args().rounds)
 
 
-def measure(command, folder, statuses=(0,), watch=lambda megabytes: None):
+def measure(command, folder, statuses=(0,), inspect=lambda pid: None, until=lambda seconds: False):
+    """With `until`, the cost is counted up to then, and the command is ended."""
     started = time.monotonic()
     with Path(folder, "out").open("wb") as out, Path(folder, "err").open("wb") as err:
         child = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=out, stderr=err)
     together = largest = 0
-    while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
-        sizes = resident_sizes(child.pid)
-        together, largest = max(together, sum(sizes)), max([largest, *sizes])
-        watch(sum(sizes))
-        time.sleep(0.05)
-    child.returncode = os.waitstatus_to_exitcode(ended[1])
-    if child.returncode not in statuses:
+    with os.fdopen(os.pidfd_open(child.pid)) as ending:
+        while not select.select([ending], [], [], 0.1)[0] and not until(time.monotonic() - started):
+            sizes = resident_sizes(child.pid)
+            together, largest = max(together, sum(sizes)), max([largest, *sizes])
+            with suppress(OSError):
+                inspect(child.pid)
+        cost = Cost(time.monotonic() - started, cpu_seconds(child.pid), together, largest)
+    child.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        child.wait(10)
+    child.kill()
+    if child.wait() not in statuses:
         sys.exit(f"{command[0]} ended with {child.returncode}:\n{Path(folder, 'err').read_text()[-2000:]}")
-    return Cost(time.monotonic() - started, ended[2].ru_utime + ended[2].ru_stime, together, largest)
+    return cost
+
+
+def children_of(pid):
+    return [child for listed in Path(f"/proc/{pid}/task").glob("*/children") for child in listed.read_text().split()]
+
+
+def cpu_seconds(pid):
+    """Of a process and all its children, living or not."""
+    with suppress(OSError):
+        ticks = sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
+        return ticks / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children_of(pid)))
+    return 0
 
 
 def resident_sizes(pid):
     sizes = []
     with suppress(OSError):
         sizes.append(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20)
-        for children in Path(f"/proc/{pid}/task").glob("*/children"):
-            sizes += [size for child in children.read_text().split() for size in resident_sizes(child)]
+        sizes += [size for child in children_of(pid) for size in resident_sizes(child)]
     return sizes
 
 

@@ -1,5 +1,6 @@
-"""A lean Scrapy spider, with 32 connections and no delay. It stores nothing, and skips the slower LinkExtractor."""
+"""A lean Scrapy spider: `peer_scrapy.py SETTINGS URL...`. It stores nothing, and skips the slower LinkExtractor."""
 
+import json
 import sys
 
 from scrapy import Request, Spider
@@ -9,23 +10,17 @@ from scrapy.http import HtmlResponse
 
 class Everything(Spider):
     name = "everything"
-    start_urls = (sys.argv[1],)
+    start_urls = sys.argv[2:]
 
     def parse(self, response):
         hrefs = response.xpath("//a/@href").getall() if isinstance(response, HtmlResponse) else []
         urls = {response.urljoin(href.partition("#")[0]) for href in hrefs}
-        return (Request(url) for url in urls if url.startswith(sys.argv[1]))
+        origin = "/".join(response.url.split("/")[:3]) + "/"
+        return (Request(url) for url in urls if url.startswith(origin))
 
 
 process = CrawlerProcess(
-    {
-        "CONCURRENT_REQUESTS": 32,
-        "CONCURRENT_REQUESTS_PER_DOMAIN": 32,
-        "DOWNLOAD_DELAY": 0,
-        "LOG_LEVEL": "ERROR",
-        "ROBOTSTXT_OBEY": True,
-        "TELNETCONSOLE_ENABLED": False,
-    }
+    {"LOG_LEVEL": "CRITICAL", "ROBOTSTXT_OBEY": True, "TELNETCONSOLE_ENABLED": False} | json.loads(sys.argv[1])
 )
 process.crawl(Everything)
 process.start()

@@ -41,6 +41,8 @@ def test_init_saves_nothing_until_all_is_right(services, monkeypatch):
     dead = f"redis://:s3cret@127.0.0.1:{unused_port()}"
     assert "Can't reach the broker" in message_of("init", *store, "--archive", place, "--broker", dead)
     assert "redis://HOST" in message_of("init", *store, "--archive", place, "--broker", "amqp://a:s3cret@localhost")
+    assert "s3://BUCKET" in message_of("init", *store, "--archive", "s3:/pages")
+    assert "postgresql://USER" in message_of("init", "--store", "host=db password=s3cret")
     assert "PostgreSQL" in message_of("init", "--store", "folder", "--broker", services.redis.url)
     for name, value, words in (
         ("AWS_SECRET_ACCESS_KEY", "wrong-s3cret", "refused the request"),

@@ -215,3 +215,51 @@ def test_the_admin_leaves_crawls_to_workers_and_shows_them(site):
             assert admin.get("/workers/").text.count(f":{worker.child.pid}<") == 2
             admin.post(page.url + "act/", action="stop")
             admin.wait_for(page.url, "stopped")
+
+
+def test_the_lease_of_a_dead_worker_does_not_outlive_it(site):
+    site["/"] = hang
+    with Worker():
+        cli("crawl", site.url, "--name", "s", "--detach", "--timeout", "1h")
+        wait_until(lambda: site.requested)
+    with Storage(None) as storage:
+        storage.db.execute("UPDATE lease SET expires_at = 0")
+    cli("stop", "s")
+    site["/"] = "home"
+    assert crawl(site, "--name", "s", "--local")["/"]["status"] == 200
+    assert status()["leases"] == []
+
+
+def test_an_archive_that_cant_be_written_is_said_and_waited_out(site):
+    site["/"] = "home"
+    Path("pages/locks").write_text("in the way")
+    with Worker():
+        cli("crawl", site.url, "--name", "s", "--detach")
+        wait_until(lambda: "Trouble: On " in cli("status", "s").out, pause=0.1)
+        Path("pages/locks").unlink()
+        wait_until(lambda: last_run("s")["state"] == "finished", pause=0.1)
+    assert (last_run("s")["pages"], "Trouble" in cli("status", "s").out) == (1, False)
+
+
+def test_a_damaged_page_holds_up_no_other(site):
+    numbered_pages(site, 20)
+    crawl(site, "--local")
+    (segment,) = Path("pages").glob("*/*.warc.gz")
+    os.truncate(segment, segment.stat().st_size - 5)
+    cli("scrape", "--field", "title=title", "--detach")
+    with Worker():
+        wait_until(lambda: not backlog("scrape"), pause=0.1)
+    assert count("SELECT count(*) FROM extraction") == 20
+
+
+def test_sigterm_does_not_wait_for_s3(site, make_shared_store, minio):
+    make_shared_store("s3")
+    is_down = threading.Event()
+    site["/"] = after(is_down, "home")
+    with Worker() as worker:
+        cli("crawl", site.url, "--detach", "--timeout", "1h")
+        wait_until(lambda: site.requested)
+        minio.stop()
+        is_down.set()
+        wait_until(lambda: "Waiting for it" in worker.said)
+        assert (worker.terminate(), status()["leases"]) == (143, [])

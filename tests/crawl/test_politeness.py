@@ -133,3 +133,16 @@ def test_a_host_that_sends_us_away_is_left_alone(site):
     site.update({f"/{n}": reply(status=429, headers={"Retry-After": "86400"}) for n in range(40)})
     run = keepnet.crawl(site.url, host_concurrency=1)
     assert (run.statuses[429], run.skipped) == (5, {"throttled": 35})
+
+
+def test_hosts_that_never_answer_make_way_for_one_that_does(site, make_site):
+    """They take every slot, and without room being made the healthy site would wait out an hour."""
+    dead = [make_site() for _ in range(3)]
+    for one in dead:
+        one["/"] = hang
+    site.update({f"/{number}": links(f"/{number + 1}") for number in range(20)})
+    with process(
+        "crawl", site.url + "0", *(one.url for one in dead), "--name", "s", "--concurrency", 3, "--timeout", "1h"
+    ):
+        wait_until(lambda: "/20" in site.requested)
+    assert all(len(one.requested) <= 2 for one in dead)

@@ -13,7 +13,7 @@ from support.site import after, in_turn, links, numbered_pages, redirect, with_e
 
 
 def history():
-    rows = cli("sql", "SELECT run, url, text, error FROM pages", "--history").rows()
+    rows = cli("sql", "SELECT run, url, text, error FROM pages WHERE redirect IS NULL", "--history").rows()
     return {(row["run"], row["url"].rpartition("/")[2]): row["error"] or row["text"] for row in rows}
 
 
@@ -36,10 +36,12 @@ def test_verify_names_the_pages_and_repair_fetches_them(site, two_days, harm):
     harm(two_days)
     found = cli("verify", status=2)
     assert (site.url + "same" in found.out, "keepnet repair" in found.err) == (True, True)
-    said = cli("repair").err
+    said = cli("repair", status=2).err
     assert site.requested == ["/", "/same"]
-    assert site.url + "changed" in said
-    assert history() == before | {(1, "changed"): "record-lost"}
+    assert (site.url + "changed" in said, "--write-off" in said) == (True, True)
+    cli("repair", "--write-off")
+    third = {(3, name): text for (run, name), text in before.items() if run == 2}
+    assert (history(), site.requested) == (before | third | {(1, "changed"): "record-lost"}, ["/", "/same"])
     assert_store_is_sound()
     assert "nothing to repair" in cli("repair").err
 
@@ -51,24 +53,23 @@ def test_repair_keeps_the_whole_records_of_a_torn_segment(site):
     os.truncate(segments()[0], segments()[0].stat().st_size - 5)
     site.log.clear()
     cli("repair")
-    assert (len(site.requested), history(), len(before)) == (1, before, len(paths))
+    assert (len(site.requested), len(before), before.items() <= history().items()) == (1, len(paths), True)
     assert_store_is_sound()
 
 
-def test_repair_gives_up_nothing_that_is_only_unmounted(site, two_days):
+@pytest.mark.parametrize("is_site_up", [True, False])
+def test_repair_gives_up_nothing_that_is_only_unmounted(site, two_days, is_site_up):
     before = history()
     cli("compact", "--to", "cold")
     shutil.move("cold", "elsewhere")
     assert "Mount it" in error_of("repair")
-    shutil.move("elsewhere", "cold")
-    assert (history(), site.log) == (before, [])
-
-
-def test_repair_while_the_site_is_down_leaves_a_sound_store(site, two_days):
-    two_days.unlink()
-    site.close()
-    assert "--retry-failed" in cli("repair", "--quiet", status=2).err
-    assert_store_is_sound()
+    Path("cold").mkdir()
+    _ = is_site_up or site.close()
+    assert "Still lost" in cli("repair", status=2).err
+    shutil.copytree("elsewhere", "cold", dirs_exist_ok=True)
+    cli("verify")
+    assert {key: text for key, text in history().items() if key[0] < 3}.items() <= before.items()
+    assert history()[1, "changed"] == "first"
 
 
 @pytest.mark.parametrize("room", [20_000, 300_000, 600_000])

@@ -82,12 +82,15 @@ class Nginx:
         new, self._seen = lines[self._seen :], len(lines)
         return sorted(line for line in new if line[0] not in ("/robots.txt", mark, "-"))
 
+    def unseen_log(self):
+        return "\n".join(self._log.read_text().splitlines()[self._seen :])
+
     def take_paths(self):
         return [line[0] for line in self.take_log()]
 
 
 @contextmanager
-def nginx(root, certificate=None, extra="", addresses=("127.0.0.1",)):
+def nginx(root, certificate=None, extra="", addresses=("127.0.0.1",), modules=()):
     binary = program("nginx", "nginx-light")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -97,10 +100,12 @@ def nginx(root, certificate=None, extra="", addresses=("127.0.0.1",)):
             f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
         )
 
+        loading = "".join(f"load_module /usr/lib/nginx/modules/{module}.so;" for module in modules)
+
         def command_for(port):
             listening = "".join(f"listen {address}:{port} {tls};" for address in addresses)
             (folder / "nginx.conf").write_text(
-                f"""daemon off; master_process off; pid {folder}/pid; events {{ worker_connections 8192; }}
+                f"""{loading} daemon off; master_process off; pid {folder}/pid; events {{ worker_connections 8192; }}
                 worker_rlimit_nofile 10000;
                 http {{ {temporary} log_format short '$request_uri $status $server_protocol';
                     log_format timed '$msec $server_addr $request_uri'; access_log {folder}/log short; root {root};

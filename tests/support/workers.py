@@ -17,7 +17,8 @@ from support.running import PATIENCE, cli, wait_until
 class Worker:
     """In a process group of its own, so that a signal can reach all of it, as the death of its machine would."""
 
-    def __init__(self, *flags, command=("-m", "keepnet", "worker", "--processes", "1"), **variables):
+    def __init__(self, *flags, command=("-m", "keepnet", "worker", "--processes", "1"), echo=True, **variables):
+        self._echo = echo
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         self.child = subprocess.Popen(
             [sys.executable, *command, *map(str, flags)],
@@ -49,7 +50,7 @@ class Worker:
     def __exit__(self, *_):
         self.signal(signal.SIGKILL)
         self.child.wait()
-        print(self.said)
+        print(self.said * self._echo, end="")
         self._log.close()
 
 
@@ -70,11 +71,15 @@ class Hosts:
     def __init__(self, urls, log):
         self.urls, self._log = urls, log
 
-    def take_log(self):
-        """(time, host, path) of each request since the last call."""
-        lines = [line.split(" ") for line in self._log.read_text().splitlines()]
-        self._log.write_text("")
+    def read_log(self):
+        """(time, host, path) of each request since the log was last taken."""
+        lines = [line.split(" ") for line in self._log.read_text().split("\n")[:-1]]
         return [(float(at), host, path) for at, host, path in lines]
+
+    def take_log(self):
+        log = self.read_log()
+        self._log.write_text("")
+        return log
 
     def count(self):
         return self._log.read_text().count("\n")

@@ -16,6 +16,7 @@ from keepnet.crawling.recorder import Observer
 from keepnet.errors import BusyError, KeepnetError, StartError, UnreachableError, UsageError
 from keepnet.scraping.items import Items, lent_to_workers
 from keepnet.settings import secrets
+from keepnet.settings.schema import as_flag
 from keepnet.store import backlog, crawls, leases, runs
 from keepnet.store.database import BATCH
 from keepnet.store.places import need_cluster_extra
@@ -54,11 +55,19 @@ def hand_over(storage: Storage, plan: Plan) -> tuple[runs.SavedRun, bool]:
             "on the workers, or add --local to crawl in this process."
         )
     db, settings, crawl = storage.db, plan.policy.settings, crawl_for(storage, plan)
-    if (run := runs.last_run(db, crawl.id)) and run.queue and plan.due_at is None and not (plan.restart or plan.mends):
-        if set(run.urls) == set(plan.urls) and run.settings == crawls.as_saved(plan.run_settings):
+    if (
+        (run := runs.last_run(db, crawl.id))
+        and run.queue
+        and plan.due_at is None
+        and not (plan.restart or plan.retry_failed)
+    ):
+        wanted = crawls.as_saved(plan.run_settings)
+        other = [as_flag(key) for key in wanted | run.settings if wanted.get(key) != run.settings.get(key)]
+        if not (other := other + ["start URLs"] * (set(run.urls) != set(plan.urls))):
             return run, True
         raise BusyError(
-            f"{plan.name} is running on the workers with other settings. End it first: keepnet stop {plan.name}"
+            f"{plan.name} is running on the workers with other settings ({', '.join(other)}). "
+            f"Follow it with `keepnet crawl --name {plan.name}`, or end it with `keepnet stop {plan.name}`."
         )
     with storage.holding(crawl.id, plan.name), db.transaction(f"crawl-{crawl.id}"):
         begun = bookends.begin(db, plan)
@@ -73,6 +82,8 @@ def follow_run(storage: Storage, run: runs.SavedRun, control: Control, observers
     control.done_before = tally_of(db, run.id).progress.done
     newest = db.value("SELECT max(id) FROM capture WHERE run_id = ?", [run.id]) or 0
 
+    troubles: set[str] = set()
+
     def look() -> bool:
         nonlocal run, newest
         is_running = storage.is_with_workers(run.crawl_id)  # asked first, so that all it did is seen below
@@ -80,6 +91,9 @@ def follow_run(storage: Storage, run: runs.SavedRun, control: Control, observers
         ahead, (done, queued, control.errors) = leases.uncommitted_pages(db, run.id), tally.progress
         control.done, control.queued, control.size = done + ahead, max(0, queued - ahead), tally[NEW_BYTES]
         control.outcomes = tally.outcomes
+        if (trouble := crawls.crawl_with_id(db, run.crawl_id).trouble) and run.queue and trouble not in troubles:
+            troubles.add(trouble)
+            log.warning("The workers will try again. %s", trouble)
         if cause := run.waiting_for if processes_on(db, queue) else f"a worker: start one with `{_command(queue)}`":
             control.note_wait(cause, 1)
         sql = f"SELECT id FROM capture c WHERE run_id = :run AND id > :after AND {LISTED} ORDER BY id"

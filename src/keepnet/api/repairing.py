@@ -1,4 +1,4 @@
-"""`repair`: fetches again what the archive has lost of each crawl's last run, and writes off the rest."""
+"""`repair`: a new run of each crawl that has lost pages, which asks only for what the store lacks."""
 
 from contextlib import closing
 from typing import NamedTuple
@@ -6,44 +6,55 @@ from typing import NamedTuple
 from keepnet.api.running import Crawl
 from keepnet.crawling.control import Control
 from keepnet.crawling.orders import Order
-from keepnet.errors import StartError
+from keepnet.errors import StartError, UsageError
+from keepnet.records import is_success
 from keepnet.settings.starts import Starts
-from keepnet.store.crawls import CRAWL
-from keepnet.store.losses import crawls_with_losses, write_off_losses
-from keepnet.store.runs import last_run
+from keepnet.store.crawls import CRAWL, SavedCrawl
+from keepnet.store.losses import Losses, crawls_with_losses, mend_losses
+from keepnet.store.pages import stored
 from keepnet.store.segments import check_archive
+from keepnet.store.selection import Selection, pages_of_crawl
 from keepnet.store.storage import Storage
 from keepnet.store.verification import Verification, verify
-from keepnet.store.visits import Visits
+
+_ANY_AGE = 100 * 365 * 86400.0
 
 
 class Repaired(NamedTuple):
-    was_sound: bool
     refetched: int
-    restored: int  # older captures of the same bytes
-    lost: list[str]
-    after: Verification
+    losses: Losses
     troubles: list[str]
+    after: Verification
 
 
-def repair(storage: Storage, control: Control) -> Repaired:
-    db, refetched, troubles = storage.db, 0, []
-    for place in db.column("SELECT DISTINCT place FROM segment"):
-        check_archive(place)  # a disk that is not mounted has lost nothing
+def repair(storage: Storage, control: Control, *, write_off: bool) -> Repaired | None:
+    """None if the store is sound."""
+    refetched, troubles = 0, []
+    for place in storage.db.column("SELECT DISTINCT place FROM segment"):
+        check_archive(place)
     control.stage = "Verifying"
-    if (found := verify(storage)).ok:
-        return Repaired(True, 0, 0, [], found, [])
-    for crawl in crawls_with_losses(db):
-        run = last_run(db, crawl.id) if crawl.kind == CRAWL else None
-        count = sum(1 for _ in Visits(db, run.id).with_lost_bodies()) if run and run.urls == crawl.urls else 0
-        if count:
-            order = Order(Starts(), crawl.name, retry_failed=True, local=True, is_repair=True)
-            with closing(Crawl(order, storage.place, None)) as job:
-                try:
-                    job.run(control)
-                except StartError as error:
-                    troubles.append(f"{error} Go on later with: keepnet crawl --name {crawl.name} --retry-failed")
-            control.raise_if_stopped()
-            refetched += count
+    if verify(storage).ok:
+        return None
+    for crawl in crawls_with_losses(storage.db):
+        if crawl.kind == CRAWL and crawl.urls and (before := _count_lost(storage, crawl)):
+            try:
+                # A run that was interrupted has to end before another can ask again for what it had.
+                if _run_again(storage, crawl, control):
+                    _run_again(storage, crawl, control)
+            except (StartError, UsageError) as error:
+                troubles.append(f"{crawl.name}: {error}")
+            refetched += before - _count_lost(storage, crawl)
     control.stage = "Rewriting segments"
-    return Repaired(False, refetched, *write_off_losses(storage), verify(storage), troubles)
+    return Repaired(refetched, mend_losses(storage, write_off=write_off), troubles, verify(storage))
+
+
+def _count_lost(storage: Storage, crawl: SavedCrawl) -> int:
+    return sum(stored(page).is_lost and is_success(page.status) for page in pages_of_crawl(storage, crawl, Selection()))
+
+
+def _run_again(storage: Storage, crawl: SavedCrawl, control: Control) -> bool:
+    """Whether that resumed a run."""
+    with closing(Crawl(Order(Starts(), crawl.name, {"max_age": _ANY_AGE}, local=True), storage.place, None)) as job:
+        is_resumed = job.run(control).is_resumed
+    control.raise_if_stopped()
+    return is_resumed

@@ -57,6 +57,8 @@ def _make_tables(url: str, meta: dict[str, str]) -> None:
     with closing(Postgres(url)) as db, db.transaction():
         if not schema.format_of(db) and "archive" not in meta:
             raise UsageError("A store on PostgreSQL needs a place for its pages. Add --archive s3://BUCKET or FOLDER.")
+        if (encoding := db.value("SHOW server_encoding")) not in ("UTF8", "SQL_ASCII"):
+            raise UsageError(f"{db.name} keeps its text in {encoding}. Make one with: createdb -E UTF8 -T template0")
         schema.migrate(db)
         # Unlogged, so that taking a host's turn waits for no disk.
         db.execute(f"CREATE UNLOGGED TABLE IF NOT EXISTS {clocks.TABLE}")

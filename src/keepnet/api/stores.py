@@ -164,6 +164,7 @@ class Store:
                 if time.monotonic() > deadline:
                     raise StoreError(f"{one.name} was asked to stop, and has not. End its process; it can be resumed.")
                 runs.request_stop(self._storage.db, one.id)
+                time.sleep(0.05)
         return bool(running)
 
     def delete(self, name: str) -> compaction.Housekeeping:

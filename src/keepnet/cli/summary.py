@@ -54,7 +54,11 @@ def summarize_crawl(terminal: Terminal, crawled: Crawled, control: Control, *, i
     store = f" --store {shlex.quote(terminal.store)}" if terminal.store and "://" not in terminal.store else ""
     if run.state == "running":
         terminal.say(f"{run.crawl}, run {run.number}: the workers have it", "bold green")
-        for line in (f"status {run.crawl}", f"crawl --name {run.crawl}      # follow it", f"stop {run.crawl}"):
+        for line in (
+            f"status {run.crawl}",
+            f"crawl --name {run.crawl}      # follow it; -o then writes all its pages",
+            f"stop {run.crawl}",
+        ):
             terminal.say(f"  keepnet {line}", "cyan")
         return
     speed = (control.done - control.done_before) / seconds

@@ -78,7 +78,7 @@ class Terminal(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         text = record.getMessage()
         style = _LOG_STYLES.get(record.levelno) or _STATUS_STYLES.get(
-            text[:1], "dim" if text.startswith("skipped") else "yellow"
+            text[:1], "dim" if text.startswith("skipped") or record.name != "keepnet" else "yellow"
         )
         self._tell(record.levelname.lower(), text, style)
 

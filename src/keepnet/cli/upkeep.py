@@ -101,17 +101,18 @@ def verify(terminal: Terminal, format: str) -> int:
         for problem in found.problems[:_PROBLEMS_SHOWN]:
             terminal.print(one_line(f"{problem.where}: {problem.message}"))
         terminal.error(
-            f"{plural(len(found.problems), 'problem')} among {counted}; --format json lists them all. "
+            f"{plural(len(found.problems), 'problem')} in a store of {counted}; --format json lists them all. "
             "Restore the files from a backup, or fetch the pages again with: keepnet repair"
         )
     return 0 if found.ok else 2
 
 
-@command("repair", "keepnet repair")
-def repair(terminal: Terminal) -> int:
+@command("repair", "keepnet repair", "keepnet repair --write-off")
+@click.option("--write-off", is_flag=True, help="Give up the lost versions that no site has any longer.")
+def repair(terminal: Terminal, write_off: bool) -> int:
     """Fetch again the pages that the archive has lost.
 
-    Old versions that a site no longer has are written off, so restore what you can from a backup first.
+    Exits with 2 if some are still lost.
     """
     from keepnet.api import repairing
     from keepnet.cli.progress import STOP_STATUSES, live, run_status, stopping_on_signals
@@ -121,23 +122,25 @@ def repair(terminal: Terminal) -> int:
     control = Control()
     try:
         with Storage(terminal.store) as storage, stopping_on_signals(control), live(terminal, run_status(control)):
-            done = repairing.repair(storage, control)
+            done = repairing.repair(storage, control, write_off=write_off)
     except StoppedError as stop:
         terminal.say("Stopped. The same command goes on.")
         return STOP_STATUSES[str(stop)]
-    if done.was_sound:
+    if done is None:
         terminal.say("The store is sound, and there is nothing to repair.", "green")
         return 0
-    terminal.say(
-        f"Asked again for {plural(done.refetched, 'page')}, which restored {done.restored:,} older captures too."
-    )
-    if done.lost:
-        terminal.say(f"Lost for good, and now marked record-lost: {plural(len(done.lost), 'capture')}", "yellow")
-    for url in done.lost[:_PROBLEMS_SHOWN]:
+    restored, left = done.losses
+    terminal.say(f"Fetched {plural(done.refetched, 'page')} again, and restored {plural(restored, 'older capture')}.")
+    if left:
+        terminal.say(f"{'Written off' if write_off else 'Still lost'}: {plural(len(left), 'capture')}", "yellow")
+    for url in list(dict.fromkeys(left))[:_PROBLEMS_SHOWN]:
         terminal.say(f"  {one_line(url)}")
-    for trouble in [*done.troubles, *(f"{one.where}: {one.message}" for one in done.after.problems[:_PROBLEMS_SHOWN])]:
+    for trouble in done.troubles:
         terminal.error(trouble)
-    return 0 if done.after.ok and not done.troubles else 2
+    if not done.after.ok:
+        advice = "give those versions up with: keepnet repair --write-off" if left else "see: keepnet verify"
+        terminal.error(f"The store is not whole yet. Restore its files from a backup, or {advice}")
+    return 0 if done.after.ok else 2
 
 
 @command("prune", "keepnet prune --older-than 90d --dry-run")

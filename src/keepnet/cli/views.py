@@ -64,7 +64,7 @@ def show_status(terminal: Terminal, store: Store, name: str | None, *, as_json: 
             for line, style in details_of(run):
                 terminal.print(line, style)
         if crawl.trouble:
-            terminal.print(f"It could not go on: {one_line(crawl.trouble, 500)}", "red")
+            terminal.print(f"Trouble: {one_line(crawl.trouble, 500)}", "red")
 
 
 def _show_cluster(terminal: Terminal, cluster: Cluster) -> None:

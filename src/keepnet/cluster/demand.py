@@ -31,4 +31,4 @@ def demand_of(db: Database, run: SavedRun, most: int) -> Demand:
 
 def seconds_left(db: Database, run: SavedRun) -> float:
     max_time: float = run.settings.get("max_time") or float("inf")
-    return max_time - (db.now() - (run.handed_at or 0)) / 1000
+    return max_time - (db.now() - run.timed_from) / 1000 if run.timed_from else max_time

@@ -1,18 +1,20 @@
 """A worker process's turn on the fetch or the render queue: it ends a run, or takes a slice of one."""
 
 import threading
+import time
 from contextlib import ExitStack
 
 from keepnet.api import jobs
 from keepnet.cluster.demand import demand_of
-from keepnet.cluster.lease import Lease
+from keepnet.cluster.lease import Lease, LeaseLostError
 from keepnet.cluster.node import Node
 from keepnet.cluster.slices import Slice, give_up
 from keepnet.crawling import bookends
 from keepnet.crawling.control import Control
 from keepnet.crawling.crawl_policy import CrawlPolicy
 from keepnet.crawling.plan import Plan
-from keepnet.errors import UsageError
+from keepnet.errors import UnreachableError, UsageError
+from keepnet.fetch.identity import Identity
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import build, read_values
 from keepnet.store import crawls, leases, runs, workers
@@ -21,19 +23,21 @@ from keepnet.store.segments import check_archive, recover
 from keepnet.store.storage import Storage
 
 _MOST_TAILS = 4
-_PLANS_KEPT = 16
+_RUNS_KEPT = 64
+_LONGEST_REST = 300.0
 
 
 class Fetcher:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._slices: list[Slice] = []
-        # Kept from slice to slice, and with them their cookies, which stay out of the store.
-        self._plans: dict[tuple[int, int | None], Plan] = {}
+        # Kept from slice to slice for their cookies, which stay out of the store.
+        self._identities: dict[tuple[int, int | None], Identity] = {}
+        self._rest, self._rested_at = 0.0, 0.0
 
     def take_turn(self, queue: str) -> bool:
         """Whether another turn may find more to do."""
-        if self._node.is_leaving or (started := self._start_slice(queue)) is None:
+        if self._node.is_leaving or time.monotonic() < self._rested_at or (started := self._start_slice(queue)) is None:
             return False
         try:
             while started.is_alive() and not (started.is_tail and self._count_alive() <= _MOST_TAILS):
@@ -42,7 +46,11 @@ class Fetcher:
         except SystemExit:  # this process alone was told to end
             self.finish()
             raise
-        return not started.has_failed
+        # A full disk would otherwise have the same pages fetched again and again.
+        is_lasting = started.failure is not None and not isinstance(started.failure, UnreachableError | LeaseLostError)
+        self._rest = min(2 * self._rest + 2, _LONGEST_REST) * is_lasting
+        self._rested_at = time.monotonic() + self._rest
+        return started.failure is None
 
     def run_check(self, crawl_id: int) -> None:
         control = Control()
@@ -84,16 +92,17 @@ class Fetcher:
         return None
 
     def _plan_of(self, storage: Storage, run: runs.SavedRun) -> Plan | None:
-        if (key := (run.id, run.handed_at)) not in self._plans:
-            try:
-                policy = CrawlPolicy(build(CrawlSettings, read_values(CrawlSettings, run.settings)), run.urls)
-                plan = Plan(crawls.CRAWL, crawls.crawl_with_id(storage.db, run.crawl_id).name, run.urls, policy)
-                plan.prepare()
-            except UsageError as error:
-                give_up(storage, run, f"On {self._node.name}: {error}")
-                return None
-            self._plans = dict([*self._plans.items(), (key, plan)][-_PLANS_KEPT:])
-        return self._plans[key]
+        """Made anew for each slice, since one that failed may have left its scope ahead of the store's."""
+        try:
+            policy = CrawlPolicy(build(CrawlSettings, read_values(CrawlSettings, run.settings)), run.urls)
+            plan = Plan(crawls.CRAWL, crawls.crawl_with_id(storage.db, run.crawl_id).name, run.urls, policy)
+            plan.prepare()
+        except UsageError as error:
+            give_up(storage, run, f"On {self._node.name}: {error}")
+            return None
+        plan.identity = self._identities.pop((run.id, run.handed_at), plan.identity)
+        self._identities = dict([*self._identities.items(), ((run.id, run.handed_at), plan.identity)][-_RUNS_KEPT:])
+        return plan
 
     def _lease(self, storage: Storage, run: runs.SavedRun, plan: Plan) -> Lease | None:
         db = storage.db

@@ -12,6 +12,8 @@ from keepnet.store.storage import Storage
 
 log = logging.getLogger("keepnet")
 
+news = logging.getLogger("keepnet.worker")  # a line for each turn, where `log` has one for each URL
+
 _REPEAT_AFTER = 60.0
 
 

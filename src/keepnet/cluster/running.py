@@ -9,6 +9,7 @@ from contextlib import suppress
 from celery import signals
 from celery.exceptions import SecurityWarning
 
+from keepnet.cluster.node import log
 from keepnet.cluster.tasks import worker_app
 from keepnet.crawling.browser import find_browser
 from keepnet.errors import UnreachableError, UsageError
@@ -33,6 +34,7 @@ def run_worker(
     for name in ("celery", "kombu", "multiprocessing"):
         logging.getLogger(name).setLevel(logging.WARNING)
         logging.getLogger(name).addHandler(handler)
+    logging.getLogger("keepnet.worker").setLevel(logging.INFO if log.isEnabledFor(logging.WARNING) else logging.NOTSET)
     # About running as root, and about late acknowledgements, which we don't use.
     warnings.filterwarnings("ignore", category=SecurityWarning)
     app.conf.worker_cancel_long_running_tasks_on_connection_loss = True

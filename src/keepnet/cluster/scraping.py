@@ -4,10 +4,10 @@ import time
 from collections.abc import Iterator
 from functools import cached_property
 
-from keepnet.cluster.node import Node
+from keepnet.cluster.node import Node, news
 from keepnet.errors import DamageError, UsageError
 from keepnet.helpers.pool import Pool
-from keepnet.scraping.extraction import Extractor, Job, extract
+from keepnet.scraping.extraction import ExtractionJob, Extractor, extract
 from keepnet.scraping.health import Health
 from keepnet.scraping.replay import go_through
 from keepnet.store import backlog
@@ -16,10 +16,10 @@ from keepnet.store.pages import Page, pages_with_ids
 from keepnet.store.rule_progress import add_progress
 from keepnet.store.rules import note_rule_trouble, rule_with_id
 from keepnet.store.storage import Storage
+from keepnet.wording import plural
 
 _TURN = 10.0
 _KEEP_EVERY = 5.0
-_MOST_TRIES = 3
 
 
 class Scraper:
@@ -27,28 +27,28 @@ class Scraper:
         self._node = node
 
     @cached_property
-    def _pool(self) -> Pool[Job, Extraction]:
+    def _pool(self) -> Pool[ExtractionJob, Extraction]:
         return Pool(extract, 1)
 
     def take_turn(self) -> bool:
         """Whether another turn may find more to do."""
-        deadline = time.monotonic() + _TURN
+        deadline, pages = time.monotonic() + _TURN, 0
         with self._node.open() as storage:
-            while time.monotonic() < deadline:
-                if self._node.is_leaving or (batch := backlog.take_batch(storage.db)) is None:
-                    return False
+            while (
+                time.monotonic() < deadline and not self._node.is_leaving and (batch := backlog.take_batch(storage.db))
+            ):
                 try:
                     self._scrape(storage, batch)
-                except DamageError as error:  # a segment that is being moved is there at the next try
-                    if batch.tries >= _MOST_TRIES:
-                        backlog.finish_batch(storage.db, batch)
-                        note_rule_trouble(storage.db, batch.rule_id, str(error))
-                    raise
-                except UsageError as error:
+                except UsageError as error:  # the rule is at fault, and would be on every page
                     backlog.drop_backlog(storage.db, batch.rule_id)
                     note_rule_trouble(storage.db, batch.rule_id, str(error))
                     raise
-        return True
+                except DamageError:
+                    self._set_damage_apart(storage, batch)
+                pages += len(batch.capture_ids)
+        if pages:
+            news.info("Scraped %s", plural(pages, "page"))
+        return time.monotonic() >= deadline
 
     def _scrape(self, storage: Storage, batch: backlog.Batch) -> None:
         db = storage.db
@@ -63,6 +63,16 @@ class Scraper:
         with db.transaction(f"rule-{saved.id}"):
             if backlog.finish_batch(db, batch) and batch.run_id is not None:
                 add_progress(db, saved.id, batch.run_id, *counts)
+
+    def _set_damage_apart(self, storage: Storage, batch: backlog.Batch) -> None:
+        """Its halves are tried again, until only a page that can't be read is left."""
+        db, capture_ids = storage.db, batch.capture_ids
+        with db.transaction(f"rule-{batch.rule_id}"):
+            if backlog.finish_batch(db, batch) and (middle := len(capture_ids) // 2):
+                for half in (capture_ids[:middle], capture_ids[middle:]):
+                    backlog.add_to_backlog(db, [batch.rule_id], batch.run_id, half, retry_failed=batch.retry_failed)
+            elif len(capture_ids) == 1:
+                note_rule_trouble(db, batch.rule_id, "Some pages could not be read. `keepnet verify` names them.")
 
     def _pages(self, storage: Storage, batch: backlog.Batch) -> Iterator[Page]:
         kept_at = time.monotonic()

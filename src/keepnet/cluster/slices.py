@@ -13,10 +13,10 @@ from contextlib import closing, contextmanager, suppress
 
 from keepnet.clock import keep_trying
 from keepnet.cluster.demand import seconds_left
-from keepnet.cluster.lease import Lease
-from keepnet.cluster.node import Node, log
+from keepnet.cluster.lease import Lease, LeaseLostError
+from keepnet.cluster.node import Node, log, news
 from keepnet.cluster.suspects import Suspects
-from keepnet.crawling.assembly import Job, Parts, assembled, run_loop
+from keepnet.crawling.assembly import Assignment, Parts, assembled, run_loop
 from keepnet.crawling.control import Control
 from keepnet.crawling.discovery import Discovery
 from keepnet.crawling.engine import Engine
@@ -26,6 +26,7 @@ from keepnet.store import crawls, leases, runs
 from keepnet.store.storage import Storage
 from keepnet.store.visits import Visits
 from keepnet.store.writer import SegmentWriter
+from keepnet.wording import plural
 
 SLICE = 30.0
 _SHORTEST = 2.0
@@ -46,7 +47,7 @@ class Slice(threading.Thread):
         self._wound_down_at: float | None = None
         self._parts: Parts | None = None
         self.is_tail = False
-        self.has_failed = False
+        self.failure: StoreError | None = None
 
     def run(self) -> None:
         storage, run, settings = self._storage, self._run, self._plan.policy.settings
@@ -58,29 +59,34 @@ class Slice(threading.Thread):
                     processes = settings.processes or 1  # a worker has a process for each core already
                     run_loop(
                         self._crawl(
-                            Job(
+                            Assignment(
                                 storage, self._plan, run, discovery, self.lease, self._control, writer, spool, processes
                             )
                         )
                     )
             except (StoreError, OSError) as error:  # it may pass, and another worker may not have it
-                self.has_failed = True
-                self._node.complain(disk_error(error, "the spool") if isinstance(error, OSError) else error)
+                self.failure = disk_error(error, "the spool") if isinstance(error, OSError) else error
+                self._node.complain(self.failure)
             except KeepnetError as error:
                 trouble = str(error)
             except Exception as error:
                 log.exception("A fault in Keepnet stopped the run: %r", error)
                 trouble = f"A fault in Keepnet: {error!r}"
-            keep_trying(lambda: self._hand_back(writer, trouble), 0 if self._node.is_leaving else leases.TERM / 1000)
+            keep_trying(lambda: self._hand_back(writer, trouble) or self._node.is_leaving, leases.TERM / 1000)
+        if self.failure is None:
+            seconds = time.monotonic() - self._began
+            news.info(
+                "Run %d of %s: %s in %.0f s", run.number, self._plan.name, plural(self._control.done, "URL"), seconds
+            )
 
     def stop(self) -> None:
         self._control.stop("leaving")
 
-    async def _crawl(self, job: Job) -> None:
-        async with assembled(job, self._must_stop) as parts:
+    async def _crawl(self, assignment: Assignment) -> None:
+        async with assembled(assignment, self._must_stop) as parts:
             self._parts, self.lease.count_uncommitted = parts, lambda: parts.recorder.uncommitted
-            self._suspects = Suspects(job.storage.db, job.run.id, self.lease, parts.visitor.visit)
-            concurrency = job.plan.policy.settings.host_concurrency
+            self._suspects = Suspects(assignment.storage.db, assignment.run.id, self.lease, parts.visitor.visit)
+            concurrency = assignment.plan.policy.settings.host_concurrency
             self._engine = Engine(parts.frontier, self._suspects.visit, parts.recorder, concurrency, self._must_stop)
             self._suspects.refresh()
             parts.frontier.look_up(self.lease.hosts)
@@ -123,6 +129,10 @@ class Slice(threading.Thread):
                 writer.close()
             if trouble is not None:
                 give_up(self._storage, self._run, trouble)
+            elif not isinstance(self.failure, LeaseLostError) and not runs.is_stop_requested(db, self._run.id):
+                crawls.note_trouble(
+                    db, self._run.crawl_id, f"On {self._node.name}: {self.failure}" if self.failure else None
+                )
             leases.end_lease(db, self._run.id, self.lease.id, has_died=False)
         except UnreachableError:
             time.sleep(0.5)

@@ -33,7 +33,6 @@ def worker_app(store: Pathish | None) -> Any:
         task_default_queue=FETCH,
         worker_prefetch_multiplier=1,
         worker_disable_prefetch=True,  # or a busy process would sit on a message that an idle one could use
-        worker_enable_remote_control=False,
         worker_proc_alive_timeout=60,
     )
     fetcher, scraper, ticker = Fetcher(node), Scraper(node), Ticker(node, lambda: len(state.active_requests))

@@ -32,7 +32,7 @@ from keepnet.store.writer import SegmentWriter
 _OPEN_FILES = 10_240
 
 
-class Job(NamedTuple):
+class Assignment(NamedTuple):
     """What an engine is to work on, and with what."""
 
     storage: Storage
@@ -55,9 +55,9 @@ class Parts(NamedTuple):
 
 
 @asynccontextmanager
-async def assembled(job: Job, must_stop: Callable[[], bool]) -> AsyncIterator[Parts]:
+async def assembled(assignment: Assignment, must_stop: Callable[[], bool]) -> AsyncIterator[Parts]:
     """Logged in, if the run has a login form."""
-    storage, plan, run, discovery, territory, control, writer, spool, processes = job
+    storage, plan, run, discovery, territory, control, writer, spool, processes = assignment
     policy, settings, db = plan.policy, plan.policy.settings, storage.db
     guard = guard_for(plan.urls, allow_private=settings.allow_private)
     async with AsyncExitStack() as stack:

@@ -32,9 +32,13 @@ def begin(db: Database, plan: Plan) -> Begun:
     crawl = crawls.save_crawl(db, plan.kind, plan.name, plan.urls, plan.saves)
     last = runs.last_run(db, crawl.id)
     is_same_crawl = last is not None and set(last.urls) == set(plan.urls)
-    if plan.mends and not is_same_crawl:
+    if plan.retry_failed and not is_same_crawl:
         raise UsageError(f"{plan.name} has no run to mend yet. Run it without --retry-failed first.")
-    resumed = last if last and is_same_crawl and not plan.restart and (last.finished_at is None or plan.mends) else None
+    resumed = (
+        last
+        if last and is_same_crawl and not plan.restart and (last.finished_at is None or plan.retry_failed)
+        else None
+    )
     if plan.due_at is not None and not (crawls.claim_due_time(db, crawl.id, plan.due_at) or resumed):
         raise NotDueError
     crawls.note_trouble(db, crawl.id, None)
@@ -80,8 +84,8 @@ def _scope_of(settings: dict[str, object]) -> dict[str, object]:
 
 def _take_up(plan: Plan, discovery: Discovery, *, has_new_scope: bool) -> None:
     visits, policy = discovery.visits, plan.policy
-    if plan.mends:
-        for visit in visits.with_lost_bodies() if plan.is_repair else visits.troubled():
+    if plan.retry_failed:
+        for visit in visits.troubled():
             if visit.reason not in (Skip.LIMIT, Skip.HOST_LIMIT):
                 discovery.ask_again(visit)
     elif has_new_scope:  # all that is not yet visited is judged again, from the stored links

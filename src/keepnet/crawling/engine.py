@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Container
+from collections.abc import Awaitable, Callable, Container, Coroutine
+from typing import Any
 
 from keepnet.crawling.frontier import Frontier
 from keepnet.crawling.recorder import Recorder, Result
@@ -41,10 +42,10 @@ class Engine:
                 await self._rest(recorder.due_in(is_awaited=self._is_hungry) if self._tasks else 0)
                 if not self._tasks or recorder.due_in(is_awaited=self._is_hungry) <= 0:
                     self._is_hungry = False
-                    await recorder.save(is_idle=not self._tasks)
+                    await self._watch(recorder.save(is_idle=not self._tasks))
         finally:
             await self._dismiss()
-        await recorder.commit()
+        await self._watch(recorder.commit())
         return False
 
     async def _work(self, host: str) -> None:
@@ -97,6 +98,17 @@ class Engine:
         self._wake.clear()
         if self._failure is not None:
             raise self._failure
+
+    async def _watch(self, saving: Coroutine[Any, Any, None]) -> None:
+        """Saving waits for S3 while that is down, and a stop must not."""
+        task = asyncio.create_task(saving)
+        try:
+            while not (await asyncio.wait([task], timeout=_TICK))[0]:
+                if self._must_stop():
+                    await self._dismiss()
+        finally:
+            task.cancel()
+        task.result()
 
     async def _dismiss(self) -> None:
         for task in self._tasks:

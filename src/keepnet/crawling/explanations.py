@@ -72,7 +72,7 @@ FAULTS: dict[str, Meaning] = {
     Fault.SENT_TO_LOGIN: Meaning("it redirects to the login page", "If the session ran out, use --retry-failed."),
     Fault.RENDER: Meaning("the browser could not render it whole"),
     Fault.KILLS_WORKERS: Meaning("workers died again and again while they had it", "--retry-failed tries once more."),
-    Fault.LOST_RECORD: Meaning("the archive lost its record, and the site no longer has that version"),
+    Fault.LOST_RECORD: Meaning("the archive lost this version, and it was written off"),
 }
 
 

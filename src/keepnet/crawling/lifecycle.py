@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from keepnet.crawling import bookends
-from keepnet.crawling.assembly import Job, assembled, run_loop
+from keepnet.crawling.assembly import Assignment, assembled, run_loop
 from keepnet.crawling.control import Control, StoppedError
 from keepnet.crawling.engine import Engine
 from keepnet.crawling.metrics import serving_metrics
@@ -43,8 +43,10 @@ class ActiveRun:
         self._deadline = time.monotonic() + (plan.policy.settings.max_time or float("inf"))
         territory, processes = WholeRun(self.discovery.visits, plan.policy), plan.policy.settings.processes
         with SegmentWriter(storage, storage.archive) as writer:
-            job = Job(storage, plan, self.run, self.discovery, territory, control, writer, self._spool, processes)
-            run_loop(self._crawl(job))
+            assignment = Assignment(
+                storage, plan, self.run, self.discovery, territory, control, writer, self._spool, processes
+            )
+            run_loop(self._crawl(assignment))
         if control.stopped_by is not None:
             runs.note_interruption(storage.db, self.run.id, control.stopped_by)
 
@@ -58,18 +60,18 @@ class ActiveRun:
     def describe(self) -> runs.Run:
         return runs.describe_run(self._storage, self.saved_crawl, runs.run_with_id(self._storage.db, self.run.id))
 
-    async def _crawl(self, job: Job) -> None:
-        async with assembled(job, self._must_stop) as (frontier, visitor, recorder, _, robots):
+    async def _crawl(self, assignment: Assignment) -> None:
+        async with assembled(assignment, self._must_stop) as (frontier, visitor, recorder, _, robots):
             recorder.observers = self.observers
             frontier.look_up(self.discovery.visits.queued_hosts())
             engine = Engine(
-                frontier, visitor.visit, recorder, job.plan.policy.settings.host_concurrency, self._must_stop
+                frontier, visitor.visit, recorder, assignment.plan.policy.settings.host_concurrency, self._must_stop
             )
             is_drained = await engine.run()
-            for encore in job.plan.encores:
+            for encore in assignment.plan.encores:
                 if is_drained:
                     robots.forget_trouble()
-                    with job.storage.db.transaction(runs.topic_of(self.run.id)):
+                    with assignment.storage.db.transaction(runs.topic_of(self.run.id)):
                         encore(self.discovery)
                         queued = self.discovery.settle()
                     recorder.queue(queued)

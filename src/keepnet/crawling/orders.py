@@ -32,7 +32,6 @@ class Order:
     restart: bool = False
     retry_failed: bool = False
     due_at: int | None = None
-    is_repair: bool = False  # with `retry_failed`: ask for what the archive has lost
     detach: bool = False  # leave it to the workers, and don't follow it
     local: bool = False  # do it here, even if the store has workers
 
@@ -100,7 +99,6 @@ class Order:
             policy,
             accounts,
             restart=self.restart,
-            mends=self.retry_failed,
-            is_repair=self.is_repair,
+            retry_failed=self.retry_failed,
             due_at=self.due_at,
         )

@@ -24,8 +24,7 @@ class Plan:
     mentions: list[str] = field(default_factory=list)  # URLs to ask for that lead no further
     is_partial: bool = False  # narrower than the saved crawl, so what it misses is not gone
     restart: bool = False
-    mends: bool = False  # asks again for what failed in the last run
-    is_repair: bool = False  # or for what the archive has lost of it
+    retry_failed: bool = False
     due_at: int | None = None  # run only if this time is unclaimed, or the last run is unfinished
     # Each may queue more when the frontier has run dry.
     encores: list[Callable[[Discovery], None]] = field(default_factory=list)

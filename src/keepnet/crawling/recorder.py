@@ -129,7 +129,12 @@ class Recorder:
         self._has_room.set()
         if results or asides:
             point = self._writer.checkpoint()
-            await asyncio.to_thread(self._writer.make_durable, point, lambda: self._control.stopped_by is None)
+            task = asyncio.current_task()
+
+            def may_wait() -> bool:
+                return self._control.stopped_by is None and not (task is None or task.done())
+
+            await asyncio.to_thread(self._writer.make_durable, point, may_wait)
             with self._writer.committing([point], runs.topic_of(self._run.id)):
                 spent, listed = self._save_rows(results, asides)
                 queued = self._follow(results)

@@ -8,8 +8,9 @@ from weakref import WeakSet
 from keepnet.crawling.control import Control
 from keepnet.crawling.pace import THROTTLING, Pace, back_off
 from keepnet.crawling.policy import Policy
+from keepnet.crawling.slots import SLOW, Slots
 from keepnet.crawling.territory import Territory
-from keepnet.fetch.client import Client
+from keepnet.fetch.client import BrokenOffError, Client
 from keepnet.fetch.request import Request
 from keepnet.records import Response
 from keepnet.store.activity import Activity
@@ -20,6 +21,8 @@ log = logging.getLogger("keepnet")
 
 # How often a host with no limit looks for a pause that another process was told to make.
 _GLANCE = 0.25
+_REMEMBERED_HOSTS = 10_000
+_EARLY = 0.002  # the shared clock may date a turn back by this much, so that late timers don't lower the rate
 
 
 class HostClosedError(Exception):
@@ -27,22 +30,27 @@ class HostClosedError(Exception):
 
 
 class _Host:
+    __slots__ = ("glanced_at", "is_slow", "last_at", "line", "name", "pace", "requests", "slots")
+
     def __init__(self, name: str, pace: Pace, concurrency: int) -> None:
         self.name, self.pace = name, pace
         self.slots = asyncio.Semaphore(concurrency)
         self.line = asyncio.Lock()
         self.last_at = self.glanced_at = 0.0
+        self.is_slow = False
+        self.requests = 0  # under way or waiting
 
 
 class Requester:
     def __init__(
         self, client: Client, clocks: Clocks, policy: Policy, territory: Territory, control: Control, activity: Activity
     ) -> None:
-        self._territory, self._activity = territory, activity
+        self._client, self._clocks, self._policy = client, clocks, policy
+        self._territory, self._control, self._activity = territory, control, activity
         self.senders: WeakSet[object] = WeakSet()  # the tasks whose present visit has sent a request
-        self._client, self._clocks, self._policy, self._control = client, clocks, policy, control
-        self._slots = asyncio.Semaphore(policy.settings.concurrency)
+        self._slots = Slots(policy.settings.concurrency)
         self._hosts: dict[str, _Host] = {}
+        self._forget_at = _REMEMBERED_HOSTS
 
     def set_crawl_delay(self, url: str, seconds: float) -> None:
         pace = self._host(url).pace
@@ -50,10 +58,20 @@ class Requester:
 
     async def send(self, request: Request, *, retries: int | None = None) -> Response:
         host = self._host(request.url)
-        retries = self._policy.settings.max_retries if retries is None else retries
-        attempt = 0
+        host.requests += 1
+        try:
+            return await self._send(host, request, self._policy.settings.max_retries if retries is None else retries)
+        finally:
+            host.requests -= 1
+
+    async def _send(self, host: _Host, request: Request, retries: int) -> Response:
+        attempt, may_break_off = 0, request.method in ("GET", "HEAD")
         while True:
-            response = await self._send_once(host, request)
+            try:
+                response = await self._send_once(host, request, may_break_off)
+            except BrokenOffError:
+                may_break_off = False
+                continue
             is_worth_retrying = host.pace.note(response, time.time())
             if response.status in THROTTLING:
                 self._activity.note_throttling(host.name)
@@ -66,45 +84,59 @@ class Requester:
             await asyncio.sleep(back_off(attempt))
             attempt += 1
 
-    async def _send_once(self, host: _Host, request: Request) -> Response:
+    async def _send_once(self, host: _Host, request: Request, may_break_off: bool) -> Response:
+        is_slow: bool
+
+        def on_lingering(seconds: float, has_answer: bool) -> bool:
+            nonlocal is_slow
+            if seconds > SLOW and not is_slow:
+                is_slow = host.is_slow = True
+                self._slots.turn_slow()
+            return seconds > SLOW and may_break_off and not has_answer and self._slots.must_make_way()
+
         async with host.slots:
             async with host.line:
-                await self._take_turn(host)
+                is_slow = await self._take_turn(host)
             self._control.in_flight += 1
+            response = None
             try:
                 self._territory.before_request(request.url)
                 self.senders.add(asyncio.current_task())
-                return await self._client.fetch(request)
+                response = await self._client.fetch(request, on_lingering)
+                host.is_slow = response.elapsed_ms > 1000 * SLOW
+                return response
             finally:
                 self._control.in_flight -= 1
-                self._slots.release()
+                self._slots.give_back(is_slow, was_answered=response is not None and response.status is not None)
 
-    async def _take_turn(self, host: _Host) -> None:
-        """Ends holding one of the run's slots. None is held while waiting, so a slow host delays no other."""
+    async def _take_turn(self, host: _Host) -> bool:
+        """Ends holding one of the run's slots, and says if it is a slow one. None is held while waiting."""
         while not host.pace.is_closed:
-            await self._slots.acquire()
             now = time.time()
-            try:
-                due = self._try_turn(host, now)
-            except BaseException:
-                self._slots.release()
-                raise
-            if due is None:
-                return
-            self._slots.release()
+            if (due := self._known_wait(host, now)) is None:
+                await self._slots.take(is_slow := host.is_slow)
+                now = time.time()
+                try:
+                    if (due := self._known_wait(host, now) or self._try_turn(host, now)) is None:
+                        return is_slow
+                except BaseException:
+                    self._slots.give_back(is_slow)
+                    raise
+                self._slots.give_back(is_slow)
             cause = "Retry-After" if host.pace.held_until > now else host.pace.cause
             self._control.note_wait(f"{host.name} ({cause})", due - now)
             await asyncio.sleep(min(max(due - now, 0.001), 1.0))
         raise HostClosedError
 
-    def _try_turn(self, host: _Host, now: float) -> float | None:
+    def _known_wait(self, host: _Host, now: float) -> float | None:
+        """Without asking the shared clock, which has not seen the requests that needed no turn."""
         if host.pace.held_until > now:
             return host.pace.held_until
-        interval = host.pace.interval
-        if interval or now - host.glanced_at > _GLANCE:
-            # The shared clock has not seen the requests that needed no turn.
-            if host.glanced_at < host.last_at <= now < host.last_at + interval:
-                return host.last_at + interval
+        due = host.last_at + host.pace.interval
+        return due if host.last_at <= now < due - _EARLY * (host.glanced_at == host.last_at) else None
+
+    def _try_turn(self, host: _Host, now: float) -> float | None:
+        if (interval := host.pace.interval) or now - host.glanced_at > _GLANCE:
             due, slowdown = self._clocks.take(host.name, now, interval)
             host.pace.slowdown = max(host.pace.slowdown, slowdown)
             if due is not None:
@@ -114,9 +146,15 @@ class Requester:
         return None
 
     def _host(self, url: str) -> _Host:
-        name = host_of(url)
-        if name not in self._hosts:
+        if (host := self._hosts.get(name := host_of(url))) is None:
+            if len(self._hosts) >= self._forget_at:
+                self._forget_idle_hosts()
             rate = self._policy.rate_for(url)
             pace = Pace(1 / rate if rate else 0, self._policy.patience)
-            self._hosts[name] = _Host(name, pace, self._policy.settings.host_concurrency)
-        return self._hosts[name]
+            host = self._hosts[name] = _Host(name, pace, self._policy.settings.host_concurrency)
+        return host
+
+    def _forget_idle_hosts(self) -> None:
+        """Their turns and pauses are in the shared clock, and robots.txt tells their Crawl-delay again."""
+        self._hosts = {name: host for name, host in self._hosts.items() if host.requests or host.pace.is_closed}
+        self._forget_at = len(self._hosts) + _REMEMBERED_HOSTS

@@ -42,7 +42,8 @@ class Robots:
         rules = await self._rules(origin_of(url))
         if isinstance(rules, Bar):
             return rules
-        self._requester.set_crawl_delay(url, rules.crawl_delay)
+        if rules.crawl_delay:
+            self._requester.set_crawl_delay(url, rules.crawl_delay)
         return None if rules.allows(url) else Bar(Skip.ROBOTS)
 
     async def sitemaps(self, url: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from protego import Protego
 
@@ -28,7 +28,7 @@ class RobotsRules:
     def allows(self, url: str) -> bool:
         return self._is_empty or self._parsed.can_fetch(url, self._agent)
 
-    @property
+    @cached_property
     def crawl_delay(self) -> float:
         delay = self._parsed.crawl_delay(self._agent) or 0
         return delay if 0 < delay < math.inf else 0

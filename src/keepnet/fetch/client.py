@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from email.utils import formatdate
 from pathlib import Path
@@ -23,6 +24,14 @@ _PROTOCOLS = pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS | pycurl.PROTO_FTP | pycurl.
 _WATCH_PERIOD = 0.1
 
 
+# Asked now and then about a request that is under way, with its age and whether any of an answer has come.
+MustBreakOff = Callable[[float, bool], bool]
+
+
+class BrokenOffError(Exception):
+    """The caller asked for it."""
+
+
 class Client:
     def __init__(self, identity: Identity, guard: Guard, spool: Path, timeout: float, concurrency: int) -> None:
         self._identity, self._guard, self._spool, self._timeout = identity, guard, spool, timeout
@@ -32,7 +41,7 @@ class Client:
         self._share.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_COOKIE)
         self._share.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_SSL_SESSION)
         self._idle: list[tuple[pycurl.Curl, str]] = []  # each with the method that it is set up for
-        self._active: dict[pycurl.Curl, tuple[Transfer, asyncio.Future[None]]] = {}
+        self._active: dict[pycurl.Curl, tuple[Transfer, asyncio.Future[None], MustBreakOff]] = {}
         self._digest_hosts: set[str] = set()
         # libcurl keeps parsed certificates only when they come from a file.
         self._certificates = spool / "certificates.pem"
@@ -56,18 +65,18 @@ class Client:
         for handle, _method in self._idle:
             handle.close()
 
-    async def fetch(self, request: Request) -> Response:
+    async def fetch(self, request: Request, must_break_off: MustBreakOff) -> Response:
         """Never raises for what the network does: a failure is a response with a fault."""
-        response = await self._fetch(request)
+        response = await self._fetch(request, must_break_off)
         host = host_of(request.url)
         wants_digest = response.status == 401 and "digest " in response.headers.get("www-authenticate", "").lower()
         if wants_digest and host not in self._digest_hosts and self._identity.account_for(request.url):
             self._digest_hosts.add(host)
             response.discard()
-            return await self._fetch(request)
+            return await self._fetch(request, must_break_off)
         return response
 
-    async def _fetch(self, request: Request) -> Response:
+    async def _fetch(self, request: Request, must_break_off: MustBreakOff) -> Response:
         transfer = Transfer(request, self._spool, time.monotonic())
         hostname, proxy = hostname_of(request.url), self._identity.proxy_for(request.url)
         if not self._guard.allows(hostname, hostname):
@@ -78,7 +87,7 @@ class Client:
         failure = None
         try:
             self._prepare(handle, transfer, hostname, proxy, was_plain=method == "GET")
-            self._active[handle] = (transfer, done)
+            self._active[handle] = (transfer, done, must_break_off)
             running = self._multi.add_handle(handle)
             running.add_done_callback(lambda ended: _pass_on(ended, done))
             try:
@@ -99,7 +108,8 @@ class Client:
             transfer.in_tunnel = transfer.in_tunnel and not handle.getinfo(pycurl.RESPONSE_CODE)
             for opened in transfer.sockets:  # libcurl has its own copies
                 opened.close()
-            self._idle.append((handle, request.method))
+            # Not at once: pycurl has yet to react to a transfer that was given up, and would end the handle's next one.
+            asyncio.get_running_loop().call_soon(self._idle.append, (handle, request.method))
         return self._conclude(transfer, failure, proxy)
 
     def _new_handle(self) -> pycurl.Curl:
@@ -191,9 +201,11 @@ class Client:
             if now - before > 5 * _WATCH_PERIOD:
                 # We were the ones who stalled: let what has arrived be read first.
                 await asyncio.sleep(_WATCH_PERIOD / 2)
-            for transfer, done in list(self._active.values()):
+            for transfer, done, must_break_off in list(self._active.values()):
                 if not done.done() and transfer.is_overdue(now, self._timeout):
                     done.set_exception(pycurl.error(pycurl.E_OPERATION_TIMEDOUT, f"no answer for {self._timeout:g} s"))
+                elif not done.done() and must_break_off(now - transfer.started, bool(transfer.lines)):
+                    done.set_exception(BrokenOffError())
 
 
 def _pass_on(ended: "asyncio.Future[pycurl.Curl]", done: "asyncio.Future[None]") -> None:

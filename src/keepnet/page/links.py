@@ -13,9 +13,10 @@ from isal import isal_zlib
 
 from keepnet.page import listings, references, sitemaps
 from keepnet.page.document import Document
+from keepnet.page.joining import Resolver
 from keepnet.page.markdown import read_markdown
 from keepnet.records import PAGE_KINDS, Kind, Use
-from keepnet.urls.normal import has_scheme, resolve
+from keepnet.urls.normal import has_scheme
 from keepnet.urls.traps import has_date
 
 MAX_LINKS = 100_000
@@ -25,7 +26,6 @@ _DATE_WORDS = re.compile(
     r"(?i)(?<![\d.,])-?(\d{4}|\d\d?)(st|nd|rd|th)?(?![.,]?\d)"
     r"|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]*|[\s|/-]"
 )
-_joined: dict[tuple[str, str | None], dict[str, str | None]] = {}
 
 
 class Reach(IntEnum):
@@ -143,28 +143,6 @@ def _read_markdown(document: Document, written: Written) -> list[str]:
             _read_html(raw, Reach.EVERYTHING, written)
             anchors += _anchors(raw)
     return anchors
-
-
-class Resolver:
-    """Resolves one page's links. The pages of a folder share most of theirs, so joins are remembered by folder."""
-
-    def __init__(self, base: str, encoding: str | None) -> None:
-        self._base, self._encoding = base, encoding
-        if len(_joined) > 16:
-            _joined.clear()
-        self._joined = _joined.setdefault((base.partition("?")[0].rpartition("/")[0], encoding), {})
-        if len(self._joined) > 10_000:
-            self._joined.clear()
-
-    def __call__(self, reference: str) -> str | None:
-        if (url := self._joined.get(reference)) is not None:
-            return url
-        if not reference:
-            return self._base
-        url = resolve(self._base, reference, self._encoding)
-        if not (reference[0] == "?" or reference[-1] == ":" or ":?" in reference):  # these depend on the page itself
-            self._joined[reference] = url
-        return url
 
 
 def _resolve_all(base: str, encoding: str | None, written: Written, reach: Reach) -> Links:

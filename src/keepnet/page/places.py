@@ -8,7 +8,8 @@ from turbohtml import Element
 
 from keepnet.page import references, sitemaps
 from keepnet.page.document import Document
-from keepnet.page.links import SPACE, Resolver
+from keepnet.page.joining import Resolver
+from keepnet.page.links import SPACE
 from keepnet.page.markdown import read_markdown
 from keepnet.records import PAGE_KINDS, Kind
 from keepnet.wording import one_line

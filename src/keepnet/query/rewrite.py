@@ -79,9 +79,12 @@ class _Rewriter:
             for node in tree.find_all(exp.Table):  # those outside any SELECT, as in DESCRIBE
                 if self._unticked(node.name) != node.name and "." in self._unticked(node.name):
                     self._add_table(node)
-        for scope in scopes:
-            self._add_columns(scope)
-            self._add_conditions(scope)
+        try:
+            for scope in scopes:
+                self._add_columns(scope)
+                self._add_conditions(scope)
+        except sqlglot.errors.OptimizeError as error:
+            raise UsageError(f"{error}. Give each table its own name with AS.") from error
         for pivot in (tree for tree in trees if isinstance(tree, exp.Pivot) and id(tree.this) in self._tables):
             ticked = {
                 self._unticked(one.name) for one in pivot.find_all(exp.Column) if self._unticked(one.name) != one.name

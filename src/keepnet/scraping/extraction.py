@@ -23,10 +23,10 @@ _INLINE_PAGES = 30
 _MOST_RUNAWAYS = 10
 _COLUMN_TYPES = {"number": "number", "integer": "integer", "date": "date"}
 _decoder = msgspec.msgpack.Decoder(Extracted)
-Job = tuple[Rule, Body]
+ExtractionJob = tuple[Rule, Body]
 
 
-def extract(job: Job) -> Extraction:
+def extract(job: ExtractionJob) -> Extraction:
     """What helpers do."""
     rule, body = job
     try:
@@ -46,7 +46,13 @@ def columns_of(rule: Rule) -> list[tuple[str, str]]:
 
 class Extractor:
     def __init__(
-        self, db: Database, rule: Rule, rule_id: int | None, pool: Pool[Job, Extraction], *, inline: int = _INLINE_PAGES
+        self,
+        db: Database,
+        rule: Rule,
+        rule_id: int | None,
+        pool: Pool[ExtractionJob, Extraction],
+        *,
+        inline: int = _INLINE_PAGES,
     ) -> None:
         self._db, self._rule, self._rule_id, self._pool, self._inline = db, rule, rule_id, pool, inline
         self._match = Patterns([rule.match] if rule.match else [])
@@ -67,7 +73,7 @@ class Extractor:
             under_way: set[Key] = set()
             retried: set[Key] = set()
 
-            def work() -> Iterator[tuple[tuple[Page, Key, Extraction | None], Job | None]]:
+            def work() -> Iterator[tuple[tuple[Page, Key, Extraction | None], ExtractionJob | None]]:
                 for page in self._matching(pages, health):
                     place = stored(page)
                     key = (place.content_id or 0, place.url_id)

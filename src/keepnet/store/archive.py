@@ -8,7 +8,7 @@ from isal import isal_zlib
 
 from keepnet.errors import DamageError
 from keepnet.page.decoding import Decoded
-from keepnet.page.headers import parse_head
+from keepnet.page.headers import declared_size, parse_head
 from keepnet.records import PIECE
 from keepnet.store import s3
 from keepnet.store.places import is_s3
@@ -54,10 +54,10 @@ class Record:
         self._source = self._inflate()
         self._buffer = b""
         self.fields = parse_head(self._take_block())[1]
-        if not self.fields.get("content-length", "").isdigit():
+        if (length := declared_size(self.fields)) is None:
             raise location.damage("it is no WARC record")
         is_http = self.fields.get("content-type", "").startswith("application/http")
-        self._left = int(self.fields["content-length"])
+        self._left = length
         self.head = self._take_block() if is_http and self._left else b""
         self.headers = parse_head(self.head)[1] if is_http else {"content-type": self.fields.get("content-type", "")}
         self._left -= len(self.head)

@@ -15,7 +15,6 @@ class Batch(NamedTuple):
     run_id: int | None  # set where these pages count towards the rule's progress through a run
     capture_ids: list[int]
     retry_failed: bool
-    tries: int
 
 
 def add_to_backlog(
@@ -38,7 +37,7 @@ def pages_waiting(db: Database, rule_id: int | None = None) -> int:
 def take_batch(db: Database) -> Batch | None:
     now = db.now()
     row = db.row(
-        "UPDATE backlog SET taken_until = ?, tries = tries + 1 WHERE id = "
+        "UPDATE backlog SET taken_until = ? WHERE id = "
         "(SELECT id FROM backlog WHERE taken_until < ? ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) "
         f"RETURNING {', '.join(Batch._fields)}",
         [now + _TERM, now],
@@ -51,7 +50,7 @@ def keep_batch(db: Database, batch: Batch) -> None:
 
 
 def return_batch(db: Database, batch: Batch) -> None:
-    db.execute("UPDATE backlog SET taken_until = 0, tries = tries - 1 WHERE id = ?", [batch.id])
+    db.execute("UPDATE backlog SET taken_until = 0 WHERE id = ?", [batch.id])
 
 
 def finish_batch(db: Database, batch: Batch) -> bool:

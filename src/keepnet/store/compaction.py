@@ -52,7 +52,7 @@ def compact(storage: Storage, before: int | None, to: str | None) -> Housekeepin
     with keeping_house(storage, []) as report:
         rows = storage.db.rows(
             "SELECT id, place, length FROM segment s WHERE state = 'sealed' AND NOT EXISTS "
-            "(SELECT 1 FROM record WHERE segment_id = s.id AND date >= ?) ORDER BY id",
+            "(SELECT 1 FROM record WHERE segment_id = s.id AND (date >= ? OR is_lost)) ORDER BY id",
             [END_OF_TIME if before is None else before],
         )
         if to is not None:
@@ -66,11 +66,14 @@ def compact(storage: Storage, before: int | None, to: str | None) -> Housekeepin
 
 
 def rewrite_wasteful(storage: Storage, report: Housekeeping, torn: Iterable[int] = ()) -> None:
-    """Those that hold bytes which no row names, so that what was deleted is gone from the disk too."""
+    """Those that hold bytes which no row names, so that what was deleted is gone from the disk too.
+
+    One with a record that can't be read stays as it is.
+    """
     wasteful = storage.db.rows(
         "SELECT s.id, place FROM segment s LEFT JOIN record ON segment_id = s.id WHERE state = 'sealed' GROUP BY s.id "
-        "HAVING count(start) = 0 OR min(start) + sum(record.length) < s.length "
-        f"OR min(start) > {_LONGEST_WARCINFO} OR s.id IN ({id_list(torn)}) ORDER BY s.id"
+        "HAVING count(nullif(is_lost, FALSE)) = 0 AND (count(start) = 0 OR min(start) + sum(record.length) < s.length "
+        f"OR min(start) > {_LONGEST_WARCINFO} OR s.id IN ({id_list(torn)})) ORDER BY s.id"
     )
     for place, segment_ids in _by_place(wasteful).items():
         _rewrite(storage, segment_ids, place, report)

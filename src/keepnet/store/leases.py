@@ -30,7 +30,9 @@ def hand_over(db: Database, run_id: int, queue: str, *, counts_hosts: bool) -> N
     db.execute("DELETE FROM run_host WHERE run_id = ?", [run_id])
     rows = [(run_id, host, host in queued, spent.get(host, 0), now) for host in queued | spent.keys()]
     db.put("run_host", "run_id, host, has_work, spent, served_at", rows)
-    db.execute("UPDATE run SET queue = ?, handed_at = ?, served_at = 0 WHERE id = ?", [queue, now, run_id])
+    db.execute(
+        "UPDATE run SET queue = ?, handed_at = ?, timed_from = NULL, served_at = 0 WHERE id = ?", [queue, now, run_id]
+    )
 
 
 def handed_runs(db: Database, queue: str) -> list[int]:
@@ -56,7 +58,7 @@ def count_leases(db: Database, run_id: int) -> tuple[int, int, int]:
 
 def begin_lease(db: Database, run_id: int, worker: str) -> int:
     now = db.now()
-    db.execute("UPDATE run SET served_at = ? WHERE id = ?", [now, run_id])
+    db.execute("UPDATE run SET served_at = ?, timed_from = coalesce(timed_from, ?) WHERE id = ?", [now, now, run_id])
     return db.insert("INSERT INTO lease (run_id, worker, expires_at) VALUES (?, ?, ?)", [run_id, worker, now + TERM])
 
 

@@ -11,6 +11,8 @@ from keepnet.settings.files import Pathish
 
 DEFAULT_PLACE = "keepnet-store"
 NO_STORE = "none"
+# A URL that has lost a slash, or libpq's other way of naming a database.
+_MISTYPED = re.compile(r"(?i)^(s3|postgres(ql)?|redis)(:(?!//)|//)|(^|\s)(host|dbname|password)=")
 
 
 def place_of(given: Pathish | None) -> str:
@@ -30,6 +32,8 @@ def is_s3(place: str | None) -> bool:
 
 
 def store_folder(place: str) -> Path:
+    if _MISTYPED.search(place):
+        raise UsageError("That is no folder's name. Write a store on PostgreSQL as postgresql://USER@HOST/DATABASE.")
     if "://" in place:
         scheme = place.partition("://")[0]
         hint = " S3 holds only the archive: see `keepnet init --archive`." * (scheme.lower() == "s3")
@@ -39,7 +43,7 @@ def store_folder(place: str) -> Path:
 
 def archive_place(given: Pathish) -> str:
     """An absolute path, or `s3://BUCKET/PREFIX`."""
-    if "://" not in (text := os.fspath(given)):
+    if "://" not in (text := os.fspath(given)) and not _MISTYPED.search(text):
         return values.path(text)
     if not (parts := re.fullmatch(r"(?i:s3)://([a-zA-Z0-9._-]+)((?:/[\w.=-]+)*)/*", text)):
         raise UsageError(

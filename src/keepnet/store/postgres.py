@@ -160,7 +160,7 @@ class Postgres(Database):
         if state == "53100":
             return StoreError(f"The disk of {self.name} is full. What was saved is safe: free some space and go on.")
         if state in ("42501", "25006", "3F000"):
-            return StoreError(f"Can't use {self.name}: {cause}. Give a user that owns its tables, on the primary.")
+            return StoreError(f"Can't use {self.name}: {cause}. Use the primary, as a user that owns the database.")
         if self._connection.closed or isinstance(error, psycopg.OperationalError | psycopg.InterfaceError):
             return UnreachableError(f"Lost {self.name}: {cause.rstrip('.')}. What was saved is safe: run it again.")
         return error

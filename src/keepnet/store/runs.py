@@ -35,6 +35,7 @@ class SavedRun(NamedTuple):
     earlier_limit: str | None  # what ended it before it was reopened to mend its failures
     queue: str | None  # set while the workers have it
     handed_at: int | None
+    timed_from: int | None  # when a worker first took it up, which is where --max-time counts from
     waiting_for: str
 
 

@@ -18,7 +18,7 @@ from keepnet.store.sqlite import Sqlite
 _DATABASE = "keepnet.db"
 _WITH_WORKERS = """
     SELECT 1 FROM run WHERE crawl_id = ? AND finished_at IS NULL
-    AND (queue IS NOT NULL OR EXISTS (SELECT 1 FROM lease WHERE run_id = run.id))"""
+    AND (queue IS NOT NULL OR EXISTS (SELECT 1 FROM lease WHERE run_id = run.id AND expires_at > ?))"""
 
 
 class Storage:
@@ -43,7 +43,7 @@ class Storage:
         return self.is_with_workers(crawl_id) or self.locks.is_held(f"crawl-{crawl_id}")
 
     def is_with_workers(self, crawl_id: int) -> bool:
-        return bool(self.db.value(_WITH_WORKERS, [crawl_id]))
+        return bool(self.db.value(_WITH_WORKERS, [crawl_id, self.db.now()]))
 
     @contextmanager
     def holding(self, crawl_id: int, name: str) -> Iterator[None]:
@@ -53,6 +53,8 @@ class Storage:
             if release is None or self.is_with_workers(crawl_id):
                 where = "in another process" if release is None else "on the workers"
                 raise BusyError(f"{name} is running {where}. Wait for it, or end it with: keepnet stop {name}")
+            if self.folder is None:  # a worker that was only frozen must find its lease gone
+                self.db.execute("DELETE FROM lease WHERE run_id IN (SELECT id FROM run WHERE crawl_id = ?)", [crawl_id])
             yield
         finally:
             if release is not None:

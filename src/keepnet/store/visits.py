@@ -135,10 +135,6 @@ class Visits:
             f"'{Cut.DISCONNECT}') FROM capture WHERE id = capture_id)"
         )
 
-    def with_lost_bodies(self) -> Iterator[Visit]:
-        bodies = "capture JOIN record ON record.id IN (body_id, rendered_id) WHERE capture.id = capture_id"
-        return self.where(f"(SELECT count(*) FROM {bodies} AND is_lost) > 0")
-
     def read_otherwise(self, signature: str) -> Iterator[Visit]:
         links = "SELECT signature FROM capture JOIN links ON links.id = links_id WHERE capture.id = capture_id"
         return self.where(f"state = 1 AND ({links}) != :signature", signature=signature)

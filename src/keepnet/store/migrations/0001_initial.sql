@@ -34,6 +34,7 @@ CREATE TABLE run (
     earlier_limit TEXT,
     queue TEXT,
     handed_at INTEGER,
+    timed_from INTEGER,
     served_at INTEGER,
     waiting_for TEXT NOT NULL DEFAULT '',
     UNIQUE (crawl_id, number)
@@ -266,7 +267,6 @@ CREATE TABLE backlog (
     capture_ids TEXT NOT NULL,
     pages INTEGER NOT NULL,
     retry_failed BOOLEAN NOT NULL,
-    taken_until INTEGER NOT NULL DEFAULT 0,
-    tries INTEGER NOT NULL DEFAULT 0
+    taken_until INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX backlog_rule ON backlog (rule_id);

@@ -1,0 +1,81 @@
+"""Quick ways that must give what the plain ones do."""
+
+import asyncio
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from keepnet.crawling.slots import Slots
+from keepnet.page.joining import Resolver
+from keepnet.urls.normal import resolve
+
+BASES = [
+    "http://a.b/",
+    "https://a.b:8/c/d/e.html?f=/g/",
+    "http://a.b//c//",
+    "file:///a/b/c",
+    "file:///C:/a/",
+    "ftp://a.b/c/",
+]
+PARTS = [
+    "../",
+    "./",
+    "/",
+    ".",
+    "..",
+    "a",
+    "b.c",
+    "?",
+    "=",
+    "&",
+    "@",
+    ":",
+    "%2e",
+    "\\",
+    " ",
+    "é",
+    "'",
+    "http://a.b",
+    "https://a.b:8/",
+]
+
+
+@settings(max_examples=2000)
+@given(
+    st.sampled_from(BASES), st.lists(st.lists(st.sampled_from(PARTS), min_size=1, max_size=6).map("".join), max_size=4)
+)
+def test_plain_links_are_joined_as_the_url_parser_would(base, references):
+    assert list(map(Resolver(base, "shift_jis"), references)) == [resolve(base, one, "shift_jis") for one in references]
+
+
+@given(
+    st.integers(1, 5),
+    st.lists(st.tuples(st.booleans(), st.integers(0, 4), st.sampled_from([None, 0, 1, 3])), max_size=20),
+)
+def test_slots_are_never_overdrawn_nor_lost(count, requests):
+    async def pause(steps):
+        for _ in range(steps):
+            await asyncio.sleep(0)
+
+    async def send(slots, held, is_slow, steps):
+        await slots.take(is_slow)
+        held.append(None)
+        try:
+            assert len(held) <= count
+            await pause(steps)
+        finally:
+            held.pop()
+            slots.give_back(is_slow, was_answered=True)
+
+    async def run():
+        slots, held = Slots(count), []
+        tasks = [asyncio.create_task(send(slots, held, is_slow, steps)) for is_slow, steps, _ in requests]
+        for task, (_, _, cancel_after) in zip(tasks, requests, strict=True):
+            if cancel_after is not None:
+                await pause(cancel_after)
+                task.cancel()
+        ends = await asyncio.gather(*tasks, return_exceptions=True)
+        assert not any(isinstance(end, Exception) for end in ends)
+        await asyncio.wait_for(asyncio.gather(*(slots.take(False) for _ in range(count))), 60)
+
+    asyncio.run(run())
