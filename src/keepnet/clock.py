@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
+from functools import lru_cache
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
@@ -32,15 +32,28 @@ def from_datetime(moment: datetime) -> int:
 
 def iso(moment: int | datetime) -> str:
     if isinstance(moment, int):
-        moment = to_datetime(moment)
+        return f"{_iso_second(moment // 1000)}.{moment % 1000:03}Z"
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+@lru_cache(maxsize=64)
+def _iso_second(second: int) -> str:
+    return to_datetime(1000 * second).isoformat().removesuffix("+00:00")
 
 
 def readable(moment: datetime) -> str:
     return moment.strftime("%Y-%m-%d %H:%M:%S")
 
 
+def http_date(moment: int) -> str:
+    from email.utils import formatdate
+
+    return formatdate(moment / 1000, usegmt=True)
+
+
 def from_http_date(text: str | None) -> int | None:
+    from email.utils import parsedate_to_datetime  # slow to load, and seldom needed
+
     try:
         return from_datetime(parsedate_to_datetime(text or ""))
     except (ValueError, OverflowError):

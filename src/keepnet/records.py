@@ -1,5 +1,6 @@
 """The nouns that every layer shares. The values of these enums are kept in stores: never change one."""
 
+import hashlib
 from collections.abc import Iterator
 from enum import IntEnum, StrEnum
 from pathlib import Path
@@ -183,6 +184,10 @@ class Problem(Struct, frozen=True):
 
     where: str
     message: str
+
+
+def digest_text(digest: "hashlib._Hash") -> str:
+    return "sha256:" + digest.hexdigest()
 
 
 def is_success(status: int | None) -> bool:

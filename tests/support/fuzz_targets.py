@@ -25,7 +25,7 @@ from keepnet.page.relinking import relinked
 from keepnet.query.rewrite import rewrite
 from keepnet.records import Kind, Response
 from keepnet.store.archive import Location, Record
-from keepnet.store.catches import Job, pack
+from keepnet.store.packing import Job, pack
 from keepnet.urls.normal import normalize
 from keepnet.urls.traps import Trail
 

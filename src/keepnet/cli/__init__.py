@@ -5,6 +5,7 @@ import signal
 import sys
 
 from keepnet.errors import KeepnetError
+from keepnet.helpers.main import collect_garbage_seldom
 from keepnet.wording import inert
 
 COULD_NOT_RUN = 2
@@ -18,6 +19,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(encoding="utf-8", errors="replace")
+    collect_garbage_seldom()
     sys.exit(run(sys.argv[1:]))
 
 

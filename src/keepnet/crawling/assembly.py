@@ -65,7 +65,9 @@ async def assembled(assignment: Assignment, must_stop: Callable[[], bool]) -> As
         reader = stack.enter_context(closing(Reader(processes)))
         client = Client(plan.identity, guard, spool, settings.timeout, settings.concurrency)
         activity = Activity(db, run.id)
-        requester = Requester(await stack.enter_async_context(client), clocks, policy, territory, control, activity)
+        requester = Requester(
+            await stack.enter_async_context(client), clocks, policy, territory, control, activity, reader
+        )
         frontier = Frontier(discovery.visits, policy, territory)
         recorder = Recorder(db, run, writer, frontier, discovery, territory, control, activity)
         errands = Errands(storage, run.crawl_id, requester, reader, recorder)

@@ -3,16 +3,19 @@
 import asyncio
 from collections import deque
 from contextlib import suppress
+from functools import partial
 from typing import cast
 
 from keepnet.errors import disk_error
 from keepnet.helpers.main import HelperError, call
 from keepnet.helpers.pool import Pool, cores
-from keepnet.store.catches import Job, Packed, pack
+from keepnet.store.packing import Job, Packed, pack, record_for
 
 _INLINE_PAGES = 50
 _INLINE_SIZE = 64 * 1024
 _MOST_HELPERS = 3  # one engine can't keep more busy
+_BEHIND = 4  # pages that wait for a helper
+_MOST_WAITING = 200
 _SLOWEST_READ = 5 * 1024**2  # bytes a second
 
 
@@ -23,21 +26,32 @@ class Reader:
         self._inline_left = _INLINE_PAGES
         self._answers: deque[tuple[asyncio.Future[object], object]] = deque()
         self._is_waking = False
+        self._has_room = asyncio.Event()
+
+    async def room(self) -> None:
+        """Fetching waits here, so that pages don't pile up in memory faster than they are read."""
+        while self._pool.backlog > _MOST_WAITING:
+            self._has_room.clear()
+            await self._has_room.wait()
 
     async def read(self, job: Job) -> Packed | HelperError:
-        size = job.response.size
+        size, member = job.response.size, None
         self._inline_left -= 1
         if not self._helpers or not size or (self._inline_left > 0 and size < _INLINE_SIZE):
             answer = call(pack, job)
         else:
+            # While the helpers are behind, this process makes the record. That takes no parser, so it can't crash.
+            if self._pool.backlog > _BEHIND and job.response.body_file is None:
+                member = record_for(job)
+                job = job._replace(payload_digest=(member and member.payload_digest) or "")
             future: asyncio.Future[object] = asyncio.get_running_loop().create_future()
-            self._pool.submit(job, lambda answer: self._deliver(future, answer), size / _SLOWEST_READ)
+            self._pool.submit(job, partial(self._deliver, future), size / _SLOWEST_READ)
             answer = await future
         if isinstance(answer, OSError):
             raise disk_error(answer, job.response.body_file or "the store") from answer
         if isinstance(answer, Exception) and not isinstance(answer, HelperError):
             raise answer
-        return cast("Packed | HelperError", answer)
+        return answer._replace(member=member) if member and isinstance(answer, Packed) else cast("Packed", answer)
 
     def close(self) -> None:
         self._pool.close()
@@ -52,6 +66,7 @@ class Reader:
 
     def _hand_out(self) -> None:
         self._is_waking = False
+        self._has_room.set()
         while self._answers:
             future, answer = self._answers.popleft()
             if not future.done():

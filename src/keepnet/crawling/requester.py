@@ -8,6 +8,7 @@ from weakref import WeakSet
 from keepnet.crawling.control import Control
 from keepnet.crawling.pace import THROTTLING, Pace, back_off
 from keepnet.crawling.policy import Policy
+from keepnet.crawling.reader import Reader
 from keepnet.crawling.slots import SLOW, Slots
 from keepnet.crawling.territory import Territory
 from keepnet.fetch.client import BrokenOffError, Client
@@ -43,9 +44,16 @@ class _Host:
 
 class Requester:
     def __init__(
-        self, client: Client, clocks: Clocks, policy: Policy, territory: Territory, control: Control, activity: Activity
+        self,
+        client: Client,
+        clocks: Clocks,
+        policy: Policy,
+        territory: Territory,
+        control: Control,
+        activity: Activity,
+        reader: Reader,
     ) -> None:
-        self._client, self._clocks, self._policy = client, clocks, policy
+        self._client, self._clocks, self._policy, self._reader = client, clocks, policy, reader
         self._territory, self._control, self._activity = territory, control, activity
         self.senders: WeakSet[object] = WeakSet()  # the tasks whose present visit has sent a request
         self._slots = Slots(policy.settings.concurrency)
@@ -115,8 +123,9 @@ class Requester:
             now = time.time()
             if (due := self._known_wait(host, now)) is None:
                 await self._slots.take(is_slow := host.is_slow)
-                now = time.time()
                 try:
+                    await self._reader.room()
+                    now = time.time()
                     if (due := self._known_wait(host, now) or self._try_turn(host, now)) is None:
                         return is_slow
                 except BaseException:

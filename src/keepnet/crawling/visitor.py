@@ -19,8 +19,9 @@ from keepnet.page.headers import has_links
 from keepnet.page.reading import ReadingRules
 from keepnet.records import PAGE_KINDS, Fault, Outcome, Response, Role, Skip, Standing, is_success, is_trouble
 from keepnet.store.captures import Previous, capture_of, previous_capture
-from keepnet.store.catches import Catch, Job, Packed, repeat_of
+from keepnet.store.catches import Catch, repeat_of
 from keepnet.store.database import Database
+from keepnet.store.packing import Job, Packed
 from keepnet.store.runs import SavedRun
 from keepnet.store.visits import Via, Visit, Visits
 from keepnet.urls.normal import FTP_SCHEMES, WEB_SCHEMES, origin_of

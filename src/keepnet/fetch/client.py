@@ -5,12 +5,12 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from email.utils import formatdate
 from pathlib import Path
 from typing import Any, Self
 
 import pycurl
 
+from keepnet import clock
 from keepnet.errors import disk_error
 from keepnet.fetch.faults import FTP_STATUSES, fault_of, without_passwords
 from keepnet.fetch.guard import Guard
@@ -97,7 +97,7 @@ class Client:
                     self._multi.remove_handle(handle)
             if transfer.is_ftp and (changed := handle.getinfo(pycurl.INFO_FILETIME)) > 0:
                 transfer.read_head()
-                transfer.response.headers["last-modified"] = formatdate(changed, usegmt=True)
+                transfer.response.headers["last-modified"] = clock.http_date(1000 * changed)
         except pycurl.error as error:
             failure = error
         except BaseException:

@@ -1,19 +1,15 @@
 """Runs one function over many items in helper processes. An item that kills a helper is tried alone, then fails."""
 
 import os
-import pickle
-import subprocess
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
-from pathlib import Path
 from typing import Generic, NamedTuple, Self, TypeVar, cast
 
 from keepnet.errors import KeepnetError
 from keepnet.helpers.main import HelperError, call
+from keepnet.helpers.process import Helper
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -21,6 +17,7 @@ Tag = TypeVar("Tag")
 
 PATIENCE = 60.0
 _BATCH = 32
+_STARTS = 3
 _CLOSED = KeepnetError("The helpers were stopped.")
 
 
@@ -47,8 +44,13 @@ class Pool(Generic[Item, Answer]):
         self._tasks: deque[_Task] = deque()
         self._changed = threading.Condition()
         self._threads: list[threading.Thread] = []
-        self._processes: set[subprocess.Popen[bytes]] = set()
+        self._helpers: set[Helper] = set()
         self._is_closed = False
+
+    @property
+    def backlog(self) -> int:
+        """The items that no helper has been given yet."""
+        return len(self._tasks)
 
     def submit(self, item: Item, deliver: Callable[[object], None], extra_patience: float = 0) -> None:
         """`deliver` gets the answer or an exception, on another thread."""
@@ -90,8 +92,8 @@ class Pool(Generic[Item, Answer]):
             self._changed.notify_all()
             while self._tasks:
                 self._tasks.popleft().deliver(_CLOSED)
-            for process in self._processes:
-                process.kill()
+            for helper in self._helpers:
+                helper.kill()
         for thread in self._threads:
             thread.join()
 
@@ -108,92 +110,72 @@ class Pool(Generic[Item, Answer]):
         return tag, cast("Answer | HelperError | None", answer)
 
     def _serve(self) -> None:
-        process = None
-        while batch := self._next_batch():
-            attempts = deque([(batch, False)])
-            while attempts:
-                tasks, is_last_try = attempts.popleft()
-                try:
-                    if self._is_closed:
-                        raise _CLOSED
-                    process = process or self._spawn()
-                    answers = self._ask(process, tasks)
-                except KeepnetError as error:
-                    answers = [error] * len(tasks)
-                except (OSError, EOFError, pickle.PickleError):
-                    process = self._reap(process)
-                    if not is_last_try or self._is_closed:
-                        attempts += [([task], True) for task in tasks]
-                        continue
-                    answers = [HelperError("it crashed the process that read it, or took too long")]
-                for task, answer in zip(tasks, answers, strict=True):
-                    task.deliver(answer)
-        self._reap(process)
+        """Keeps a helper one batch ahead, so that it never waits for this thread to get its turn."""
+        helper, asked = None, deque[list[_Task]]()
+        while (batch := self._next_batch(wait=not asked)) or asked:
+            try:
+                if batch:
+                    asked.append(batch)
+                    helper = helper or self._start()
+                    self._ask(helper, batch)
+                if helper and (len(asked) > 1 or not batch):
+                    answers = helper.answer()
+                    _deliver(asked.popleft(), answers)
+            except (OSError, KeepnetError):
+                self._end(helper)
+                helper = None
+                for task in [task for tasks in asked for task in tasks]:
+                    helper = self._try_alone(helper, task)
+                asked.clear()
+        self._end(helper)
 
-    def _next_batch(self) -> list[_Task]:
-        with self._changed:
-            self._changed.wait_for(lambda: self._tasks or self._is_closed)
-            count = 0 if self._is_closed else min(len(self._tasks), _BATCH)
-            return [self._tasks.popleft() for _ in range(count)]
-
-    def _ask(self, process: subprocess.Popen[bytes], tasks: list[_Task]) -> list[object]:
-        assert process.stdin and process.stdout
-        request = (
-            max((task.patience for task in tasks), default=PATIENCE),
-            self._function,
-            [task.item for task in tasks],
-        )
-        process.stdin.write(pickle.dumps(request, pickle.HIGHEST_PROTOCOL))
-        process.stdin.flush()
-        return list(pickle.load(process.stdout))
-
-    def _spawn(self, tries: int = 3) -> subprocess.Popen[bytes]:
+    def _try_alone(self, helper: Helper | None, task: _Task) -> Helper | None:
         try:
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "keepnet.helpers"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env=child_environment(),
-                start_new_session=True,  # keeps Ctrl-C from it
+            helper = helper or self._start()
+            self._ask(helper, [task])
+            _deliver([task], helper.answer())
+        except KeepnetError as error:
+            task.deliver(error)
+        except OSError:
+            self._end(helper)
+            task.deliver(
+                _CLOSED if self._is_closed else HelperError("it crashed the process that read it, or took too long")
             )
-        except OSError as error:
-            raise KeepnetError(f"Can't start a helper process: {error.strerror}. Try --processes 1.") from error
-        _widen_pipes(process)
+            return None
+        return helper
+
+    def _next_batch(self, *, wait: bool) -> list[_Task]:
         with self._changed:
-            self._processes.add(process)
-            if self._is_closed:
-                process.kill()
-        try:  # a helper that can't start must not be taken for a page that kills it
-            self._ask(process, [])
-        except (OSError, EOFError, pickle.PickleError) as error:
-            self._reap(process)
-            if tries > 1 and not self._is_closed:
-                return self._spawn(tries - 1)
-            raise KeepnetError("A helper process ended as soon as it started. Try --processes 1.") from error
-        return process
+            self._changed.wait_for(lambda: self._tasks or self._is_closed or not wait)
+            return [self._tasks.popleft() for _ in range(min(len(self._tasks), _BATCH))]
 
-    def _reap(self, process: subprocess.Popen[bytes] | None) -> subprocess.Popen[bytes] | None:
-        if process is not None:
+    def _ask(self, helper: Helper, tasks: list[_Task]) -> None:
+        patience = max((task.patience for task in tasks), default=PATIENCE)
+        helper.ask(self._function, [task.item for task in tasks], patience)
+
+    def _start(self) -> Helper:
+        """It is asked for nothing first, so that one that can't start is not taken for a page that kills it."""
+        for _ in range(_STARTS):
             with self._changed:
-                self._processes.discard(process)
-            process.kill()
-            with suppress(OSError), process:
-                pass
-        return None
+                if self._is_closed:
+                    raise _CLOSED
+                self._helpers.add(helper := Helper())
+            try:
+                self._ask(helper, [])
+                helper.answer()
+            except OSError:
+                self._end(helper)
+            else:
+                return helper
+        raise KeepnetError("A helper process ended as soon as it started. Try --processes 1.")
+
+    def _end(self, helper: Helper | None) -> None:
+        if helper is not None:
+            with self._changed:
+                self._helpers.discard(helper)
+            helper.close()
 
 
-def child_environment() -> dict[str, str]:
-    """In which `python -P -m keepnet…` finds this very package. -P keeps the working folder from shadowing modules."""
-    paths = [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[2])]
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths))}
-
-
-def _widen_pipes(process: subprocess.Popen[bytes]) -> None:
-    """So that a batch crosses in one write, where the system allows that."""
-    if sys.platform == "linux":
-        import fcntl
-
-        for pipe in filter(None, (process.stdin, process.stdout)):
-            with suppress(OSError):
-                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1024**2)
+def _deliver(tasks: list[_Task], answers: list[object]) -> None:
+    for task, answer in zip(tasks, answers, strict=True):
+        task.deliver(answer)

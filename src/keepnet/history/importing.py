@@ -16,8 +16,9 @@ from keepnet.settings import values
 from keepnet.settings.files import Pathish
 from keepnet.store import crawls, runs
 from keepnet.store.captures import Previous, capture_of, previous_capture, replayable_capture
-from keepnet.store.catches import Catch, Job, Packed, pack, repeat_of, save_catches
+from keepnet.store.catches import Catch, repeat_of, save_catches
 from keepnet.store.database import overwriting
+from keepnet.store.packing import Job, Packed, pack
 from keepnet.store.segments import recover
 from keepnet.store.storage import Storage
 from keepnet.store.urls import add_urls, find_url

@@ -74,15 +74,21 @@ class Document:
         return self.kind in (*PAGE_KINDS, Kind.XML, Kind.MARKDOWN)
 
     @cached_property
+    def landmarks(self) -> list[Element]:
+        """The few elements, other than anchors, that every reading of a page looks at. One walk finds them all."""
+        tags = ("title", "base", "meta", "link", "area", "frame", "iframe")
+        return list(self.tree.iter_elements(tags)) if self.has_tree else []
+
+    @cached_property
     def base(self) -> str:
-        elements = self.tree.iter_elements("base") if self.kind in PAGE_KINDS else ()
-        element = next((one for one in elements if one.attr("href") is not None), None)
+        elements = self.landmarks if self.kind in PAGE_KINDS else ()
+        element = next((one for one in elements if one.tag == "base" and one.attr("href") is not None), None)
         base = resolve(self.url, element.attr("href") or "") if element else None
         return base if base and not base.startswith(("data:", "javascript:")) else self.url
 
     @cached_property
     def title(self) -> str | None:
-        element = next(self.tree.iter_elements("title"), None) if self.has_tree else None
+        element = next((one for one in self.landmarks if one.tag == "title"), None)
         if element is None or element.namespace is turbohtml.Namespace.SVG:
             return None
         return " ".join(element.text.split())[:MAX_TITLE]

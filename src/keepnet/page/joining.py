@@ -1,4 +1,4 @@
-"""Resolves one page's links. Most are plain paths, which need no URL parser."""
+"""Resolves one page's links. Most are plain paths, which need no URL parser, and recur from page to page."""
 
 import re
 from functools import lru_cache
@@ -7,38 +7,56 @@ from keepnet.urls.normal import WEB_SCHEMES, origin_of, resolve
 
 # Letters that no parser would escape or take for something else, in segments that are neither empty, `.` nor `..`.
 _SEGMENT = r"[\w~+,=@-][\w.~+,=@-]*+"
-_PLAIN = re.compile(rf"(/|(?:\.\./)*+)((?:{_SEGMENT}/)*+(?:{_SEGMENT})?(?:\?[\w.~+,=@&/-]++)?)", re.ASCII).fullmatch
+_PLAIN = re.compile(rf"(?=[^?])(/|(?:\.\./)*+)((?:{_SEGMENT}/)*+(?:{_SEGMENT})?(?:\?[\w.~+,=@&/-]++)?)", re.ASCII)
+_LONGEST_KEPT = 300
+
+
+class _Folders(dict[str, str]):
+    """For each way that a plain link can begin (`/`, `../../` or with nothing), the folder that it leads to."""
+
+    def __missing__(self, steps: str) -> str:
+        below = self[steps[3:]]
+        self[steps] = below[: below.rindex("/", 0, -1) + 1] if len(below) > len(self["/"]) else below
+        return self[steps]
 
 
 class Resolver:
     def __init__(self, base: str, encoding: str | None) -> None:
         """`base` is in normal form."""
         self._base, self._encoding = base, encoding
-        has_folders = base.startswith(WEB_SCHEMES) or (base.startswith("file:///") and ":" not in base[5:])  # no drive
-        self._folder = base.partition("?")[0].rpartition("/")[0] + "/" if has_folders else None
-        self._root = origin_of(base) + "/"
-        self._starts = {"/": self._root}  # for each way of beginning, the folder that it leads to
+        self._has_folders = base.startswith(WEB_SCHEMES) or (base.startswith("file:///") and ":" not in base[5:])
+        self._folders = _Folders({"/": origin_of(base) + "/", "": base.partition("?")[0].rpartition("/")[0] + "/"})
 
     def __call__(self, reference: str) -> str | None:
+        """For a link without its fragment."""
         if not reference:
             return self._base
-        if self._folder is not None and reference[0] != "?":
-            is_own = reference.startswith(self._root)
-            if plain := _PLAIN(reference, (len(self._root) - 1) * is_own):
-                return (self._starts.get(plain[1]) or self._climb(self._folder, plain[1])) + plain[2]
-            if reference.startswith(("http://", "https://")) and len(reference) < 500:
+        if self._has_folders and len(reference) < _LONGEST_KEPT:
+            is_own = reference.startswith(root := self._folders["/"])
+            if plain := _split(reference[len(root) - 1 :] if is_own else reference):
+                return self._folders[plain[0]] + plain[1]
+            if reference.startswith(("http://", "https://")):
                 return _absolute(reference, self._encoding)
         return resolve(self._base, reference, self._encoding)
 
-    def _climb(self, folder: str, steps: str) -> str:
-        for _ in range(len(steps) // 3):
-            if len(folder) > len(self._root):
-                folder = folder[: folder.rindex("/", 0, -1) + 1]
-        self._starts[steps] = folder
-        return folder
+    def plain(self, references: list[str]) -> tuple[list[str], list[str], list[str]]:
+        """In one go: the URLs of the plain links from the root, those of the relative ones, and the other links."""
+        if not self._has_folders or max(map(len, references), default=0) >= _LONGEST_KEPT:
+            return [], [], references
+        folders, parts = self._folders, list(map(_split, references))
+        return (
+            [folders["/"] + part[1] for part in parts if part and part[0] == "/"],
+            [folders[part[0]] + part[1] for part in parts if part and part[0] != "/"],
+            [reference for reference, part in zip(references, parts, strict=True) if not part],
+        )
+
+
+@lru_cache(maxsize=10_000)
+def _split(reference: str) -> tuple[str, ...] | None:
+    plain = _PLAIN.fullmatch(reference)
+    return plain.groups() if plain else None
 
 
 @lru_cache(maxsize=2000)
 def _absolute(reference: str, encoding: str | None) -> str | None:
-    """Every page of a site links to the same few others."""
     return resolve("about:blank", reference, encoding)

@@ -10,6 +10,7 @@ from typing import cast
 
 import msgspec
 from isal import isal_zlib
+from turbohtml import Element
 
 from keepnet.page import listings, references, sitemaps
 from keepnet.page.document import Document
@@ -112,17 +113,20 @@ def says_nofollow(document: Document, headers: dict[str, str], agent: str) -> bo
         if not addressed or addressed[1] == agent:
             orders.append(addressed[2] if addressed else line)
     if document.kind in PAGE_KINDS:
-        for meta in document.tree.iter_elements("meta"):
-            if (meta.attr("name") or "").lower() in ("robots", agent):
-                orders.append((meta.attr("content") or "").lower())
+        for element in document.landmarks:
+            if element.tag == "meta" and (element.attr("name") or "").lower() in ("robots", agent):
+                orders.append((element.attr("content") or "").lower())
     return any(re.search(r"(?<!:)(?<!: )\b(nofollow|none)\b", order) for order in orders)
 
 
 def _read_html(document: Document, reach: Reach, written: Written) -> None:
     # Anchors are nearly all of the links, and one XPath call is far quicker than a loop over them.
     written["a", Use.PAGE] += cast("list[str]", document.tree.xpath("//a/@href"))
-    tags = references.FOLLOWED_TAGS if reach is Reach.FOLLOWED else references.OTHER_TAGS
-    for element in references.elements_with_references(document.tree, tags, styled=reach > Reach.FOLLOWED):
+    if reach is Reach.FOLLOWED:
+        elements: Iterator[Element] = filter(references.may_lead_to_page, document.landmarks)
+    else:
+        elements = references.elements_with_references(document.tree, references.OTHER_TAGS)
+    for element in elements:
         for found in references.references_in(element):
             if found.use <= reach:
                 written[element.tag, found.use].append(found.value)
@@ -148,20 +152,22 @@ def _read_markdown(document: Document, written: Written) -> list[str]:
 def _resolve_all(base: str, encoding: str | None, written: Written, reach: Reach) -> Links:
     links, url_of, room = Links(), Resolver(base, encoding), MAX_LINKS
     for (tag, use), values in written.items():
-        by_form: tuple[dict[str, None], dict[str, None]] = ({}, {})
         if reach is not Reach.EVERYTHING:
             values = [value.partition("#")[0] for value in values]
         distinct = list(dict.fromkeys(values))
         links.has_more, distinct = links.has_more or len(distinct) > room, distinct[:room]
         room -= len(distinct)
-        for value in distinct:
+        *by_form, others = url_of.plain(distinct)  # by whether they are relative
+        for value in others:
             reference, _, fragment = value.strip(SPACE).partition("#")
             if (url := url_of(reference)) is None:
                 links.invalid.append(value.strip(SPACE))
             elif not url.startswith(NOT_LINKS):
                 if reference:
-                    by_form[reference[0] != "/" and not (":" in reference and has_scheme(reference))][url] = None
+                    by_form[reference[0] != "/" and not (":" in reference and has_scheme(reference))].append(url)
                 if fragment:
                     links.fragments.append(f"{url}#{fragment}")
-        links.groups += [Group(tag, use, bool(form), list(urls)) for form, urls in enumerate(by_form) if urls]
+        links.groups += [
+            Group(tag, use, bool(form), [*dict.fromkeys(urls)]) for form, urls in enumerate(by_form) if urls
+        ]
     return links

@@ -67,7 +67,7 @@ def _written(document: Document, link_of: LinkOf) -> Iterator[Spot]:
 
 def _in_html(document: Document, link_of: LinkOf, first_line: int, first_column: int) -> Iterator[Spot]:
     tags = ("a", *references.OTHER_TAGS)
-    for element in references.elements_with_references(document.tree, tags, styled=True):
+    for element in references.elements_with_references(document.tree, tags):
         if element.tag == "a" and not link_of(element.attr("href") or "") and element.attr("style") is None:
             continue
         if (position := element.position) is None:

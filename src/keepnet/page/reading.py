@@ -11,7 +11,7 @@ from keepnet.page.document import Document, sniff_kind
 from keepnet.page.forms import asks_password
 from keepnet.page.headers import charset_of, declared_size, kind_of, media_type_of
 from keepnet.page.links import Links, Reach, links_of, links_of_entries, says_nofollow
-from keepnet.records import MORE_LINKS, PAGE_KINDS, Content, Cut, Kind, Response, is_success
+from keepnet.records import MORE_LINKS, PAGE_KINDS, Content, Cut, Kind, Response, digest_text, is_success
 
 
 class ReadingRules(Struct, frozen=True):
@@ -37,7 +37,8 @@ class Reading(NamedTuple):
     limit: str | None = None  # the one that kept part of it from being read
 
 
-def read(response: Response, rules: ReadingRules) -> Reading:
+def read(response: Response, rules: ReadingRules, payload_digest: str | None = None) -> Reading:
+    """`payload_digest` is that of the body as it was sent, if it is known already."""
     media_type = media_type_of(response.headers)
     if rules.maybe_sitemap and is_success(response.status) and (sitemap := _read_sitemap(response, rules)):
         return sitemap
@@ -51,7 +52,9 @@ def read(response: Response, rules: ReadingRules) -> Reading:
     document = Document(response.url, body, kind, rules.encoding or charset_of(response.headers))
     is_cut = has_more or decoded.is_damaged or response.cut is not None
     text = document.text(rules.content_selector) or ""
-    identity = _identity(hashlib.sha256(body), media_type, document.encoding, is_cut, rules.content_selector)
+    is_as_sent = not has_more and "content-encoding" not in response.headers
+    digest = payload_digest if payload_digest and is_as_sent else digest_text(hashlib.sha256(body))
+    identity = _identity(digest, media_type, document.encoding, is_cut, rules.content_selector)
     content = Content(identity, kind, media_type, document.encoding, len(body), is_cut, document.title, len(text))
     if not is_success(response.status) or kind in (Kind.TEXT, Kind.MARKDOWN):
         return Reading(content, None)
@@ -99,14 +102,20 @@ def _describe_file(response: Response, media_type: str | None) -> Content:
         size = declared_size(response.headers) or 0
         evidence = (size, response.headers.get("etag"), response.headers.get("last-modified"))
     return Content(
-        _identity(digest, media_type, is_cut, evidence), Kind.OTHER, media_type, None, size, is_cut, None, None
+        _identity(digest_text(digest), media_type, is_cut, evidence),
+        Kind.OTHER,
+        media_type,
+        None,
+        size,
+        is_cut,
+        None,
+        None,
     )
 
 
-def _identity(digest: "hashlib._Hash", *readings: object) -> bytes:
+def _identity(*facts: object) -> bytes:
     """The same bytes are another content when they are read another way."""
-    digest.update(repr(readings).encode())
-    return digest.digest()
+    return hashlib.sha256(repr(facts).encode()).digest()
 
 
 def _is_shell(document: Document, text_len: int) -> bool:

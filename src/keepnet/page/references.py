@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from turbohtml import Element, Node
@@ -24,8 +25,7 @@ _REQUISITES = {
 }
 _PAGES = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
 _CITING = ("blockquote", "q", "ins", "del")
-FOLLOWED_TAGS = ("area", "frame", "iframe", "link", "meta")
-OTHER_TAGS = (*FOLLOWED_TAGS, *_REQUISITES, *_CITING, "style")
+OTHER_TAGS = ("area", "frame", "iframe", "link", "meta", *_REQUISITES, *_CITING, "style")
 STYLED = "[style*='url(' i], [style*='image-set(' i], table[background], td[background], th[background]"
 
 _PAGE_RELS = frozenset({"next", "prev", "previous", "alternate"})
@@ -58,10 +58,16 @@ class Reference(NamedTuple):
     end: int
 
 
-def elements_with_references(tree: Node, tags: tuple[str, ...], *, styled: bool) -> Iterator[Element]:
+def elements_with_references(tree: Node, tags: tuple[str, ...]) -> Iterator[Element]:
     yield from tree.iter_elements(tags)
-    if styled:
-        yield from (element for element in tree.select(STYLED) if element.tag not in tags)
+    yield from (element for element in tree.select(STYLED) if element.tag not in tags)
+
+
+def may_lead_to_page(element: Element) -> bool:
+    """Far cheaper to ask of each `<meta>` and `<link>` than what they refer to."""
+    if (tag := element.tag) == "meta":
+        return element.attr("http-equiv") is not None
+    return _use_of_link(element.attr("rel")) is Use.PAGE if tag == "link" else tag in _PAGES
 
 
 def references_in(element: Element) -> Iterator[Reference]:
@@ -69,7 +75,7 @@ def references_in(element: Element) -> Iterator[Reference]:
     if attribute := _PAGES.get(tag):
         yield from _whole(element, attribute, Use.PAGE)
     elif tag == "link":
-        if (use := _use_of_link(element)) is not None:
+        if (use := _use_of_link(element.attr("rel"))) is not None:
             yield from _whole(element, "href", use)
             yield from _candidates(element, "imagesrcset")
     elif tag == "meta":
@@ -110,13 +116,14 @@ def _candidates(element: Element, attribute: str) -> Iterator[Reference]:
         yield Reference(match[1], Use.REQUISITE, attribute, *match.span(1))
 
 
-def _use_of_link(element: Element) -> Use | None:
-    rels = set((element.attr("rel") or "").lower().split())
+@lru_cache(maxsize=64)
+def _use_of_link(rel: str | None) -> Use | None:
+    rels = set((rel or "").lower().split())
     if rels & _REQUISITE_RELS:
         return Use.REQUISITE
     if rels & _PAGE_RELS:
         return Use.PAGE
-    return None if rels & _NO_LINK_RELS or any(rel.startswith("schema.") for rel in rels) else Use.MENTION
+    return None if rels & _NO_LINK_RELS or any(one.startswith("schema.") for one in rels) else Use.MENTION
 
 
 def _meta(element: Element) -> Iterator[Reference]:

@@ -30,7 +30,7 @@ def relinked(document: Document, place_of: Callable[[str], str]) -> bytes:
         css = spliced(document.source, references.css_references(document.source))
         return css.encode("utf-8" if css.isascii() else "utf-8-sig")
     tags = ("a", *references.OTHER_TAGS)
-    for element in list(references.elements_with_references(document.tree, tags, styled=True)):
+    for element in list(references.elements_with_references(document.tree, tags)):
         by_attribute: dict[str | None, list[references.Reference]] = defaultdict(list)
         for reference in references.references_in(element):
             by_attribute[reference.attribute].append(reference)

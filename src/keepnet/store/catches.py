@@ -1,48 +1,16 @@
 """A catch is a response that has been read and packed, and is ready to be saved. Crawls and imports both save them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from keepnet.page.reading import ReadingRules, read
-from keepnet.records import Content, Outcome, Response
+from keepnet.records import Content, Outcome
 from keepnet.store.captures import Capture, Previous, add_captures, add_contents, tally_captures
 from keepnet.store.database import Database, Row
-from keepnet.store.warc import Member, Original, conversion_of, member_for
+from keepnet.store.packing import Packed
+from keepnet.store.warc import Member
 from keepnet.store.writer import SegmentWriter
-
-
-class Job(NamedTuple):
-    response: Response
-    rules: ReadingRules
-    original: Original | None = None
-    rendered_from: str | None = None  # the ID of the raw response's record, if this is what a browser made of it
-
-
-class Packed(NamedTuple):
-    member: Member | None
-    content: Content | None = None
-    links: bytes | None = None
-    is_shell: bool = False
-    asks_password: bool = False
-    limit: str | None = None
-
-
-def pack(job: Job) -> Packed:
-    """All the costly work on a response, which helper processes do."""
-    response = job.response
-    if job.rendered_from is not None:
-        member = conversion_of(response, job.rendered_from)
-    elif response.head or response.status == 200:
-        member = member_for(response, job.original)
-    else:
-        return Packed(None)  # an FTP refusal has nothing to keep
-    if response.status == 304:
-        return Packed(member)
-    reading = read(response, job.rules)
-    return Packed(member, reading.content, reading.links.pack() if reading.links else None, *reading[2:])
 
 
 class Catch(Struct):

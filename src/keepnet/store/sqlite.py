@@ -117,7 +117,7 @@ class Sqlite(Database):
                     raise self._explain(error) from error
                 time.sleep(0.02)
         self.execute(f"PRAGMA synchronous = {synchronous}")
-        self.execute("PRAGMA cache_size = -32000")
+        self.execute("PRAGMA cache_size = -16000")
 
     def _explain(self, error: sqlite3.Error) -> Exception:
         name, place = getattr(error, "sqlite_errorname", ""), self._path.parent

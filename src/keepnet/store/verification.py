@@ -7,13 +7,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from keepnet.errors import DamageError
-from keepnet.records import Problem
+from keepnet.records import Problem, digest_text
 from keepnet.store import s3
 from keepnet.store.archive import Location, Record
 from keepnet.store.places import is_s3
 from keepnet.store.segments import path_of, recover, size_of
 from keepnet.store.storage import Storage
-from keepnet.store.warc import digest_text
 
 _REFERENCES = (
     ("capture", "record_id", "record"),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from isal import isal_zlib
 
 from keepnet import clock
-from keepnet.records import PIECE, Response
+from keepnet.records import PIECE, Response, digest_text
 from keepnet.version import VERSION
 
 GZIP = 31
@@ -47,10 +47,6 @@ class Member(NamedTuple):
             while piece := file.read(4 * PIECE):
                 yield piece
         Path(self.file).unlink()
-
-
-def digest_text(digest: "hashlib._Hash") -> str:
-    return "sha256:" + digest.hexdigest()
 
 
 def member_for(response: Response, original: Original | None) -> Member:

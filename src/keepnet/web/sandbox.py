@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from keepnet.errors import KeepnetError, UsageError
-from keepnet.helpers.pool import child_environment
+from keepnet.helpers.process import child_environment
 
 SECONDS = float(os.environ.get("KEEPNET_SQL_SECONDS") or 30)
 MEGABYTES = 1024

@@ -15,7 +15,7 @@ from functools import cache
 from keepnet import clock
 from keepnet.crawling.schedules import due_time
 from keepnet.errors import KeepnetError
-from keepnet.helpers.pool import child_environment
+from keepnet.helpers.process import child_environment
 from keepnet.store.crawls import SavedCrawl, all_crawls, note_trouble
 from keepnet.store.runs import last_run, note_interruption
 from keepnet.store.storage import Storage
