@@ -1,8 +1,12 @@
-"""What happens at size: a million pages, five million queued URLs, and fifty thousand hosts. Each is run once."""
+"""What happens at size: a million pages, five million queued URLs, and fifty thousand hosts. Each is run once.
+
+An argument picks one of them by its function's name.
+"""
 
 import json
 import resource
 import subprocess
+import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -91,6 +95,6 @@ def every(seconds, condition):
 
 
 if __name__ == "__main__":
-    many_pages()
-    long_frontier()
-    many_hosts()
+    for trial in (many_pages, long_frontier, many_hosts):
+        if trial.__name__ in sys.argv or len(sys.argv) == 1:
+            trial()

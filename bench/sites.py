@@ -47,11 +47,11 @@ def slow_hosts(count, pages, size, *, certificate=None, waits=()):
 @contextmanager
 def numbered_site(digits):
     """10 ** digits pages of 2 KB. Each links home, and to the ten whose numbers have one digit more."""
-    page = "<title>$1</title><a href=/>Home</a><p>" + "lorem ipsum dolor sit amet " * 70
-    children = "".join(f"<a href=/p/${{1}}{digit}>{digit}</a>" for digit in range(10))
+    page = "<title>$n</title><a href=/>Home</a><p>" + "lorem ipsum dolor sit amet " * 70
+    children = "".join(f"<a href=/p/${{n}}{digit}>{digit}</a>" for digit in range(10))
     extra = f"""default_type text/html; access_log off; keepalive_requests 100000;
         location = / {{ return 200 '{"".join(f"<a href=/p/{digit}>{digit}</a>" for digit in range(1, 10))}'; }}
-        location ~ "^/p/(\\d{{1,{digits - 1}}})$" {{ return 200 '{page}{children}'; }}
-        location ~ "^/p/(\\d+)$" {{ return 200 '{page}'; }}"""
+        location ~ "^/p/(?<n>\\d{{1,{digits - 1}}})$" {{ return 200 '{page}{children}'; }}
+        location ~ "^/p/(?<n>\\d+)$" {{ return 200 '{page}'; }}"""
     with tempfile.TemporaryDirectory() as empty, nginx(empty, extra=extra) as server:
         yield server

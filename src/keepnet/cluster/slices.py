@@ -86,8 +86,8 @@ class Slice(threading.Thread):
         async with assembled(assignment, self._must_stop) as parts:
             self._parts, self.lease.count_uncommitted = parts, lambda: parts.recorder.uncommitted
             self._suspects = Suspects(assignment.storage.db, assignment.run.id, self.lease, parts.visitor.visit)
-            concurrency = assignment.plan.policy.settings.host_concurrency
-            self._engine = Engine(parts.frontier, self._suspects.visit, parts.recorder, concurrency, self._must_stop)
+            settings = assignment.plan.policy.settings
+            self._engine = Engine(parts.frontier, self._suspects.visit, parts.recorder, settings, self._must_stop)
             self._suspects.refresh()
             parts.frontier.look_up(self.lease.hosts)
             while await self._engine.run() and not parts.frontier.is_full and self._rebalance(parts):

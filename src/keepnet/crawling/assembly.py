@@ -22,14 +22,13 @@ from keepnet.crawling.robots import Robots
 from keepnet.crawling.territory import Territory
 from keepnet.crawling.visitor import Visitor
 from keepnet.fetch.client import Client
+from keepnet.fetch.connections import connections_for
 from keepnet.fetch.guard import guard_for
 from keepnet.store.activity import Activity
 from keepnet.store.clocks import Clocks
 from keepnet.store.runs import SavedRun
 from keepnet.store.storage import Storage
 from keepnet.store.writer import SegmentWriter
-
-_OPEN_FILES = 10_240
 
 
 class Assignment(NamedTuple):
@@ -63,7 +62,7 @@ async def assembled(assignment: Assignment, must_stop: Callable[[], bool]) -> As
     async with AsyncExitStack() as stack:
         clocks = stack.enter_context(closing(Clocks(storage)))
         reader = stack.enter_context(closing(Reader(processes)))
-        client = Client(plan.identity, guard, spool, settings.timeout, settings.concurrency)
+        client = Client(plan.identity, guard, spool, settings.timeout, connections_for(settings.concurrency))
         activity = Activity(db, run.id)
         requester = Requester(
             await stack.enter_async_context(client), clocks, policy, territory, control, activity, reader
@@ -86,15 +85,7 @@ def run_loop(work: Coroutine[Any, Any, None]) -> None:
     if sys.platform == "win32":
         factory = asyncio.SelectorEventLoop  # libcurl needs to watch sockets
     else:
-        import resource
-
         from uvloop import new_event_loop as factory
-
-        # macOS allows a process 256 open files unless it asks for more, which a pool of connections soon passes.
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
-        if 0 <= soft < wanted:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
     with asyncio.Runner(loop_factory=factory) as runner:
         runner.run(work)
 

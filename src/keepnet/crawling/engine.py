@@ -7,6 +7,8 @@ from typing import Any
 
 from keepnet.crawling.frontier import Frontier
 from keepnet.crawling.recorder import Recorder, Result
+from keepnet.fetch.connections import connections_for
+from keepnet.settings.common import Settings
 from keepnet.store.visits import Visit
 
 _TICK = 0.1
@@ -19,12 +21,14 @@ class Engine:
         frontier: Frontier,
         visit: Callable[[Visit], Awaitable[Result]],
         recorder: Recorder,
-        host_concurrency: int,
+        settings: Settings,
         must_stop: Callable[[], bool],
     ) -> None:
         self._frontier, self._visit, self._recorder, self._must_stop = frontier, visit, recorder, must_stop
         # More tasks than requests, since some are waiting for their page to be read.
-        self._tasks_for_a_host = 4 * host_concurrency + 4
+        self._tasks_for_a_host = 4 * settings.host_concurrency + 4
+        self._most_hosts = connections_for(settings.concurrency).kept
+        self._most_tasks = max(_MOST_TASKS, self._most_hosts)
         self._tasks: set[asyncio.Task[None]] = set()
         self._staff: Counter[str] = Counter()
         self._wake = asyncio.Event()
@@ -72,7 +76,7 @@ class Engine:
 
     def _hire(self) -> None:
         frontier, allowance = self._frontier, self._allowance()
-        while frontier.ready and len(self._tasks) < _MOST_TASKS:
+        while frontier.ready and (len(self._staff) < self._most_hosts or frontier.ready[0] in self._staff):
             host = frontier.next_ready()
             for _ in range(min(allowance - self._staff[host], frontier.waiting_on(host))):
                 self._staff[host] += 1
@@ -89,7 +93,7 @@ class Engine:
         self._wake.set()
 
     def _allowance(self) -> int:
-        return max(1, min(self._tasks_for_a_host, _MOST_TASKS // self._frontier.breadth))
+        return max(1, min(self._tasks_for_a_host, self._most_tasks // min(self._frontier.breadth, self._most_hosts)))
 
     async def _rest(self, seconds: float) -> None:
         timer = asyncio.get_running_loop().call_later(max(0, min(seconds, _TICK)), self._wake.set)

@@ -64,9 +64,7 @@ class ActiveRun:
         async with assembled(assignment, self._must_stop) as (frontier, visitor, recorder, _, robots):
             recorder.observers = self.observers
             frontier.look_up(self.discovery.visits.queued_hosts())
-            engine = Engine(
-                frontier, visitor.visit, recorder, assignment.plan.policy.settings.host_concurrency, self._must_stop
-            )
+            engine = Engine(frontier, visitor.visit, recorder, assignment.plan.policy.settings, self._must_stop)
             is_drained = await engine.run()
             for encore in assignment.plan.encores:
                 if is_drained:

@@ -56,7 +56,7 @@ class Requester:
         self._client, self._clocks, self._policy, self._reader = client, clocks, policy, reader
         self._territory, self._control, self._activity = territory, control, activity
         self.senders: WeakSet[object] = WeakSet()  # the tasks whose present visit has sent a request
-        self._slots = Slots(policy.settings.concurrency)
+        self._slots = Slots(client.connections.in_flight)
         self._hosts: dict[str, _Host] = {}
         self._forget_at = _REMEMBERED_HOSTS
 

@@ -12,6 +12,7 @@ import pycurl
 
 from keepnet import clock
 from keepnet.errors import disk_error
+from keepnet.fetch.connections import Connections
 from keepnet.fetch.faults import FTP_STATUSES, fault_of, without_passwords
 from keepnet.fetch.guard import Guard
 from keepnet.fetch.identity import Identity, overlay
@@ -33,10 +34,11 @@ class BrokenOffError(Exception):
 
 
 class Client:
-    def __init__(self, identity: Identity, guard: Guard, spool: Path, timeout: float, concurrency: int) -> None:
+    def __init__(self, identity: Identity, guard: Guard, spool: Path, timeout: float, connections: Connections) -> None:
+        self.connections = connections
         self._identity, self._guard, self._spool, self._timeout = identity, guard, spool, timeout
         self._multi = pycurl.AsyncCurlMulti()
-        self._multi.setopt(pycurl.M_MAXCONNECTS, min(4 * concurrency, max(concurrency, 512)))
+        self._multi.setopt(pycurl.M_MAXCONNECTS, connections.kept)
         self._share = pycurl.CurlShare()
         self._share.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_COOKIE)
         self._share.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_SSL_SESSION)
