@@ -88,7 +88,8 @@ class Engine:
         self._staff[host := task.get_name()] -= 1
         if not self._staff[host]:
             del self._staff[host]
-        self._failure = self._failure or (None if task.cancelled() else task.exception())
+        if not task.cancelled() and (failure := task.exception()):
+            self._failure = self._failure or failure
         self._is_hungry = True
         self._wake.set()
 
