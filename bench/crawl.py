@@ -19,6 +19,8 @@ for title, root in (("OpenJDK 17 API", OPENJDK), ("PostgreSQL 15 manual", docs("
     with nginx(root) as site:
         for _ in rounds():
             for name, command in COMMANDS.items():
+                if name == "spider" and root != OPENJDK:  # it finds no link in the manual's XHTML
+                    continue
                 with TemporaryDirectory() as folder:
                     cost = measure(command(site.url), folder, (0, 8))
                 costs[name].append(cost._replace(pages=len(site.take_log())))

@@ -43,9 +43,10 @@ def run(hosts, command, seconds=3600):
 
 costs = defaultdict(list)
 with TemporaryDirectory() as keys:
-    authority, root, certificate = trustme.CA(), Path(keys, "ca.pem"), Path(keys, "server.pem")
+    authority, root, certificate = trustme.CA(), Path(keys, "ca.pem"), Path(keys, "${server_addr}.pem")
     authority.cert_pem.write_to_path(root)
-    authority.issue_cert(*addresses(HOSTS)).private_key_and_cert_chain_pem.write_to_path(certificate)
+    for address in addresses(HOSTS):
+        authority.issue_cert(address).private_key_and_cert_chain_pem.write_to_path(Path(keys, f"{address}.pem"))
     with slow_hosts(HOSTS, PAGES, SIZE, certificate=certificate, waits=UNHEALTHY) as hosts:
         healthy = [url for url, address in zip(hosts.urls, addresses(HOSTS), strict=True) if address not in UNHEALTHY]
         ours = [KEEPNET, "crawl", "--name", "web", "--rate", "4/s", "--cacert", root]

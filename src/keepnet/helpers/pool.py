@@ -52,6 +52,10 @@ class Pool(Generic[Item, Answer]):
         """The items that no helper has been given yet."""
         return len(self._tasks)
 
+    def grow(self, most: int) -> None:
+        """Allows one more helper."""
+        self._size = min(self._size + 1, max(self._size, most))
+
     def submit(self, item: Item, deliver: Callable[[object], None], extra_patience: float = 0) -> None:
         """`deliver` gets the answer or an exception, on another thread."""
         with self._changed:

@@ -10,9 +10,9 @@ import brotli
 from keepnet.records import PIECE
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 GZIP_MAGIC = b"\x1f\x8b"
 _MAX_CODINGS = 4
@@ -40,6 +40,7 @@ class Decoded:
             taken.append(piece)
             size += len(piece)
             if size > limit:
+                self._pieces = iter(())  # the decoders and this object hold each other, and their buffers with them
                 return b"".join(taken)[:limit], True
         return b"".join(taken), False
 

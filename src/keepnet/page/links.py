@@ -9,10 +9,10 @@ from itertools import islice
 from typing import cast
 
 import msgspec
-from isal import isal_zlib
 from turbohtml import Element
 
 from keepnet.page import listings, references, sitemaps
+from keepnet.page.decoding import zstd
 from keepnet.page.document import Document
 from keepnet.page.joining import Resolver
 from keepnet.page.markdown import read_markdown
@@ -60,14 +60,14 @@ class Links(msgspec.Struct, array_like=True, gc=False):
         return list(dict.fromkeys(url for group in self.groups for url in group.urls))
 
     def pack(self) -> bytes:
-        return isal_zlib.compress(msgspec.msgpack.encode(self), 1)
+        return _compressor.compress(msgspec.msgpack.encode(self), _compressor.FLUSH_FRAME)
 
 
-_decoder = msgspec.msgpack.Decoder(Links)
+_compressor, _decoder = zstd.ZstdCompressor(1), msgspec.msgpack.Decoder(Links)
 
 
 def unpack_links(packed: bytes) -> Links:
-    return _decoder.decode(isal_zlib.decompress(packed))
+    return _decoder.decode(zstd.decompress(packed))
 
 
 Written = dict[tuple[str, Use], list[str]]

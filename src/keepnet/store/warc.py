@@ -3,6 +3,7 @@
 import hashlib
 import re
 import uuid
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -10,10 +11,12 @@ from typing import NamedTuple
 from isal import isal_zlib
 
 from keepnet import clock
+from keepnet.page.headers import has_links
 from keepnet.records import PIECE, Response, digest_text
 from keepnet.version import VERSION
 
 GZIP = 31
+_SMALL_BODY = 4096  # under this, the headers are much of a record
 _PROFILES = "http://netpreserve.org/warc/1.1/revisit/"
 _COOKIE = re.compile(rb"(?im)^(set-cookie2?[ \t]*:[ \t]*(?:[^=;\r\n]*=)?)[^;\r\n]*")
 _FRAMING = re.compile(rb"(?im)^(?=transfer-encoding[ \t]*:)")
@@ -133,7 +136,7 @@ def _build(kind: str, fields: dict[str, str], head: bytes, body: Response, diges
         f"{lines}Content-Length: {len(head) + body.size}\r\n\r\n"
     ).encode() + head
     if body.body_file is None:
-        return Member(warc_id, body.fetched_at, digest, isal_zlib.compress(opening + body.body + b"\r\n\r\n", 1, GZIP))
+        return Member(warc_id, body.fetched_at, digest, _gzip(opening + body.body + b"\r\n\r\n", body))
     compressor = isal_zlib.compressobj(1, wbits=GZIP)
     path = Path(body.body_file + ".gz")
     with path.open("wb") as file:
@@ -142,3 +145,13 @@ def _build(kind: str, fields: dict[str, str], head: bytes, body: Response, diges
             file.write(compressor.compress(piece))
         file.write(compressor.compress(b"\r\n\r\n") + compressor.flush())
     return Member(warc_id, body.fetched_at, digest, b"", str(path))
+
+
+def _gzip(record: bytes, response: Response) -> bytes:
+    """ISA-L's level 1 uses AVX-512, after which some Xeons run all code a third slower for a while. Level 0 does not,
+    and makes text a tenth larger; but it inflates what is compressed already.
+    """
+    if response.size > _SMALL_BODY and response.headers.get("content-encoding") in ("gzip", "br", "zstd"):
+        return zlib.compress(record, 0, GZIP)
+    is_markup = response.size > 0 and has_links(response.headers) and "content-encoding" not in response.headers
+    return isal_zlib.compress(record, 0 if is_markup else 1, GZIP)
