@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from keepnet.checking.report import Link, Report
     from keepnet.scraping.items import Items
     from keepnet.store.pages import Page
-    from keepnet.store.runs import Run
+    from keepnet.store.summaries import Run
     from keepnet.tables.rows import Rows
 
 __all__ = [
@@ -45,7 +45,7 @@ _HOMES = {
     "checking.report": ("Link", "Report"),
     "scraping.items": ("Items",),
     "store.pages": ("Page",),
-    "store.runs": ("Run",),
+    "store.summaries": ("Run",),
     "tables.rows": ("Rows",),
 }
 

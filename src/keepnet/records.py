@@ -198,6 +198,10 @@ def is_redirect(status: int | None) -> bool:
     return status in (301, 302, 303, 307, 308)
 
 
+def is_error(status: int | None, error: str | None) -> bool:
+    return bool(error) or (status or 0) >= 400
+
+
 def is_trouble(status: int | None) -> bool:
     """No answer, or one that says nothing about the page."""
     return status is None or status in (408, 429) or status >= 500

@@ -1,11 +1,12 @@
 import gzip
+import random
 import zlib
 from pathlib import Path
 
 import brotli
 import pytest
 from support.programs import is_listening, nginx, program, server
-from support.running import assert_store_is_sound, cli, crawl, error_of, everything_in, records, write_files
+from support.running import assert_store_is_sound, cli, crawl, error_of, everything_in, records, segments, write_files
 from support.site import PAGE, endless, hang, in_turn, links, raw, redirect, reply, reset
 
 import keepnet
@@ -238,3 +239,11 @@ def test_a_proxy_carries_plain_and_tunnelled_requests(site, tls_site, dead_url):
     assert "tinyproxy" in site.requests_for("/")[0].headers["via"]
     assert b"hunter2" not in everything_in("keepnet-store")
     assert "--proxy" in error_of("crawl", site.url, "--proxy", dead_url, "--max-retries", 0)
+
+
+def test_a_body_that_came_compressed_takes_no_more_room_in_the_archive(site):
+    body = gzip.compress(b"<p>" + random.Random(1).randbytes(300_000).hex().encode())
+    site["/"] = reply(body, headers={"Content-Encoding": "gzip"})
+    assert crawl(site)["/"]["size"] == 600_003
+    assert sum(path.stat().st_size for path in segments()) < len(body) + 3000
+    assert_store_is_sound()

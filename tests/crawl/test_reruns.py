@@ -1,9 +1,11 @@
+import time
 from pathlib import Path
 
 from support.running import assert_store_is_sound, cli, crawl, error_of, records, rows_in, segments, write_files
 from support.site import in_turn, links, redirect, reply, with_etag
 
 import keepnet
+from keepnet import clock
 
 DATE = "Sun, 01 Mar 2026 09:30:00 GMT"
 
@@ -102,3 +104,11 @@ def test_a_bare_crawl_runs_what_is_due(site):
     assert "due, run 1" in cli("crawl").err
     assert "Nothing is unfinished or due" in cli("crawl").err
     assert site.requested == ["/"]
+
+
+def test_a_page_from_a_clock_that_was_ahead_is_asked_for_again(site, monkeypatch):
+    site["/"] = "old"
+    with monkeypatch.context() as patch:
+        patch.setattr(clock, "now", lambda: int(time.time() + 3600) * 1000)
+        crawl(site)
+    assert crawl(site)["/"]["outcome"] == "unchanged"

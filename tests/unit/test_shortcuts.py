@@ -1,12 +1,17 @@
 """Quick ways that must give what the plain ones do."""
 
 import asyncio
+import gzip
+import weakref
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keepnet.crawling.slots import Slots
+from keepnet.page.decoding import Decoded
 from keepnet.page.joining import Resolver
+from keepnet.page.links import Group, Links, unpacked_size
+from keepnet.records import Use
 from keepnet.urls.normal import resolve
 
 BASES = [
@@ -79,3 +84,16 @@ def test_slots_are_never_overdrawn_nor_lost(count, requests):
         await asyncio.wait_for(asyncio.gather(*(slots.take(False) for _ in range(count))), 60)
 
     asyncio.run(run())
+
+
+def test_a_decoder_that_is_left_early_is_freed_at_once():
+    decoded = Decoded([gzip.compress(bytes(10**6))], "gzip")
+    assert decoded.up_to(10) == (bytes(10), True)
+    watcher = weakref.ref(decoded)
+    del decoded
+    assert watcher() is None
+
+
+def test_packed_links_tell_their_size():
+    links = Links([Group("a", Use.PAGE, False, [f"http://a/{number}" for number in range(5000)])])
+    assert len(links.pack()) < 60_000 < unpacked_size(links.pack()) < 80_000

@@ -17,8 +17,8 @@ from keepnet.settings.files import Pathish
 from keepnet.settings.schema import read_values
 from keepnet.settings.starts import Starts
 from keepnet.store.pages import Page, pages_with_ids
-from keepnet.store.runs import Run
 from keepnet.store.storage import Storage
+from keepnet.store.summaries import Run
 
 Urls = str | Iterable[str]
 

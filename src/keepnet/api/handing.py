@@ -20,7 +20,7 @@ from keepnet.settings.schema import as_flag
 from keepnet.store import backlog, crawls, leases, runs
 from keepnet.store.database import BATCH
 from keepnet.store.places import need_cluster_extra
-from keepnet.store.selection import LISTED
+from keepnet.store.selection import capture_ids_of_run
 from keepnet.store.storage import Storage
 from keepnet.store.tallies import NEW_BYTES, tally_of
 from keepnet.store.visits import Visits
@@ -96,11 +96,10 @@ def follow_run(storage: Storage, run: runs.SavedRun, control: Control, observers
             log.warning("The workers will try again. %s", trouble)
         if cause := run.waiting_for if processes_on(db, queue) else f"a worker: start one with `{_command(queue)}`":
             control.note_wait(cause, 1)
-        sql = f"SELECT id FROM capture c WHERE run_id = :run AND id > :after AND {LISTED} ORDER BY id"
-        for rows in db.batches(sql, {"run": run.id}, newest) if observers else ():
+        for capture_ids in capture_ids_of_run(db, run.id, newest) if observers else ():
             for observer in observers:
-                observer([capture_id for (capture_id,) in rows])
-            newest = rows[-1][0]
+                observer(capture_ids)
+            newest = capture_ids[-1]
         return is_running and run.finished_at is None
 
     while _patiently(storage, look, control):

@@ -20,9 +20,10 @@ from keepnet.settings.files import Pathish
 from keepnet.store.crawls import crawl_with_id
 from keepnet.store.places import may_have_workers
 from keepnet.store.rules import rules_for_crawl
-from keepnet.store.runs import Run, describe_run, note_interruption, run_with_id
+from keepnet.store.runs import note_interruption, run_with_id
 from keepnet.store.selection import pages_of_run
 from keepnet.store.storage import Storage
+from keepnet.store.summaries import Run, describe_run
 
 
 class Crawled(NamedTuple):

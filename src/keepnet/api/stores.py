@@ -8,7 +8,7 @@ from typing import Self, Unpack
 
 from keepnet import clock
 from keepnet.errors import NotFoundError, StoreError, UsageError
-from keepnet.history import changes, exporting, importing, mirror, provenance, versions
+from keepnet.history import changes, exporting, importing, provenance, versions
 from keepnet.history.applying import Application, Applied
 from keepnet.page.selectors import Selector
 from keepnet.scraping.choosing import UNNAMED, choose_rule
@@ -22,6 +22,7 @@ from keepnet.store.pages import Page
 from keepnet.store.places import archive_place
 from keepnet.store.selection import WhichPages, newest_page, select_pages, selection_of
 from keepnet.store.storage import Storage
+from keepnet.store.summaries import Run, describe_run
 from keepnet.store.urls import find_url
 from keepnet.tables.rows import Rows
 from keepnet.urls.normal import normalize, with_scheme
@@ -41,13 +42,11 @@ class Store:
     def show(self, url: str, *, crawl: str | None = None, at: object = None) -> Page:
         return newest_page(self._storage, self._known(url), crawl, selection_of(at=at).at)
 
-    def status(self, crawl: str | None = None) -> list[runs.Run]:
+    def status(self, crawl: str | None = None) -> list[Run]:
         """Every run, the newest last within each crawl."""
         db = self._storage.db
         chosen = crawls.all_crawls(db, None) if crawl is None else crawls.crawls_matching(db, crawl, None)
-        return [
-            runs.describe_run(self._storage, one, run) for one in chosen for run in reversed(runs.runs_of(db, one.id))
-        ]
+        return [describe_run(self._storage, one, run) for one in chosen for run in reversed(runs.runs_of(db, one.id))]
 
     def why(self, url: str, *, crawl: str | None = None) -> list[provenance.Explanation]:
         return provenance.explain(self._storage, self._known(url), crawl)
@@ -126,22 +125,7 @@ class Store:
             return export.write_warc(output)
         if format != "files":
             return export.rows(list(dict.fromkeys(extra_fields(with_)))).write(output, format)
-        if output in (None, "-") or selection.history:
-            raise UsageError(
-                "--format files writes one version of each page into a folder: give -o DIR, and no --history."
-            )
-        dropped = [
-            name
-            for one in crawls.crawls_matching(self._storage.db, crawl)
-            for name in one.settings.get("drop_param", ())
-        ]
-        return mirror.write_mirror(
-            export.pages,
-            output or "",
-            convert_links=convert_links,
-            trust_server_names=trust_server_names,
-            dropped=dropped,
-        ).files
+        return export.write_files(output, convert_links=convert_links, trust_server_names=trust_server_names)
 
     def import_warc(self, files: Pathish | Iterable[Pathish], *, name: str) -> importing.Imported:
         paths = importing.find_warcs([files] if isinstance(files, str | os.PathLike) else files)
@@ -215,7 +199,7 @@ class Store:
 
 
 def open(place: Pathish | None = None, *, create: bool = False) -> Store:
-    """The store in a folder; by default, that of KEEPNET_STORE or else ./keepnet-store."""
+    """The store in a folder or at a postgresql:// URL; by default, that of KEEPNET_STORE or else ./keepnet-store."""
     return Store(place, create=create)
 
 

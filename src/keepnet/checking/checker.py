@@ -3,8 +3,9 @@
 from keepnet import clock
 from keepnet.checking.baseline import Baseline
 from keepnet.checking.inputs import Inputs
-from keepnet.checking.judging import Judge, Targets, add_places
+from keepnet.checking.judging import Judge, Targets
 from keepnet.checking.local import LocalSite
+from keepnet.checking.placing import add_places
 from keepnet.checking.policy import CheckPolicy
 from keepnet.checking.report import Link, Report, Verdict
 from keepnet.checking.saved import reported_links, save_report
@@ -23,8 +24,8 @@ from keepnet.store.crawls import CHECK, note_files
 from keepnet.store.database import NO_LIMIT
 from keepnet.store.link_history import LinkHistory
 from keepnet.store.places import NO_STORE
-from keepnet.store.runs import Run
 from keepnet.store.storage import Storage
+from keepnet.store.summaries import Run
 from keepnet.store.urls import digest_of
 from keepnet.urls.local import url_of
 from keepnet.wording import plural

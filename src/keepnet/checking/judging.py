@@ -1,4 +1,4 @@
-"""Gives each distinct link one verdict, and then finds the places of those that will be reported."""
+"""Gives each distinct link one verdict."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,21 +6,20 @@ from collections.abc import Callable, Iterable, Iterator
 from urllib.parse import unquote
 
 from keepnet.checking import verdicts
-from keepnet.checking.local import INLINE_FILES, LocalSite
-from keepnet.checking.report import Link, Place, Verdict
-from keepnet.checking.sources import LocalBody, Source, find_spots
+from keepnet.checking.local import LocalSite
+from keepnet.checking.report import Link, Verdict
+from keepnet.checking.sources import Source
 from keepnet.checking.suggestions import nearest
 from keepnet.checking.verdicts import Finding
 from keepnet.checking.web import WebAnswers
 from keepnet.crawling.control import Control
 from keepnet.errors import StartError
-from keepnet.helpers.pool import Pool
-from keepnet.page.links import Links, unpack_links
+from keepnet.page.links import unpack_links
 from keepnet.records import Use
 from keepnet.settings.check import CheckSettings
-from keepnet.store.pages import Body
 
 _WORKING = (Verdict.OK, Verdict.WARNING)
+_LEFT_OUT = ("exclude", "include")
 
 
 class Targets:
@@ -47,17 +46,13 @@ class Targets:
 class Judge:
     def __init__(self, local: LocalSite, web: WebAnswers, settings: CheckSettings, control: Control) -> None:
         self._local, self._web, self._settings, self._control = local, web, settings, control
-        self._findings: dict[str, Finding] = {}  # by the URL that the report gives
+        self.findings: dict[str, Finding] = {}  # by the URL that the report gives
         self.links: dict[str, Link] = {}
         self.working_fragments: list[str] = []
         self._keeps_fragments = False
 
-    @property
-    def findings(self) -> dict[str, Finding]:
-        return self._findings
-
     def counts(self) -> Counter[Verdict]:
-        return Counter(finding.verdict for finding in self._findings.values())
+        return Counter(finding.verdict for finding in self.findings.values())
 
     def judge(self, targets: Targets, *, are_local: bool, keeps_fragments: bool) -> dict[str, Link]:
         """The entries that are to be listed, by each link as its pages resolve it."""
@@ -69,24 +64,18 @@ class Judge:
             self._control.raise_if_stopped()
             name = self._name(url, are_local)
             if are_local and self._local.is_folder_in_markdown(url, name):
-                self._findings.setdefault(name, verdicts.OK)
+                self.findings.setdefault(name, verdicts.OK)
                 continue
             if (finding := self._finding(name, are_local)) is None:
                 continue
             if are_local and finding.reason in ("ok", "offline"):
                 finding = self._local.doubt_about(url, name) or finding
-            if url in targets.insecure and finding.verdict in (*_WORKING, Verdict.UNVERIFIED, Verdict.SKIPPED):
-                is_excluded = finding.reason in ("exclude", "include")
-                finding = (
-                    finding
-                    if is_excluded
-                    else finding._replace(
-                        verdict=Verdict.WARNING, reason=verdicts.MIXED.reason, message=verdicts.MIXED.message
-                    )
-                )
+            if url in targets.insecure and finding.verdict is not Verdict.BROKEN and finding.reason not in _LEFT_OUT:
+                mixed = verdicts.MIXED
+                finding = finding._replace(verdict=mixed.verdict, reason=mixed.reason, message=mixed.message)
             if finding.verdict is Verdict.OK and name in self.links and self.links[name].verdict is not Verdict.OK:
                 continue  # it works as this link spells it, and not as another does
-            self._findings[name] = finding
+            self.findings[name] = finding
             if finding.verdict is not Verdict.OK or self._settings.all:
                 listed[url] = self._note(name, finding, internal=self._is_internal(name, are_local))
         if not self._settings.no_fragments:
@@ -97,10 +86,10 @@ class Judge:
         finding = self._web.judge(url)
         if finding is not None and finding.verdict is Verdict.SKIPPED:
             raise StartError(f"The start URL {url} was left out. {finding.message}")
-        if finding is not None and url not in self._findings:
+        if finding is not None and url not in self.findings:
             if finding.reason == verdicts.MOVED.reason:  # the note on the move says so
                 finding = verdicts.OK._replace(status=finding.status, redirects=finding.redirects)
-            self._findings[url] = finding
+            self.findings[url] = finding
             if finding.verdict is not Verdict.OK or self._settings.all:
                 self._note(url, finding, internal=True)
 
@@ -113,13 +102,13 @@ class Judge:
     def _finding(self, name: str, is_local: bool) -> Finding | None:
         if is_local and name.startswith("file:"):  # only a local page can lead to a local file
             return self._local.judge(name)
-        return self._findings.get(name) or self._web.judge(name)
+        return self.findings.get(name) or self._web.judge(name)
 
     def _is_internal(self, name: str, is_local: bool) -> bool:
         return (is_local and name.startswith("file:")) or name.startswith("mailto:") or self._web.is_own(name)
 
     def _note(self, name: str, finding: Finding, *, internal: bool) -> Link:
-        self._findings[name] = finding
+        self.findings[name] = finding
         if name not in self.links or self.links[name].reason != finding.reason:
             self.links[name] = Link(
                 url=name,
@@ -166,28 +155,3 @@ class Judge:
             if is_line or unquote(fragment).lower().removeprefix("user-content-") in anchors:
                 return True
         return self._web.is_excluded(f"{name}#{fragment}")
-
-
-def add_places(sources: Iterable[Source], listed: dict[str, Link], helpers: int, control: Control) -> None:
-    def jobs() -> Iterator[tuple[tuple[str, frozenset[str]], tuple[Body | LocalBody, frozenset[str]]]]:
-        for source in sources:
-            control.raise_if_stopped()
-            if wanted := _wanted_in(unpack_links(source.links), listed):
-                yield (source.page, wanted), (source.body, wanted)
-
-    if not listed:
-        return
-    with Pool(find_spots, helpers) as pool:
-        for (page, wanted), spots in pool.map(jobs(), INLINE_FILES):
-            if not isinstance(spots, list):  # the page is known even where the line is not
-                for link in wanted:
-                    listed[link].places.append(Place(page, 1, 1, ""))
-                continue
-            for spot in spots:
-                for link in {spot.link, spot.link.partition("#")[0]} & wanted:
-                    listed[link].places.append(Place(page, spot.line, spot.column, spot.text))
-
-
-def _wanted_in(links: Links, listed: dict[str, Link]) -> frozenset[str]:
-    lists = (links.invalid, links.fragments, *(group.urls for group in links.groups))
-    return frozenset(link for urls in lists for link in urls if link in listed)

@@ -58,7 +58,7 @@ def sql(
 @text_or_json
 def status(terminal: Terminal, name: str | None, format: str) -> None:
     """List crawls, or one crawl's runs and counts."""
-    from keepnet.cli.views import show_status
+    from keepnet.cli.status import show_status
 
     with opened(terminal) as store:
         show_status(terminal, store, name, as_json=format == "json")
@@ -103,7 +103,7 @@ def show(terminal: Terminal, url: str, crawl: str | None, at: str | None, view: 
 @text_or_json
 def history(terminal: Terminal, url: str, crawl: str | None, format: str) -> None:
     """List the versions of a page."""
-    from keepnet.cli.views import show_versions
+    from keepnet.cli.changes import show_versions
 
     with opened(terminal) as store:
         versions = store.history(url, crawl=crawl)
@@ -122,7 +122,7 @@ def diff(terminal: Terminal, name: str, only: str | None, format: str, **options
     """Show pages and items that changed between two runs."""
     from msgspec.structs import replace
 
-    from keepnet.cli.views import show_diff
+    from keepnet.cli.changes import show_diff
 
     with opened(terminal) as store:
         found = store.diff(name, **options)

@@ -35,7 +35,7 @@ class Command(click.Command):
         formatter.write("\nExamples:\n" + "".join(f"  {line}\n" for line in (self.epilog or "").splitlines()))
 
 
-class Group(click.Group):
+class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         first = ["crawl", "check", "scrape", "sql", "serve", "demo"]
         return first + [name for name in self.commands if name not in first]
@@ -78,7 +78,7 @@ _everywhere = stacked(
 )
 
 
-@click.group(cls=Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(VERSION, message="keepnet %(version)s")
 @_everywhere
 def keepnet() -> None:

@@ -25,7 +25,7 @@ def serve(
     from keepnet.store.storage import Storage
     from keepnet.urls.normal import path_of
     from keepnet.web import serving
-    from keepnet.web.setup import Site
+    from keepnet.web.setup import Server
 
     if public_url and path_of(public_url := url(public_url)) != "/":
         raise UsageError("--public-url: the admin needs a host of its own, with no path. Write https://keepnet.example")
@@ -39,7 +39,7 @@ def serve(
         serving.serve(
             storage,
             listener,
-            Site(storage.place, public_url=public_url, allowed_paths=paths, allowed_variables=allow_env),
+            Server(storage.place, public_url=public_url, allowed_paths=paths, allowed_variables=allow_env),
             announce,
         )
 
@@ -55,10 +55,10 @@ def password(terminal: Terminal, user: str, read_only: bool | None) -> None:
     _need_extra(terminal)
     from keepnet.store.storage import Storage
     from keepnet.web.accounts import set_password
-    from keepnet.web.setup import Site, set_up
+    from keepnet.web.setup import Server, set_up
 
     with Storage(terminal.store) as storage:
-        set_up(storage, Site(storage.place))
+        set_up(storage, Server(storage.place))
         made = set_password(user, read_only=read_only)
     terminal.print(made) if made else terminal.say(f"{user} now has the password in KEEPNET_ADMIN_PASSWORD.")
 

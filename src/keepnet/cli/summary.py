@@ -10,7 +10,7 @@ from keepnet.crawling.control import Control
 from keepnet.crawling.explanations import FAULTS, SKIPS
 from keepnet.records import MORE_LINKS, Cut, Skip
 from keepnet.scraping.health import Health
-from keepnet.store.runs import Run
+from keepnet.store.summaries import Run
 from keepnet.wording import bytes_text, one_line, plural, seconds_text
 
 _TRAPS_SHOWN = 10
@@ -67,9 +67,10 @@ def summarize_crawl(terminal: Terminal, crawled: Crawled, control: Control, *, i
         f"{run.crawl}, run {run.number}{' (resumed)' * crawled.is_resumed}: {ending}",
         "bold green" if run.state == "finished" else "bold yellow",
     )
-    terminal.say(
-        f"  {plural(run.visited, 'URL')} in {seconds_text(seconds)}, {speed:,.1f} a second, {bytes_text(run.size)} new"
-    )
+    pace = f"in {seconds_text(seconds)}, {speed:,.1f} a second"
+    if crawled.is_resumed:  # the time is this command's alone
+        pace = f"in all, {max(0, control.done - control.done_before):,} more in {seconds_text(seconds)}"
+    terminal.say(f"  {plural(run.visited, 'URL')} {pace}, {bytes_text(run.size)} new")
     for line, style in details_of(run):
         terminal.say(line, style)
     for limit, count in control.cut_short.items():

@@ -50,20 +50,15 @@ class Slice(threading.Thread):
         self.failure: StoreError | None = None
 
     def run(self) -> None:
-        storage, run, settings = self._storage, self._run, self._plan.policy.settings
-        discovery = Discovery(storage.db, Visits(storage.db, run.id), self._plan.policy)
+        storage, run, plan, lease = self._storage, self._run, self._plan, self.lease
+        discovery = Discovery(storage.db, Visits(storage.db, run.id), plan.policy)
         with closing(storage), self._heartbeat():
             writer, trouble = SegmentWriter(storage, storage.archive), None
             try:
                 with storage.spool(run.crawl_id) as spool:
-                    processes = settings.processes or 1  # a worker has a process for each core already
-                    run_loop(
-                        self._crawl(
-                            Assignment(
-                                storage, self._plan, run, discovery, self.lease, self._control, writer, spool, processes
-                            )
-                        )
-                    )
+                    processes = plan.policy.settings.processes or 1  # a worker has a process for each core already
+                    work = Assignment(storage, plan, run, discovery, lease, self._control, writer, spool, processes)
+                    run_loop(self._crawl(work))
             except (StoreError, OSError) as error:  # it may pass, and another worker may not have it
                 self.failure = disk_error(error, "the spool") if isinstance(error, OSError) else error
                 self._node.complain(self.failure)

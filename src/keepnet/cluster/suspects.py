@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 
 from keepnet import clock
 from keepnet.cluster.lease import Lease
-from keepnet.crawling.recorder import Result
+from keepnet.crawling.results import Result
 from keepnet.records import Fault, Response
 from keepnet.store import leases
 from keepnet.store.captures import capture_of

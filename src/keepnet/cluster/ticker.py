@@ -30,9 +30,8 @@ class Ticker:
         self._node, self._count_busy = node, count_busy
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
-        self._tried_at: dict[
-            tuple[int, int], int
-        ] = {}  # by crawl and due time, so that one that can't start is not spun
+        # By crawl and due time, so that one that can't start is not spun.
+        self._tried_at: dict[tuple[int, int], int] = {}
 
     def start(self, queues: list[str], processes: int) -> None:
         self._queues, self._processes = queues, processes

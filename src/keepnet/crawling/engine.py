@@ -1,4 +1,4 @@
-"""The crawl loop. Hosts are scheduled, not URLs: each has its own visitors, so a slow one delays no other."""
+"""The crawl loop. Hosts are scheduled, not URLs: each has its own tasks, so a slow one delays no other."""
 
 import asyncio
 from collections import Counter
@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable, Container, Coroutine
 from typing import Any
 
 from keepnet.crawling.frontier import Frontier
-from keepnet.crawling.recorder import Recorder, Result
+from keepnet.crawling.recorder import Recorder
+from keepnet.crawling.results import Result
 from keepnet.fetch.connections import connections_for
 from keepnet.settings.common import Settings
 from keepnet.store.visits import Visit

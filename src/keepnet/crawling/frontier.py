@@ -26,7 +26,7 @@ class Frontier:
         self._queues: dict[str, _Queue] = {}
         self._with_more: set[str] = set()  # in the database
         self._is_closed = False
-        self.ready: deque[str] = deque()  # hosts that could use another worker, in the order that they came
+        self.ready: deque[str] = deque()  # hosts that could use another task, in the order that they came
         self._in_ready: set[str] = set()
         self.is_full = False  # --max-pages has kept a URL out
 

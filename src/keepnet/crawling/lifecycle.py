@@ -17,6 +17,7 @@ from keepnet.errors import StartError, disk_error
 from keepnet.store import crawls, runs
 from keepnet.store.segments import check_archive, recover
 from keepnet.store.storage import Storage
+from keepnet.store.summaries import Run, describe_run
 from keepnet.store.tallies import tally_of
 from keepnet.store.writer import SegmentWriter
 
@@ -57,8 +58,8 @@ class ActiveRun:
         if failure is not None:
             raise StartError(failure)
 
-    def describe(self) -> runs.Run:
-        return runs.describe_run(self._storage, self.saved_crawl, runs.run_with_id(self._storage.db, self.run.id))
+    def describe(self) -> Run:
+        return describe_run(self._storage, self.saved_crawl, runs.run_with_id(self._storage.db, self.run.id))
 
     async def _crawl(self, assignment: Assignment) -> None:
         async with assembled(assignment, self._must_stop) as (frontier, visitor, recorder, _, robots):
@@ -72,7 +73,7 @@ class ActiveRun:
                     with assignment.storage.db.transaction(runs.topic_of(self.run.id)):
                         encore(self.discovery)
                         queued = self.discovery.settle()
-                    recorder.queue(queued)
+                    recorder.follower.queue(queued)
                     is_drained = await engine.run()
             self._limit = "max-time" if not is_drained else "max-pages" if frontier.is_full else None
 

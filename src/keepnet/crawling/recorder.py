@@ -1,53 +1,35 @@
-"""Saves finished visits in batches: their records first, then captures, links and "done" marks in one transaction.
-
-Links are followed ahead of the commit where they are very many, or where commits are rare because each takes a whole
-object on S3. That loses nothing: if the commit never comes, the page is still queued, and its links are found again.
-"""
+"""Saves finished visits in batches: their records first, then captures, links and "done" marks in one transaction."""
 
 import asyncio
 import logging
 import math
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Callable
 
 from keepnet.crawling.control import Control
-from keepnet.crawling.discovery import Discovery, Way
+from keepnet.crawling.discovery import Discovery
+from keepnet.crawling.following import Follower, leads_further
 from keepnet.crawling.frontier import Frontier
+from keepnet.crawling.results import Result, Skipped
 from keepnet.crawling.territory import Changes, Territory
-from keepnet.page.links import unpack_links
-from keepnet.records import MORE_LINKS, Cut, Skip, Standing, Use
+from keepnet.records import MORE_LINKS, Cut, Standing, is_error
 from keepnet.store import runs
 from keepnet.store.activity import Activity
 from keepnet.store.captures import Capture, drop_captures
 from keepnet.store.catches import Catch, save_catches
 from keepnet.store.database import Database
 from keepnet.store.urls import add_urls
-from keepnet.store.visits import State, Via, Visit
+from keepnet.store.visits import State, Visit
 from keepnet.store.writer import OBJECT_SIZE, SegmentWriter
 
 log = logging.getLogger("keepnet")
 
 _BATCH, _PERIOD = 500, 0.5
-_LINK_BYTES = 400_000  # packed, in one transaction: at most a few hundred thousand links
 _IDLE_PERIOD = 2.0
 _OBJECT_PAGES, _OBJECT_PERIOD = 5000, 30.0
 
 # Told the IDs of the pages that each commit added.
 Observer = Callable[[list[int]], None]
-
-
-class Skipped(NamedTuple):
-    reason: Skip
-    detail: str | None = None
-
-
-class Result(NamedTuple):
-    claim: Visit
-    outcome: Catch | Skipped
-    sitemaps: Sequence[tuple[str, Via]] = ()
 
 
 class Recorder:
@@ -66,7 +48,7 @@ class Recorder:
         self._discovery, self._territory, self._control, self._activity = discovery, territory, control, activity
         self.observers: list[Observer] = []
         self._results: list[Result] = []
-        self._unfollowed: deque[Result] = deque()  # the last of them
+        self.follower = Follower(db, frontier, discovery, territory, control)  # the last of them wait there
         self._asides: list[tuple[str, Catch]] = []
         self._saved_at = self._committed_at = self._rested_at = time.monotonic()
         self._has_room = asyncio.Event()
@@ -82,18 +64,18 @@ class Recorder:
 
     def add(self, result: Result) -> bool:
         """True if a batch is full."""
-        claim, outcome, _ = result
+        claim, fate, _ = result
         self._control.queued -= 1
-        if isinstance(outcome, Skipped):
+        if isinstance(fate, Skipped):
             self._frontier.give_back(claim)
-            log.info("skipped (%s) %s", outcome.reason, claim.url)
+            log.info("skipped (%s) %s", fate.reason, claim.url)
         else:
-            outcome.write(self._writer)
-            if outcome.capture.standing != Standing.ASIDE:
-                self._count(claim, outcome.capture, outcome.size)
+            fate.write(self._writer)
+            if fate.capture.standing != Standing.ASIDE:
+                self._count(claim, fate.capture, fate.size)
         self._results.append(result)
-        self._unfollowed.append(result)
-        return len(self._unfollowed) >= _BATCH
+        self.follower.waiting.append(result)
+        return len(self.follower.waiting) >= _BATCH
 
     def add_aside(self, url: str, catch: Catch) -> None:
         catch.write(self._writer)
@@ -110,7 +92,7 @@ class Recorder:
 
     def due_in(self, *, is_awaited: bool) -> float:
         """Links that a host awaits are saved early, but saving may not take all the time."""
-        fresh = len(self._unfollowed)
+        fresh = len(self.follower.waiting)
         if fresh >= _BATCH:
             return 0
         due = self._saved_at + (_PERIOD if fresh else _IDLE_PERIOD)
@@ -120,19 +102,21 @@ class Recorder:
         started = time.monotonic()
         is_large = self._writer.size >= OBJECT_SIZE or len(self._results) >= _OBJECT_PAGES
         is_ripe = not self._writer.commits_whole or is_large or started > self._committed_at + _OBJECT_PERIOD
-        if is_ripe or (is_idle and not self._unfollowed):
+        if is_ripe or (is_idle and not self.follower.waiting):
             await self.commit()
         else:
-            await self._follow_ahead(leaving=0)
+            await self.follower.go_ahead(for_commit=False)
+            self._has_room.set()
         self._note_waiting()
         self._saved_at = time.monotonic()
         self._rested_at = self._saved_at + 2 * min(self._saved_at - started, _PERIOD)
 
     async def commit(self) -> None:
-        if not await self._follow_ahead(leaving=_LINK_BYTES):
+        if not await self.follower.go_ahead(for_commit=True):
             return  # a stop does not wait for millions of links: these pages are fetched again
-        results, asides, followed = self._results, self._asides, len(self._results) - len(self._unfollowed)
-        self._results, self._asides, self._unfollowed = [], [], deque()
+        results, asides, followed = self._results, self._asides, len(self._results) - len(self.follower.waiting)
+        self._results, self._asides = [], []
+        self.follower.waiting.clear()
         self._has_room.set()
         if results or asides:
             point, task = self._writer.checkpoint(), asyncio.current_task()
@@ -143,37 +127,19 @@ class Recorder:
             await asyncio.to_thread(self._writer.make_durable, point, may_wait)
             with self._writer.committing([point], runs.topic_of(self._run.id)):
                 saved, spent, listed = self._save_rows(results, asides)
-                queued = self._follow(
+                queued = self.follower.follow(
                     new
                     for at, (old, new) in enumerate(zip(results, saved, strict=True))
-                    if at >= followed or _leads_on(old, new)
+                    if at >= followed or leads_further(old, new)
                 )
                 self._territory.record(Changes(queued, spent, listed))
                 self._activity.save()
             for result in results:
                 self._frontier.release(result.claim)
-            self.queue(queued)
+            self.follower.queue(queued)
             for observer in self.observers if listed else ():
                 observer(listed)
         self._committed_at = time.monotonic()
-
-    async def _follow_ahead(self, leaving: int) -> bool:
-        """In transactions of a bounded size, until only so many bytes of links are left. False if it was stopped."""
-        waiting = len(self._unfollowed)  # more come meanwhile, and they must not keep this from ending
-        while waiting and (not leaving or sum(map(_link_bytes, islice(self._unfollowed, waiting))) > leaving):
-            if self._control.stopped_by is not None and leaving:
-                return False
-            part, size = [], 0
-            while waiting and size < _LINK_BYTES:
-                part.append(self._unfollowed.popleft())
-                waiting, size = waiting - 1, size + _link_bytes(part[-1])
-            with self._db.transaction(runs.topic_of(self._run.id)):
-                queued = self._follow(part)
-                self._territory.record(Changes(queued))
-            self.queue(queued)
-            await asyncio.sleep(0)
-        self._has_room.set()
-        return True
 
     def _save_rows(
         self, results: list[Result], asides: list[tuple[str, Catch]]
@@ -183,42 +149,28 @@ class Recorder:
         """
         db, run = self._db, self._run
         current = self._discovery.visits.get_all([result.claim.url_id for result in results])
-        results = [Result(_as_done(current[claim.url_id], claim), outcome, maps) for claim, outcome, maps in results]
+        results = [Result(_as_done(current[claim.url_id], claim), fate, maps) for claim, fate, maps in results]
         self._uncount(drop_captures(db, run.id, [one.capture_id for one in current.values() if one.capture_id]))
-        caught = [(visit, outcome) for visit, outcome, _ in results if isinstance(outcome, Catch)]
+        caught = [(visit, fate) for visit, fate, _ in results if isinstance(fate, Catch)]
         spent = [visit for visit, _ in caught if visit.capture_id is None]
         aside_ids = add_urls(db, (url for url, _ in asides))
         everything = [(aside_ids[url], catch) for url, catch in asides] + [(v.url_id, catch) for v, catch in caught]
         capture_ids = save_catches(db, run.crawl_id, run.id, everything)[len(asides) :]
         for (visit, _), capture_id in zip(caught, capture_ids, strict=True):
             visit.capture_id = capture_id
-        for visit, outcome, _ in results:
-            if isinstance(outcome, Skipped):
-                visit.state, visit.capture_id, (visit.reason, visit.detail) = State.SKIPPED, None, outcome
+        for visit, fate, _ in results:
+            if isinstance(fate, Skipped):
+                visit.state, visit.capture_id, (visit.reason, visit.detail) = State.SKIPPED, None, fate
         self._discovery.visits.save(current.values())
         listed = [visit.capture_id or 0 for visit, catch in caught if catch.capture.standing != Standing.ASIDE]
         return results, spent, listed
-
-    def _follow(self, results: Iterable[Result]) -> list[Visit]:
-        discovery = self._discovery
-        discovery.catch_up()
-        for visit, outcome, sitemaps in results:
-            for url, via in sitemaps:
-                discovery.offer([url], Way(Use.SITEMAP, 0, via, visit.url_id))
-            if isinstance(outcome, Catch):
-                discovery.follow(visit, outcome.capture, unpack_links(outcome.links) if outcome.links else None)
-        return discovery.settle()
-
-    def queue(self, visits: list[Visit]) -> None:
-        self._control.queued += len(visits)
-        self._frontier.add(visits)
 
     def _count(self, visit: Visit, capture: Capture, size: int) -> None:
         control = self._control
         control.done += 1
         control.size += size
         control.outcomes[str(capture.outcome)] += 1
-        control.errors += _is_error(capture)
+        control.errors += is_error(capture.status, capture.error)
         if capture.detail in (Cut.LENGTH, MORE_LINKS):
             control.cut_short[capture.detail] += 1
         self._activity.note(visit.host, capture, size)
@@ -228,7 +180,7 @@ class Recorder:
         for capture in replaced:
             if capture.standing != Standing.ASIDE:
                 self._control.done -= 1
-                self._control.errors -= _is_error(capture)
+                self._control.errors -= is_error(capture.status, capture.error)
 
     def _note_waiting(self) -> None:
         """For other processes to see."""
@@ -238,21 +190,6 @@ class Recorder:
             self._waiting_for = cause
 
 
-def _link_bytes(result: Result) -> int:
-    return len(result.outcome.links or b"") if isinstance(result.outcome, Catch) else 0
-
-
-def _leads_on(old: Result, new: Result) -> bool:
-    """Whether one whose links were followed ahead has more to offer now. A redirect may close a chain with a cookie."""
-    was, now = old.claim, new.claim
-    is_redirect = isinstance(new.outcome, Catch) and new.outcome.capture.redirect is not None
-    return is_redirect or (was.depth, was.role, was.via) != (now.depth, now.role, now.via)
-
-
 def _as_done(visit: Visit, claim: Visit) -> Visit:
     visit.state, visit.reason = State.DONE, claim.reason
     return visit
-
-
-def _is_error(capture: Capture) -> bool:
-    return bool(capture.error) or (capture.status or 0) >= 400

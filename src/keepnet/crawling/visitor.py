@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from keepnet import clock
 from keepnet.crawling.policy import Policy, Terms
 from keepnet.crawling.reader import Reader
-from keepnet.crawling.recorder import Result, Skipped
 from keepnet.crawling.rendering import Renderer
 from keepnet.crawling.requester import HostClosedError, Requester
+from keepnet.crawling.results import Result, Skipped
 from keepnet.crawling.robots import Robots
 from keepnet.errors import StartError
 from keepnet.fetch.request import Keep, Request
@@ -70,11 +70,7 @@ class Visitor:
             capture.error = Fault.TOO_MANY_REDIRECTS
         elif capture.redirect is not None and self._policy.site.is_login(capture.redirect):
             capture.error, capture.standing = Fault.SENT_TO_LOGIN, Standing.TROUBLE
-        is_page = is_success(capture.status) and catch.content is not None and catch.content.kind in PAGE_KINDS
-        is_wrong_guess = claim.via == Via.GUESS and (
-            claim.role == Role.PROBE or is_page or not (is_success(capture.status) or is_trouble(capture.status))
-        )
-        if is_wrong_guess or (not terms.is_listed and capture.standing != Standing.TROUBLE):
+        if _is_wrong_guess(claim, catch) or (not terms.is_listed and capture.standing != Standing.TROUBLE):
             capture.standing = Standing.ASIDE
         elif capture.standing == Standing.ASIDE:
             capture.standing = Standing.ANSWER
@@ -152,13 +148,13 @@ class Visitor:
     async def _render(self, renderer: Renderer, catch: Catch, response: Response, rules: ReadingRules) -> None:
         """A page that could not be rendered whole is trouble, so that it hides no earlier one."""
         assert catch.raw is not None and catch.content is not None
-        rendered, has_failed = await renderer.render(response, catch.content.encoding)
+        rendered, has_site_failed = await renderer.render(response, catch.content.encoding)
         if rendered.fault is None:
             packed = await self._reader.read(Job(rendered, replace(rules, encoding=None), None, catch.raw.warc_id))
             if not isinstance(packed, Exception):
                 catch.rendered, catch.content, catch.links = packed[:3]
                 # A request that was refused matters only if the page stayed empty for want of it.
-                if rendered.detail is None or not (has_failed or packed.is_shell):
+                if rendered.detail is None or not (has_site_failed or packed.is_shell):
                     return
         catch.capture.error, catch.capture.detail = Fault.RENDER, rendered.detail
         catch.capture.standing = Standing.TROUBLE
@@ -173,12 +169,8 @@ class Visitor:
 
     def _is_fresh(self, claim: Visit, previous: Previous, terms: Terms) -> bool:
         capture = previous.capture
-        if (
-            clock.now() - capture.fetched_at >= terms.max_age * 1000
-            or claim.returns
-            or capture.error
-            or not previous.original
-        ):
+        age = max(0, clock.now() - capture.fetched_at)  # its writer's clock may have been ahead of ours
+        if age >= terms.max_age * 1000 or claim.returns or capture.error or not previous.original:
             return False
         if self._policy.checks_links and (capture.status or 0) >= 400:
             return False
@@ -196,6 +188,14 @@ class Visitor:
         is_whole = is_success(capture.status) and previous.original is not None and not previous.is_truncated
         is_plain = self._renderer is None and capture.rendered_id is None
         return is_whole and is_plain and previous.signature in (None, self._signature)
+
+
+def _is_wrong_guess(claim: Visit, catch: Catch) -> bool:
+    """An address that we made up is none of the site's, unless it is a sitemap or may yet turn out to be one."""
+    if claim.via != Via.GUESS:
+        return False
+    status, is_page = catch.capture.status, catch.content is not None and catch.content.kind in PAGE_KINDS
+    return claim.role == Role.PROBE or not (is_trouble(status) or (is_success(status) and not is_page))
 
 
 def _conditions(previous: Previous) -> tuple[str, ...]:

@@ -24,7 +24,6 @@ from keepnet.urls.normal import host_of, hostname_of
 _PROTOCOLS = pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS | pycurl.PROTO_FTP | pycurl.PROTO_FTPS
 _WATCH_PERIOD = 0.1
 
-
 # Asked now and then about a request that is under way, with its age and whether any of an answer has come.
 MustBreakOff = Callable[[float, bool], bool]
 
@@ -121,6 +120,7 @@ class Client:
             (pycurl.COOKIEFILE, ""),  # turns cookies on
             (pycurl.PROTOCOLS, _PROTOCOLS),
             (pycurl.NOSIGNAL, 1),
+            (pycurl.DNS_CACHE_TIMEOUT, 10),  # libcurl walks the whole cache after each request
             (pycurl.HTTP_CONTENT_DECODING, 0),  # the archive wants the bytes as they were sent
             (pycurl.NOPROXY, ""),
             (pycurl.OPT_FILETIME, 1),

@@ -9,13 +9,13 @@ from keepnet import clock
 from keepnet.fetch.request import Request
 from keepnet.page.headers import LISTING_TYPE, declared_size, has_links, parse_head
 from keepnet.records import Cut, Response
+from keepnet.settings.common import PAGE_TIMEOUTS
 from keepnet.urls.normal import FTP_SCHEMES
 
 _IN_MEMORY = 1024**2
 # Ending a transfer early costs the connection, so a body this small is read and dropped.
 _WORTH_DRAINING = 64 * 1024
 _SLOWEST = 1024  # bytes a second
-_PAGE_TIMEOUTS = 4
 _ABORT = 0
 
 
@@ -89,7 +89,7 @@ class Transfer:
             self._mark = (now, self._received)
         elif now - since > timeout or (self.response.cut is not None and now - since > 0.5):
             return True
-        return self._is_page and now - self.started > _PAGE_TIMEOUTS * timeout
+        return self._is_page and now - self.started > PAGE_TIMEOUTS * timeout
 
     def finish(self, now: float) -> Response:
         response = self.response

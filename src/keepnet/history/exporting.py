@@ -6,6 +6,7 @@ from pathlib import Path
 
 from keepnet.errors import UsageError
 from keepnet.history.changes import changed_pages
+from keepnet.history.mirror import write_mirror
 from keepnet.page.decoding import Decoded
 from keepnet.settings.files import Pathish, writing
 from keepnet.store.archive import Location
@@ -46,6 +47,17 @@ class Export:
 
     def pages(self) -> Iterator[Page]:
         return (page for change, page in self._changes() if change != "removed")
+
+    def write_files(self, folder: Pathish | None, *, convert_links: bool, trust_server_names: bool) -> int:
+        if folder is None or folder == "-" or self._selection.history:
+            raise UsageError(
+                "--format files writes one version of each page into a folder: give -o DIR, and no --history."
+            )
+        crawls = crawls_matching(self._storage.db, self._pattern)
+        dropped = [name for crawl in crawls for name in crawl.settings.get("drop_param", ())]
+        return write_mirror(
+            self.pages, folder, convert_links=convert_links, trust_server_names=trust_server_names, dropped=dropped
+        ).files
 
     def write_warc(self, path: Pathish | None) -> int:
         """Each revisit comes after the record that holds its body. A name that ends in `.warc` is not compressed."""

@@ -25,7 +25,7 @@ class Extracted(Struct, array_like=True):
     warnings: list[tuple[str, str, str]]  # field, "ambiguous" or "unreadable", the text
 
 
-class Extractor:
+class CompiledRule:
     def __init__(self, rule: Rule) -> None:
         self._rule = rule
         self._each = steps_of(rule.each) if rule.each else None
@@ -71,8 +71,8 @@ class Extractor:
 
 
 @lru_cache(maxsize=64)
-def extractor_for(rule: Rule) -> Extractor:
-    return Extractor(rule)
+def compiled(rule: Rule) -> CompiledRule:
+    return CompiledRule(rule)
 
 
 def _matches(

@@ -70,6 +70,10 @@ def unpack_links(packed: bytes) -> Links:
     return _decoder.decode(zstd.decompress(packed))
 
 
+def unpacked_size(packed: bytes) -> int:
+    return zstd.get_frame_info(packed).decompressed_size or 0
+
+
 Written = dict[tuple[str, Use], list[str]]
 
 

@@ -11,8 +11,8 @@ from sqlglot import exp
 
 from keepnet.errors import UsageError
 from keepnet.page.numbers import AmbiguousError, locale_named, read_number
+from keepnet.query.contents import Contents, plain_contents, rule_contents, selector_rule, trace_of
 from keepnet.query.rewrite import Table, rewrite
-from keepnet.query.sources import Source, plain_source, rule_source, selector_rule, trace_of
 from keepnet.settings.rules import PLAIN_TABLES
 from keepnet.store.crawls import all_crawls
 from keepnet.store.pages import stored
@@ -77,23 +77,23 @@ class Answer:
             # The rest too, for SHOW TABLES and for syntax that sqlglot does not know.
             others = [Table(name, False, name) for name in (*PLAIN_TABLES, *self._rules) if name not in named]
             for table in (*self._query.tables, *others):
-                source = self._source(table)
-                if table not in others and source.prefix is not None:
-                    select_pages(self._storage, source.crawl, source.selection)  # says so if there is no such crawl
-                selection = self._narrow(session, table, source) if narrowed else source.selection
-                session.register(table.scan, source.columns, partial(source.rows, selection))
+                contents = self._contents(table)
+                if table not in others and contents.prefix is not None:
+                    select_pages(self._storage, contents.crawl, contents.selection)  # says so if there is no such crawl
+                selection = self._narrow(session, table, contents) if narrowed else contents.selection
+                session.register(table.scan, contents.columns, partial(contents.rows, selection))
             yield session
 
-    def _source(self, table: Table) -> Source:
+    def _contents(self, table: Table) -> Contents:
         name, words = table.name.lower(), self._query.words
         if not table.is_selector and name in PLAIN_TABLES:
-            return plain_source(self._storage, name, self._selection, words)
+            return plain_contents(self._storage, name, self._selection, words)
         rule = selector_rule(table, words) if table.is_selector else self._rules[name]
-        return rule_source(self._storage, rule, self._selection, self._processes)
+        return rule_contents(self._storage, rule, self._selection, self._processes)
 
-    def _narrow(self, session: Session, table: Table, source: Source) -> Selection:
+    def _narrow(self, session: Session, table: Table, contents: Contents) -> Selection:
         """DuckDB itself says which pages pass, from their rows alone, so no body is read for the others."""
-        selection, prefix = source.selection, source.prefix
+        selection, prefix = contents.selection, contents.prefix
         if prefix is None:
             return selection
         columns = [("id", "integer"), *((prefix + name, kind) for name, kind in _TRACE)]
@@ -113,7 +113,7 @@ class Answer:
         session.register(
             traces,
             columns,
-            lambda: (trace_of(page, prefix) for page in select_pages(self._storage, source.crawl, selection)),
+            lambda: (trace_of(page, prefix) for page in select_pages(self._storage, contents.crawl, selection)),
         )
         try:
             passing = exp.select("id").from_(exp.table_(traces, quoted=True)).where(*conditions)

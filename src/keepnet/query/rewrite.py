@@ -13,6 +13,7 @@ from sqlglot import exp
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from keepnet.errors import UsageError
+from keepnet.query.conditions import conditions_in
 
 _LEXEME = re.compile(
     r"""--[^\n]*|/\*.*?\*/|(?<!\w)[eE]'(?:[^'\\]|\\.|'')*+'|'(?:[^']|'')*+'|"(?:[^"]|"")*+"|(\$\w*\$).*?\1"""
@@ -20,7 +21,6 @@ _LEXEME = re.compile(
     re.DOTALL,
 )
 _STAND_IN = re.compile(r'"«(\d+)»"')
-_VOLATILE = re.compile(r"\b(random|rand|uuid\w*|gen_random_uuid|nextval)\s*\(", re.IGNORECASE)
 OWN_COLUMNS = ("_text", "_url", "_fetched_at", "_crawl", "_run")
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
@@ -186,23 +186,9 @@ class _Rewriter:
         return owners
 
     def _add_conditions(self, scope: Scope) -> None:
-        select = scope.expression
-        where, joins = select.args.get("where"), select.args.get("joins") or []
-        # On the optional side of an outer join, leaving rows out early would make up rows of nulls.
-        if where is None or any(
-            join.side in ("RIGHT", "FULL") or join.method in ("ASOF", "POSITIONAL") for join in joins
-        ):
-            return
-        optional = {join.this.alias_or_name for join in joins if join.side}
-        for condition in _conjuncts(where.this):
-            if condition.find(exp.Query, exp.Window) or _VOLATILE.search(condition.sql("duckdb")):
-                continue
-            qualifiers = {column.table.lower() for column in condition.find_all(exp.Column)}
-            for alias, (node, source) in scope.selected_sources.items():
-                is_own = qualifiers == {alias.lower()} or (qualifiers == {""} and len(scope.selected_sources) == 1)
-                is_plain = not node.args.get("sample") and not node.alias_column_names and not node.args.get("pivots")
-                if (table := self._tables.get(id(source))) and is_own and is_plain and alias not in optional:
-                    table.conditions.append(condition.transform(self._bare))
+        for source, condition in conditions_in(scope):
+            if table := self._tables.get(id(source)):
+                table.conditions.append(condition.transform(self._bare))
 
     def _bare(self, node: exp.Expr) -> exp.Expr:
         return exp.column(self._unticked(node.name), quoted=True) if isinstance(node, exp.Column) else node
@@ -224,12 +210,3 @@ def _ctes_around(node: exp.Expr) -> Iterator[exp.CTE]:
 
 def _branches(scope: Scope) -> list[Scope]:
     return [leaf for part in scope.set_operation_scopes for leaf in _branches(part)] or [scope]
-
-
-def _conjuncts(condition: exp.Expr) -> Iterator[exp.Expr]:
-    condition = condition.unnest()
-    if isinstance(condition, exp.And):
-        yield from _conjuncts(condition.left)
-        yield from _conjuncts(condition.right)
-    else:
-        yield condition

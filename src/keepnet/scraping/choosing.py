@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from keepnet.errors import NotFoundError, UsageError, did_you_mean
-from keepnet.page.items import extractor_for
+from keepnet.page.items import compiled
 from keepnet.settings import values
 from keepnet.settings.config import Config
 from keepnet.settings.files import Pathish
@@ -23,7 +23,7 @@ def rules_in(config: Config) -> dict[str, Rule]:
     for name, table in config.rules().items():
         with config.blaming(f"rule.{name}"):
             rules[name] = read_rule(name, table)
-            extractor_for(rules[name])
+            compiled(rules[name])
     return rules
 
 
@@ -60,6 +60,5 @@ def _find(db: Database, source: Pathish | None, name: str | None) -> Rule:
         )
     if wanted is None:
         raise UsageError(f"{holder} has several rules. Pick one with --rule: {', '.join(rules)}.")
-    raise NotFoundError(
-        f"{holder} has no rule {wanted}.{did_you_mean(wanted, rules) or f' It has {chr(44).join(rules)}.'}"
-    )
+    hint = did_you_mean(wanted, rules) or f" It has {', '.join(rules)}."
+    raise NotFoundError(f"{holder} has no rule {wanted}.{hint}")

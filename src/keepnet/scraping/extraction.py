@@ -10,7 +10,7 @@ import msgspec
 from keepnet import clock
 from keepnet.errors import UsageError
 from keepnet.helpers.pool import Pool
-from keepnet.page.items import Extracted, extractor_for
+from keepnet.page.items import Extracted, compiled
 from keepnet.page.steps import BACKTRACKS
 from keepnet.scraping.health import Health
 from keepnet.settings.rules import TRACE_COLUMNS, Rule
@@ -30,7 +30,7 @@ def extract(job: ExtractionJob) -> Extraction:
     """What helpers do."""
     rule, body = job
     try:
-        return Extraction(msgspec.msgpack.encode(extractor_for(rule).extract(body.document())), None)
+        return Extraction(msgspec.msgpack.encode(compiled(rule).extract(body.document())), None)
     except ValueError as error:  # a fault of the store is not the rule's, and ends the scrape
         return Extraction(None, str(error))
 

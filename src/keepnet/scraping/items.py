@@ -6,16 +6,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from keepnet.helpers.pool import Pool, helpers_for
-from keepnet.page.items import extractor_for
+from keepnet.page.items import compiled
 from keepnet.scraping.extraction import Extractor, columns_of, extract
 from keepnet.scraping.health import Health
 from keepnet.settings.rules import Rule
 from keepnet.store.crawls import crawls_matching
 from keepnet.store.pages import is_readable, stored
 from keepnet.store.rules import lend_rule, saved_rules
-from keepnet.store.runs import describe_run, runs_of
+from keepnet.store.runs import runs_of
 from keepnet.store.selection import Selection, select_pages
 from keepnet.store.storage import Storage
+from keepnet.store.summaries import describe_run
 from keepnet.tables.rows import Generated, Rows
 
 
@@ -31,7 +32,7 @@ class Items(Rows):
         processes: int | None = None,
         retry_failed: bool = False,
     ) -> None:
-        extractor_for(rule)  # a wrong selector is reported before any page is read
+        compiled(rule)  # a wrong selector is reported before any page is read
         select_pages(storage, rule.crawl, selection)
         self._storage, self._rule, self._selection = storage, rule, selection
         self._processes, self._retry_failed = processes, retry_failed

@@ -12,7 +12,7 @@ from keepnet.store.pages import Page
 from keepnet.store.rule_progress import add_progress, forget_progress
 from keepnet.store.rules import SavedRule
 from keepnet.store.runs import runs_of
-from keepnet.store.selection import LISTED, pages_of_run
+from keepnet.store.selection import LISTED, capture_ids_of_run, pages_of_run
 from keepnet.store.storage import Storage
 
 
@@ -51,11 +51,8 @@ def replay(storage: Storage, saved: SavedRule, *, retry_failed: bool) -> None:
             for run in runs_of(storage.db, crawl.id):
                 forget_progress(storage.db, saved.id, run.id)
                 if storage.broker:
-                    sql = f"SELECT id FROM capture c WHERE run_id = :run AND id > :after AND {LISTED} ORDER BY id"
-                    for rows in storage.db.batches(sql, {"run": run.id}):
-                        add_to_backlog(
-                            storage.db, [saved.id], run.id, [row[0] for row in rows], retry_failed=retry_failed
-                        )
+                    for capture_ids in capture_ids_of_run(storage.db, run.id):
+                        add_to_backlog(storage.db, [saved.id], run.id, capture_ids, retry_failed=retry_failed)
                     continue
                 extractor = Extractor(storage.db, saved.rule, saved.id, pool)
                 catch_up(storage, saved, run.id, extractor, Health(saved.rule), 0, retry_failed=retry_failed)

@@ -11,6 +11,7 @@ from keepnet.settings.schema import Option, several, switch
 from keepnet.version import VERSION
 
 DEFAULT_MAX_SIZE = 10 * 1024**2
+PAGE_TIMEOUTS = 4  # how many times --timeout a page may take in all
 Texts = tuple[str, ...]
 _patterns = read.each(read.pattern)
 

@@ -8,7 +8,7 @@ from keepnet.errors import NotFoundError, UsageError
 from keepnet.records import Standing
 from keepnet.settings import values
 from keepnet.store.crawls import SavedCrawl, crawls_matching
-from keepnet.store.database import BATCH
+from keepnet.store.database import BATCH, Database
 from keepnet.store.pages import PAGE_COLUMNS, PAGE_JOINS, SELECT_PAGES, Page
 from keepnet.store.runs import run_numbered, runs_of
 from keepnet.store.storage import Storage
@@ -96,6 +96,12 @@ def pages_of_crawl(storage: Storage, crawl: SavedCrawl, selection: Selection) ->
 def pages_of_run(storage: Storage, run_id: int, condition: str = LISTED, after: int = 0) -> Iterator[Page]:
     sql = f"{SELECT_PAGES} WHERE c.run_id = :run AND {condition} AND c.id > :after ORDER BY c.id"
     return (Page(storage, row) for row in storage.db.scan(sql, {"run": run_id}, after))
+
+
+def capture_ids_of_run(db: Database, run_id: int, after: int = 0) -> Iterator[list[int]]:
+    """Those of its pages, in batches."""
+    sql = f"SELECT id FROM capture c WHERE run_id = :run AND id > :after AND {LISTED} ORDER BY id"
+    return ([capture_id for (capture_id,) in rows] for rows in db.batches(sql, {"run": run_id}, after))
 
 
 def newest_page(storage: Storage, url: str, pattern: str | None, at: int | None) -> Page:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from keepnet.records import is_error
 from keepnet.store.database import Database, adding_up
 
 # Each visit is counted under one of these, or under "skipped REASON".
@@ -19,10 +20,6 @@ class Ending(NamedTuple):
     outcome: str
     status: int | None
     error: str | None
-
-    @property
-    def is_error(self) -> bool:
-        return bool(self.error) or (self.status or 0) >= 400
 
 
 class Progress(NamedTuple):
@@ -61,7 +58,7 @@ class Tally(Counter[str]):
     @property
     def progress(self) -> Progress:
         endings = list(self.endings())
-        errors = sum(count for ending, count in endings if ending.is_error)
+        errors = sum(count for ending, count in endings if is_error(ending.status, ending.error))
         return Progress(sum(count for _, count in endings), self[QUEUED] + self[REQUEUED], errors)
 
 

@@ -24,7 +24,7 @@ class Worker(Struct, frozen=True):
     seen_at: datetime
 
 
-class Lease(Struct, frozen=True):
+class HeldLease(Struct, frozen=True):
     id: int
     crawl: str
     run: int
@@ -44,7 +44,7 @@ class Stage(Struct, frozen=True):
 
 class Cluster(Struct, frozen=True):
     workers: list[Worker]
-    leases: list[Lease]
+    leases: list[HeldLease]
     stages: list[Stage]
 
 
@@ -80,7 +80,7 @@ def describe_cluster(db: Database) -> Cluster:
     timed: list[Row] = [(*row[:-1], clock.to_datetime(row[-1])) for row in leases]
     stages = [_fetching_stage(db, FETCH), _fetching_stage(db, RENDER)]
     stages.append(Stage(SCRAPE, pages_waiting(db), None, processes_on(db, SCRAPE)))
-    return Cluster(live_workers(db), [Lease(*lease) for lease in timed], stages)
+    return Cluster(live_workers(db), [HeldLease(*lease) for lease in timed], stages)
 
 
 def _fetching_stage(db: Database, queue: str) -> Stage:

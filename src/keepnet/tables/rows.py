@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from keepnet.tables.duck import Columns, Row, Session
 
 
-class Source(Protocol):
+class Producer(Protocol):
     def names(self) -> list[str]: ...
 
     def tuples(self) -> Iterator["Row"]: ...
@@ -48,33 +48,33 @@ class Generated:
 class Rows:
     """Iterate for dicts. Nothing is held in memory: each pass reads the store again."""
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, producer: Producer) -> None:
+        self._producer = producer
 
     @property
     def columns(self) -> list[str]:
-        return self._source.names()
+        return self._producer.names()
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         names = self.columns
-        return (dict(zip(names, row, strict=True)) for row in self._source.tuples())
+        return (dict(zip(names, row, strict=True)) for row in self._producer.tuples())
 
     def write(self, path: Pathish | None = None, format: str | None = None) -> int:
         """To a file, which is replaced in one step, or to standard output. Gives the number of rows."""
         from keepnet.tables.writers import write_rows
 
-        return write_rows(self._source, path, format)
+        return write_rows(self._producer, path, format)
 
     def to_pandas(self) -> "pandas.DataFrame":
         _need("pandas")
-        with self._source.in_duckdb() as (session, query):
+        with self._producer.in_duckdb() as (session, query):
             return session.connection.execute(query).df().set_axis(self.columns, axis="columns")
 
     def to_polars(self) -> "polars.DataFrame":
         _need("polars")
         import polars
 
-        with self._source.in_duckdb() as (session, query):
+        with self._producer.in_duckdb() as (session, query):
             # Whole first: Polars would otherwise pull our scans from its own threads.
             session.connection.execute(f"CREATE TEMP TABLE keepnet_result AS {query}")
             frame = polars.DataFrame(session.connection.table("keepnet_result"))

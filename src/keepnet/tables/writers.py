@@ -16,7 +16,7 @@ import msgspec
 from keepnet import clock
 from keepnet.errors import UsageError
 from keepnet.settings.files import Pathish, format_of, replacing, writing
-from keepnet.tables.rows import Source
+from keepnet.tables.rows import Producer
 from keepnet.wording import no_formula, one_line
 
 if TYPE_CHECKING:
@@ -28,18 +28,18 @@ _WIDEST_CELL = 80
 _encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
 
 
-def write_rows(source: Source, path: Pathish | None, format: str | None) -> int:
+def write_rows(producer: Producer, path: Pathish | None, format: str | None) -> int:
     is_terminal = path in (None, "-") and sys.stdout.isatty()
     format = format_of(path, format, FORMATS, "table" if is_terminal else "jsonl")
     if format == "parquet":
         if is_terminal:
             raise UsageError("Parquet is not text. Name a file with -o.")
-        return _parquet(source, path)
-    names, count = source.names(), 0
+        return _parquet(producer, path)
+    names, count = producer.names(), 0
 
     def counted() -> Iterator["Row"]:
         nonlocal count
-        for row in source.tuples():
+        for row in producer.tuples():
             count += 1
             yield row
 
@@ -136,9 +136,9 @@ def _shown(value: Any) -> str:
     return clock.readable(value) if isinstance(value, datetime) else one_line(cell_of(value)[:1000])
 
 
-def _parquet(source: Source, path: Pathish | None) -> int:
+def _parquet(producer: Producer, path: Pathish | None) -> int:
     def copy_to(target: Path) -> int:
-        with source.in_duckdb() as (session, query):
+        with producer.in_duckdb() as (session, query):
             # Into a table first would hold every row; COPY streams in row groups.
             quoted = str(target).replace("'", "''")
             options = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 8192, USE_TMP_FILE false"

@@ -14,7 +14,7 @@ from django.shortcuts import render
 
 from keepnet.errors import KeepnetError, NotFoundError
 from keepnet.store.storage import Storage
-from keepnet.web.setup import this_site
+from keepnet.web.setup import this_server
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 View = Callable[..., HttpResponseBase]
@@ -67,7 +67,7 @@ def view(function: View, *, only_reads: bool = False) -> View:
         if request.method not in ("GET", "HEAD") and not only_reads and not may_change(request):
             raise PermissionDenied
         try:
-            with Storage(this_site().store) as storage:
+            with Storage(this_server().store) as storage:
                 return function(request, storage, **arguments)
         except KeepnetError as error:
             response = page(request, "error", "That can't be shown", message=str(error))

@@ -18,7 +18,7 @@ from keepnet.settings.schema import SECTIONS, Option, as_flag, build, key_of, op
 from keepnet.settings.starts import Starts, default_name
 from keepnet.store.crawls import CRAWL, SavedCrawl, find_crawl, save_crawl, set_schedule
 from keepnet.store.database import Database
-from keepnet.web.setup import this_site
+from keepnet.web.setup import this_server
 
 # These are for a command line. A saved crawl keeps what it has for them.
 _NOT_IN_FORMS = ("browser", "metrics_port", "with_", "min_pages", "base_url", "root_dir", "update_baseline")
@@ -133,9 +133,9 @@ class CrawlForm(forms.Form):
         )
 
     def _check_allowed(self, name: str, read: dict[str, Any]) -> None:
-        alone, site = build(self._type, read), this_site()
+        alone, server = build(self._type, read), this_server()
         if name in _PATHS and not any(
-            Path(read[name]).resolve().is_relative_to(folder) for folder in site.allowed_paths
+            Path(read[name]).resolve().is_relative_to(folder) for folder in server.allowed_paths
         ):
             raise UsageError(
                 "A form can't name this path. The operator can allow a folder with: keepnet serve --allow-path DIR"
@@ -144,7 +144,7 @@ class CrawlForm(forms.Form):
             raise UsageError(
                 "A secret is not saved. Write it as env:NAME, and have the operator set and allow that variable."
             )
-        if barred := secrets.variables_of(alone) - set(site.allowed_variables):
+        if barred := secrets.variables_of(alone) - set(server.allowed_variables):
             raise UsageError(
                 f"A form can't name this variable. The operator can allow it: keepnet serve --allow-env {min(barred)}"
             )
@@ -158,7 +158,7 @@ class CrawlForm(forms.Form):
                 else CheckPolicy(settings, self._urls)
             )
             self._plan = Plan(self._kind, self._name, self._urls, policy)
-            if self._kind != CRAWL or not this_site().has_workers:
+            if self._kind != CRAWL or not this_server().has_workers:
                 self._plan.prepare()
         except UsageError as error:
             flag = re.search(r"--([\w-]+)", str(error))

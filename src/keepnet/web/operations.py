@@ -19,7 +19,7 @@ from keepnet.store.storage import Storage
 from keepnet.store.tallies import tally_of
 from keepnet.store.workers import Stage, describe_cluster
 from keepnet.web.access import Handler
-from keepnet.web.setup import this_site
+from keepnet.web.setup import this_server
 from keepnet.web.supervisor import the_supervisor
 
 
@@ -31,7 +31,7 @@ def unguarded(respond: Handler) -> Handler:
             text = "Set KEEPNET_METRICS_TOKEN for the server, and send it as: Authorization: Bearer TOKEN\n"
             return HttpResponse(text, "text/plain", 401, headers={"WWW-Authenticate": "Bearer"})
         try:
-            with Storage(this_site().store) as storage:
+            with Storage(this_server().store) as storage:
                 if request.path == "/metrics":
                     registry = CollectorRegistry()
                     registry.register(_Collector(storage.db))
@@ -50,7 +50,7 @@ def _may_see_metrics(request: HttpRequest) -> bool:
     if token := settings.KEEPNET_METRICS_TOKEN:
         return hmac.compare_digest(request.headers.get("Authorization", "").encode(), f"Bearer {token}".encode())
     host = request.headers.get("Host", "localhost").rpartition(":")[0] or request.headers.get("Host", "localhost")
-    return not this_site().is_exposed and host in ("localhost", "[::1]", this_site().host)
+    return not this_server().is_exposed and host in ("localhost", "[::1]", this_server().host)
 
 
 def _stage_metrics(stages: list[Stage]) -> Iterator[Metric]:
@@ -90,7 +90,7 @@ class _Collector:
         yield GaugeMetricFamily(
             "keepnet_scrape_backlog_pages", "Pages that saved rules have yet to go through", backlog
         )
-        if this_site().has_workers:
+        if this_server().has_workers:
             yield from _stage_metrics(describe_cluster(db).stages)
         # By ID, since a crawl's default name spells out its host.
         success = GaugeMetricFamily(

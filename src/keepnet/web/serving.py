@@ -9,7 +9,7 @@ from waitress.server import create_server
 from keepnet.errors import UsageError
 from keepnet.store.storage import Storage
 from keepnet.web.accounts import ADMIN, create_first_user
-from keepnet.web.setup import Site, set_up
+from keepnet.web.setup import Server, set_up
 from keepnet.web.supervisor import the_supervisor
 
 _THREADS = 12
@@ -27,17 +27,16 @@ def listen(bind: str) -> socket.socket:
         raise UsageError(f"Can't listen on {bind}: {cause}. Choose another address with --bind.") from error
 
 
-def serve(storage: Storage, listener: socket.socket, site: Site, announce: Callable[[str], None]) -> None:
+def serve(storage: Storage, listener: socket.socket, server: Server, announce: Callable[[str], None]) -> None:
     """Until SIGINT or SIGTERM."""
     host, port = listener.getsockname()[:2]
-    set_up(storage, replace(site, host=host, has_workers=storage.broker is not None))
+    set_up(storage, replace(server, host=host, has_workers=storage.broker is not None))
     from django.core.wsgi import get_wsgi_application
 
     # Behind a proxy on this machine, logins are throttled by the address that it reports.
-    proxied = (
-        {"trusted_proxy": host, "trusted_proxy_headers": "x-forwarded-for x-forwarded-proto"} if site.public_url else {}
-    )
-    server = create_server(
+    headers = "x-forwarded-for x-forwarded-proto"
+    proxied = {"trusted_proxy": host, "trusted_proxy_headers": headers} if server.public_url else {}
+    waitress = create_server(
         get_wsgi_application(),
         sockets=[listener],
         threads=_THREADS,
@@ -50,6 +49,6 @@ def serve(storage: Storage, listener: socket.socket, site: Site, announce: Calla
     the_supervisor().start()
     announce(f"Serving {storage.db.name} at http://{f'[{host}]' if ':' in host else host}:{port}/")
     try:
-        server.run()
+        waitress.run()
     finally:
         the_supervisor().close()

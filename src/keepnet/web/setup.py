@@ -38,7 +38,7 @@ _TEAL = (
 
 
 @dataclass(frozen=True)
-class Site:
+class Server:
     """What the operator chose when starting the server."""
 
     store: str
@@ -53,16 +53,16 @@ class Site:
         return self.public_url is not None or not is_loopback(self.host)
 
 
-def this_site() -> Site:
-    site: Site = settings.KEEPNET
-    return site
+def this_server() -> Server:
+    server: Server = settings.KEEPNET
+    return server
 
 
-def set_up(storage: Storage, site: Site) -> None:
+def set_up(storage: Storage, server: Server) -> None:
     if (release := storage.locks.take("web-setup", 120)) is None:
         raise StoreError("Another server is still setting this store up. Try again in a moment.")
     try:
-        _configure(site, *(_in_folder(storage.folder / "web") if storage.folder else _in_postgres(storage)))
+        _configure(server, *(_in_folder(storage.folder / "web") if storage.folder else _in_postgres(storage)))
         django.setup()
         call_command("migrate", verbosity=0)
     except OSError as error:
@@ -90,12 +90,12 @@ def _in_postgres(storage: Storage) -> tuple[dict[str, object], str]:
     return {"ENGINE": "django.db.backends.postgresql", "NAME": name, "OPTIONS": options}, meta_of(storage.db)["web-key"]
 
 
-def _configure(site: Site, database: dict[str, object], secret_key: str) -> None:
-    public = urlsplit(site.public_url or "")
+def _configure(server: Server, database: dict[str, object], secret_key: str) -> None:
+    public = urlsplit(server.public_url or "")
     # On loopback, any other name would be a page that has pointed its own at us.
-    hosts = ["*"] if site.is_exposed and not site.public_url else [".localhost", "127.0.0.1", "[::1]", site.host]
+    hosts = ["*"] if server.is_exposed and not server.public_url else [".localhost", "127.0.0.1", "[::1]", server.host]
     links: list[dict[str, object]] = [{"title": title, "icon": icon, "link": link} for title, icon, link in _NAVIGATION]
-    if site.has_workers:
+    if server.has_workers:
         links.append({"title": "Workers", "icon": "lan", "link": "/workers/"})
     links.append(
         {
@@ -107,12 +107,12 @@ def _configure(site: Site, database: dict[str, object], secret_key: str) -> None
     )
     shades = (50, *range(100, 1000, 100), 950)
     settings.configure(
-        KEEPNET=site,
+        KEEPNET=server,
         KEEPNET_METRICS_TOKEN=os.environ.get("KEEPNET_METRICS_TOKEN", ""),
         DEBUG=False,
         SECRET_KEY=secret_key,
         ALLOWED_HOSTS=[*hosts, *filter(None, [public.hostname])],
-        CSRF_TRUSTED_ORIGINS=[f"{public.scheme}://{public.netloc}"] if site.public_url else [],
+        CSRF_TRUSTED_ORIGINS=[f"{public.scheme}://{public.netloc}"] if server.public_url else [],
         SESSION_COOKIE_NAME="keepnet_session",
         SESSION_COOKIE_SECURE=public.scheme == "https",
         CSRF_COOKIE_SECURE=public.scheme == "https",

@@ -19,7 +19,7 @@ from keepnet.helpers.process import child_environment
 from keepnet.store.crawls import SavedCrawl, all_crawls, note_trouble
 from keepnet.store.runs import last_run, note_interruption
 from keepnet.store.storage import Storage
-from keepnet.web.setup import this_site
+from keepnet.web.setup import this_server
 
 log = logging.getLogger("keepnet")
 
@@ -143,4 +143,4 @@ def _was_interrupted(storage: Storage, crawl: SavedCrawl) -> bool:
 
 @cache
 def the_supervisor() -> Supervisor:
-    return Supervisor(this_site().store)
+    return Supervisor(this_server().store)

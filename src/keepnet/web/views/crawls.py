@@ -13,6 +13,7 @@ from keepnet.settings.schema import key_of
 from keepnet.store import crawls, runs
 from keepnet.store.housekeeping import delete_crawls
 from keepnet.store.storage import Storage
+from keepnet.store.summaries import describe_run
 from keepnet.store.tallies import tally_of
 from keepnet.web.access import number, page
 from keepnet.web.forms import CrawlForm
@@ -35,7 +36,7 @@ def listing(request: HttpRequest, storage: Storage) -> HttpResponse:
 def show(request: HttpRequest, storage: Storage, crawl_id: int) -> HttpResponse:
     db, crawl = storage.db, crawls.crawl_with_id(storage.db, crawl_id)
     overview, recent = overview_of(storage, crawl), runs.runs_of(db, crawl.id, _RUNS_SHOWN)
-    last = next((runs.describe_run(storage, crawl, run) for run in recent if run.finished_at), None)
+    last = next((describe_run(storage, crawl, run) for run in recent if run.finished_at), None)
     verdict = request.GET.get("verdict") or None
     links = reported_links(db, crawl.id, verdict, number(request, "after") or 0, _LINKS_SHOWN)
     return page(

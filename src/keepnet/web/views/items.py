@@ -28,7 +28,7 @@ from keepnet.web.access import number, page
 from keepnet.web.sandbox import run_query
 from keepnet.web.views.rules import saved_rule
 
-_ROWS = 100
+_ROWS, _MOST_ROWS = 100, 1000
 _LEAST_PAGES = 50
 _SERIES = 8
 
@@ -55,8 +55,9 @@ def listing(request: HttpRequest, storage: Storage, name: str) -> HttpResponse:
         for row in Extractor(storage.db, saved.rule, saved.id, pool).rows(pages(), Health(saved.rule)):
             rows.append([cell_of(value) for value in row[:-2]])
     columns = [column for column, _ in columns_of(saved.rule)[:-2]]
-    context = {"name": name, "columns": columns, "rows": rows[: 10 * _ROWS], "onward": next(iter(onward), None)}
-    return page(request, "items", f"Items of {name}", numeric=_numeric(saved.rule), **context)
+    context = {"name": name, "columns": columns, "rows": rows[:_MOST_ROWS], "is_cut": len(rows) > _MOST_ROWS}
+    context |= {"onward": next(iter(onward), None), "numeric": _numeric(saved.rule)}
+    return page(request, "items", f"Items of {name}", **context)
 
 
 def chart(request: HttpRequest, storage: Storage, name: str) -> HttpResponse:

@@ -15,9 +15,10 @@ from keepnet.settings.rules import Field, Rule
 from keepnet.store.captures import get_links
 from keepnet.store.crawls import all_crawls
 from keepnet.store.pages import Page, stored
-from keepnet.store.runs import describe_run, runs_of
+from keepnet.store.runs import runs_of
 from keepnet.store.selection import Selection, select_pages
 from keepnet.store.storage import Storage
+from keepnet.store.summaries import describe_run
 from keepnet.tables.duck import Columns, Row
 from keepnet.tables.pages import page_columns, page_tuples
 
@@ -43,7 +44,7 @@ _RUN_COLUMNS = [
 ]
 
 
-class Source(NamedTuple):
+class Contents(NamedTuple):
     columns: Columns
     rows: Callable[[Selection], Iterator[Row]]
     selection: Selection
@@ -52,20 +53,20 @@ class Source(NamedTuple):
     prefix: str | None = ""
 
 
-def plain_source(storage: Storage, name: str, selection: Selection, words: set[str]) -> Source:
+def plain_contents(storage: Storage, name: str, selection: Selection, words: set[str]) -> Contents:
     if name == "runs":
-        return Source(_RUN_COLUMNS, lambda _: _runs(storage), selection, prefix=None)
+        return Contents(_RUN_COLUMNS, lambda _: _runs(storage), selection, prefix=None)
     if name == "links":
-        return Source(_LINK_COLUMNS, lambda chosen: _links(storage, chosen), selection)
+        return Contents(_LINK_COLUMNS, lambda chosen: _links(storage, chosen), selection)
     extras = [extra for extra in ("text", "markdown") if extra in words]
     if name == "captures" and selection.run is None and not selection.history:
         selection = replace(selection, history=True, until=selection.at, at=None)
-    return Source(
+    return Contents(
         page_columns(extras), lambda chosen: page_tuples(select_pages(storage, None, chosen), extras), selection
     )
 
 
-def rule_source(storage: Storage, rule: Rule, selection: Selection, processes: int | None) -> Source:
+def rule_contents(storage: Storage, rule: Rule, selection: Selection, processes: int | None) -> Contents:
     def rows(chosen: Selection) -> Iterator[Row]:
         items = Items(storage, rule, chosen, processes=processes)
         yield from tuples_of(items)
@@ -73,7 +74,7 @@ def rule_source(storage: Storage, rule: Rule, selection: Selection, processes: i
             for line in items.health.warnings:
                 log.warning("%s: %s", rule.name, line.replace("`each`", "the selector"))
 
-    return Source(columns_of(rule), rows, selection, rule.crawl, "_")
+    return Contents(columns_of(rule), rows, selection, rule.crawl, "_")
 
 
 def selector_rule(table: Table, words: set[str]) -> Rule:

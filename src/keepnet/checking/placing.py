@@ -1,0 +1,36 @@
+"""Finds the places of the links that will be reported, by reading their pages again."""
+
+from collections.abc import Iterable, Iterator
+
+from keepnet.checking.local import INLINE_FILES
+from keepnet.checking.report import Link, Place
+from keepnet.checking.sources import LocalBody, Source, find_spots
+from keepnet.crawling.control import Control
+from keepnet.helpers.pool import Pool
+from keepnet.page.links import Links, unpack_links
+from keepnet.store.pages import Body
+
+
+def add_places(sources: Iterable[Source], listed: dict[str, Link], helpers: int, control: Control) -> None:
+    def jobs() -> Iterator[tuple[tuple[str, frozenset[str]], tuple[Body | LocalBody, frozenset[str]]]]:
+        for source in sources:
+            control.raise_if_stopped()
+            if wanted := _wanted_in(unpack_links(source.links), listed):
+                yield (source.page, wanted), (source.body, wanted)
+
+    if not listed:
+        return
+    with Pool(find_spots, helpers) as pool:
+        for (page, wanted), spots in pool.map(jobs(), INLINE_FILES):
+            if not isinstance(spots, list):  # the page is known even where the line is not
+                for link in wanted:
+                    listed[link].places.append(Place(page, 1, 1, ""))
+                continue
+            for spot in spots:
+                for link in {spot.link, spot.link.partition("#")[0]} & wanted:
+                    listed[link].places.append(Place(page, spot.line, spot.column, spot.text))
+
+
+def _wanted_in(links: Links, listed: dict[str, Link]) -> frozenset[str]:
+    lists = (links.invalid, links.fragments, *(group.urls for group in links.groups))
+    return frozenset(link for urls in lists for link in urls if link in listed)

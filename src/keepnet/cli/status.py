@@ -1,0 +1,77 @@
+"""What `status` shows: crawls, runs, and the workers of a shared store."""
+
+import json
+
+from msgspec.structs import asdict
+
+from keepnet import clock
+from keepnet.api.stores import Store, storage_of
+from keepnet.cli.summary import details_of, ending_of
+from keepnet.cli.terminal import Terminal
+from keepnet.store.crawls import all_crawls, crawls_matching
+from keepnet.store.database import NO_LIMIT
+from keepnet.store.rules import saved_rules
+from keepnet.store.runs import runs_of
+from keepnet.store.summaries import Run, describe_run
+from keepnet.store.workers import Cluster, describe_cluster
+from keepnet.wording import one_line
+
+_RUN_HEADING = ("Run", "State", "Started (UTC)", "Visited", "Queued", "Errors")
+
+
+def show_status(terminal: Terminal, store: Store, name: str | None, *, as_json: bool) -> None:
+    storage = storage_of(store)
+    crawls = all_crawls(storage.db, None) if name is None else crawls_matching(storage.db, name, None)
+    limit = 1 if name is None and not as_json else NO_LIMIT
+    runs = {
+        one.id: [describe_run(storage, one, run) for run in reversed(runs_of(storage.db, one.id, limit))]
+        for one in crawls
+    }
+    rules, cluster = saved_rules(storage.db), describe_cluster(storage.db) if storage.broker else None
+    if as_json:
+        keys = ("name", "kind", "urls", "settings", "schedule", "timezone")
+        listed = [{key: getattr(one, key) for key in keys} | {"runs": runs[one.id]} for one in crawls]
+        versions = [{"name": key, "version": one.version} for key, one in rules.items()]
+        terminal.print_json({"crawls": listed, "rules": versions} | (asdict(cluster) if cluster else {}))
+    elif name is None:
+        rows = [
+            (one.name, *(_run_row(runs[one.id][0]) if runs[one.id] else ("", "not run yet", *[""] * 4)))
+            for one in crawls
+        ]
+        terminal.print_table(("Crawl", *_RUN_HEADING), rows)
+        if rules:
+            terminal.print("\nRules: " + ", ".join(f"{key} (version {one.version})" for key, one in rules.items()))
+        if cluster:
+            _show_cluster(terminal, cluster)
+    for crawl in crawls if name is not None and not as_json else ():
+        terminal.print(f"{crawl.name}: {' '.join(crawl.urls[:3])}{' …' * (len(crawl.urls) > 3)}", "bold")
+        for key, value in (crawl.settings | ({"schedule": crawl.schedule} if crawl.schedule else {})).items():
+            terminal.print(f"  {key.strip('_').replace('_', '-')} = {json.dumps(value, ensure_ascii=False)}")
+        terminal.print_table(_RUN_HEADING, map(_run_row, runs[crawl.id]))
+        for run in runs[crawl.id][-1:]:
+            terminal.print(f"Run {run.number}", "bold")
+            for line, style in details_of(run):
+                terminal.print(line, style)
+        if crawl.trouble:
+            terminal.print(f"Trouble: {one_line(crawl.trouble, 500)}", "red")
+
+
+def _show_cluster(terminal: Terminal, cluster: Cluster) -> None:
+    terminal.print()
+    stages = [(one.queue, one.backlog, one.hosts, one.processes) for one in cluster.stages]
+    terminal.print_table(("Queue", "Backlog", "Hosts", "Processes"), stages)
+    terminal.print()
+    if cluster.workers:
+        rows = [(one.name, ",".join(one.queues), one.processes, one.version) for one in cluster.workers]
+        terminal.print_table(("Worker", "Queues", "Processes", "Version"), rows)
+    else:
+        terminal.print("No worker is running. Start one with: keepnet worker", "yellow")
+    if cluster.leases:
+        terminal.print()
+        leases = [(one.id, one.worker, one.crawl, one.hosts, clock.readable(one.expires_at)) for one in cluster.leases]
+        terminal.print_table(("Lease", "Worker", "Crawl", "Hosts", "Good until (UTC)"), leases)
+
+
+def _run_row(run: Run) -> tuple[object, ...]:
+    errors = sum(run.errors.values()) + sum(count for status, count in run.statuses.items() if status >= 400)
+    return run.number, ending_of(run), clock.readable(run.started_at), run.visited, run.queued, errors

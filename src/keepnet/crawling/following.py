@@ -1,0 +1,80 @@
+"""Queues what finished visits lead to.
+
+As a rule that is part of their commit. It is done ahead where links are very many, or where commits are rare because
+each takes a whole object on S3. That loses nothing: if the commit never comes, the page is still queued, and its links
+are found again.
+"""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Iterable
+from itertools import islice
+
+from keepnet.crawling.control import Control
+from keepnet.crawling.discovery import Discovery, Way
+from keepnet.crawling.frontier import Frontier
+from keepnet.crawling.results import Result
+from keepnet.crawling.territory import Changes, Territory
+from keepnet.page.links import unpack_links, unpacked_size
+from keepnet.records import Use
+from keepnet.store import runs
+from keepnet.store.catches import Catch
+from keepnet.store.database import Database
+from keepnet.store.visits import Visit
+
+_LINK_BYTES = 4 * 1024**2  # in one transaction: about 100,000 links
+_GRACE = 0.5  # that a stop waits for them
+
+
+class Follower:
+    def __init__(
+        self, db: Database, frontier: Frontier, discovery: Discovery, territory: Territory, control: Control
+    ) -> None:
+        self._db, self._frontier, self._discovery = db, frontier, discovery
+        self._territory, self._control = territory, control
+        self.waiting: deque[Result] = deque()
+
+    async def go_ahead(self, *, for_commit: bool) -> bool:
+        """Through all that are waiting, or all but what a commit can take. False if a stop came first."""
+        count = len(self.waiting)  # more come meanwhile, and they must not keep this from ending
+        deadline = time.monotonic() + _GRACE
+        while count and (not for_commit or sum(map(_link_bytes, islice(self.waiting, count))) > _LINK_BYTES):
+            if self._control.stopped_by is not None and time.monotonic() > deadline:
+                return False
+            part, size = [], 0
+            while count and size < _LINK_BYTES:
+                part.append(self.waiting.popleft())
+                count, size = count - 1, size + _link_bytes(part[-1])
+            with self._db.transaction(runs.topic_of(self._discovery.visits.run_id)):
+                queued = self.follow(part)
+                self._territory.record(Changes(queued))
+            self.queue(queued)
+            await asyncio.sleep(0)
+        return True
+
+    def follow(self, results: Iterable[Result]) -> list[Visit]:
+        """Within a transaction. Gives the visits to `queue` once it is committed."""
+        discovery = self._discovery
+        discovery.catch_up()
+        for visit, fate, sitemaps in results:
+            for url, via in sitemaps:
+                discovery.offer([url], Way(Use.SITEMAP, 0, via, visit.url_id))
+            if isinstance(fate, Catch):
+                discovery.follow(visit, fate.capture, unpack_links(fate.links) if fate.links else None)
+        return discovery.settle()
+
+    def queue(self, visits: list[Visit]) -> None:
+        self._control.queued += len(visits)
+        self._frontier.add(visits)
+
+
+def leads_further(followed: Result, saved: Result) -> bool:
+    """Whether one that was followed ahead has more to offer now. A redirect may close a chain with a cookie."""
+    was, now = followed.claim, saved.claim
+    is_redirect = isinstance(saved.fate, Catch) and saved.fate.capture.redirect is not None
+    return is_redirect or (was.depth, was.role, was.via) != (now.depth, now.role, now.via)
+
+
+def _link_bytes(result: Result) -> int:
+    return unpacked_size(result.fate.links) if isinstance(result.fate, Catch) and result.fate.links else 0

@@ -1,0 +1,19 @@
+"""What became of a claim, on its way to be saved."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from keepnet.records import Skip
+from keepnet.store.catches import Catch
+from keepnet.store.visits import Via, Visit
+
+
+class Skipped(NamedTuple):
+    reason: Skip
+    detail: str | None = None
+
+
+class Result(NamedTuple):
+    claim: Visit
+    fate: Catch | Skipped
+    sitemaps: Sequence[tuple[str, Via]] = ()
