@@ -50,7 +50,7 @@ def sample_site():
     with SampleServer() as server, patch.dict(os.environ, SHOP=server.url):
 
         class Proxy(server.RequestHandlerClass):
-            def do_GET(self):
+            def do_GET(self):  # noqa: N802
                 self.path = self.path.removeprefix(ORIGIN)
                 super().do_GET()
 
