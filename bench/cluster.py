@@ -62,7 +62,7 @@ def show(title, figures, over):
 with Postgres(durable=True) as postgres, Redis() as redis, Minio() as minio:
     os.environ.update(minio.variables)
     figures = defaultdict(list)
-    with slow_hosts(200, 50, 20_000) as hosts:
+    with slow_hosts(200, 100, 20_000) as hosts:
         for _ in rounds():
             for count, name in ((1, "one worker"), (3, "three workers")):
                 figures[name].append(on_workers(count, *hosts.urls, "--concurrency", 16))

@@ -10,7 +10,7 @@ import trustme
 from measuring import KEEPNET, PEERS, ROOT, measure, report, rounds
 from sites import addresses, slow_hosts
 
-HOSTS, PAGES, SIZE = 1000, 30, 200_000
+HOSTS, PAGES, SIZE = 1000, 20, 200_000
 # One in twenty takes 5 s to answer, and one in twenty never does.
 UNHEALTHY = {address: 5 if number % 2 else 3600 for number, address in enumerate(addresses(HOSTS)[9::10])}
 HEALTHY_PAGES = (HOSTS - len(UNHEALTHY)) * PAGES
@@ -53,8 +53,9 @@ with TemporaryDirectory() as keys:
         for _ in rounds():
             costs["keepnet"].append(run(hosts, [*ours, *hosts.urls]))
             costs["healthy"].append(run(hosts, [*ours, *healthy]))
-            theirs = [PEERS / "python", ROOT / "bench" / "peer_scrapy.py", json.dumps(SCRAPY), *hosts.urls]
-            costs["scrapy"].append(run(hosts, theirs, SCRAPY_SECONDS))
-report("1,000 hosts. `healthy` is Keepnet without the slow and dead tenth", costs)
+            theirs = [PEERS / "python", ROOT / "bench" / "peer_scrapy.py", json.dumps(SCRAPY)]
+            costs["scrapy"].append(run(hosts, [*theirs, *hosts.urls], SCRAPY_SECONDS))
+            costs["scrapy-h"].append(run(hosts, [*theirs, *healthy], SCRAPY_SECONDS))
+report("1,000 hosts. `healthy` is Keepnet, and `scrapy-h` Scrapy, without the slow and dead tenth", costs)
 for name, own in costs.items():
     print(f"{name}: {median(cost.pages / cost.cpu for cost in own):.0f} pages for each CPU second")

@@ -8,6 +8,8 @@ import pytest
 from support.running import PATIENCE, cli, error_of, process, rows_in
 from support.site import endless, links, numbered_pages, raw, reply
 
+from keepnet.crawling import following
+
 # CPU time, which a busy machine does not stretch. Each input would take many times both if its limit failed.
 CAPS = """
 import resource
@@ -105,3 +107,20 @@ def test_a_pattern_that_backtracks_ends_a_rule_and_not_its_crawl(site):
     said = cli("crawl", site.url).err
     assert ("backtracks without end" in said, "finished" in said) == (True, True)
     assert "backtracks without end" in error_of(*rule)
+
+
+def test_pages_with_many_links_are_followed_in_bounded_transactions(site, monkeypatch):
+    monkeypatch.setattr(following, "_LINK_BYTES", 20_000)
+    sizes, follow = [], following.Follower.follow
+
+    def noting(follower, results):
+        sizes.append(len(results := list(results)))
+        return follow(follower, results)
+
+    monkeypatch.setattr(following.Follower, "follow", noting)
+    site["/"] = links(*(f"/{page}" for page in range(60)))
+    site.update({f"/{page}": links(*(f"/item/{page}/{item}" for item in range(400))) for page in range(60)})
+    cli("crawl", site.url, "--depth", 1, "--host-concurrency", 32)
+    run = cli("status", "--format", "json").json()["crawls"][0]["runs"][0]
+    assert (run["visited"], run["skipped"]) == (61, {"depth": 60 * 400})
+    assert max(sizes) <= 3

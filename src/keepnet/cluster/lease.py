@@ -95,6 +95,11 @@ class Lease:
                 self.spent.pop(host, None)
             return leases.take_news(db, self.id) + self._take_share() if wants_more else []
 
+    def keeps_others_waiting(self) -> bool:
+        """Whether there are other runs, other hosts of this one, or pages to scrape, that its process could turn to."""
+        db, handed = self._db, [run_id for queue in workers.QUEUES for run_id in leases.handed_runs(self._db, queue)]
+        return len(handed) > 1 or leases.has_work(db, self._run.id) or bool(backlog.count_free_batches(db, 1))
+
     def _take_share(self) -> list[str]:
         db, run = self._db, self._run
         held, leased, _ = leases.count_leases(db, run.id)

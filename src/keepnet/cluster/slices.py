@@ -30,6 +30,7 @@ from keepnet.wording import plural
 
 SLICE = 30.0
 _SHORTEST = 2.0
+_MOST_SLICES = 4  # in a row. A due check waits in the broker, where we can't see it
 _GRACE = 2.0  # for the visits that are under way, before they count as a tail
 _REBALANCE = 0.5
 _HEARTBEAT = 2.0
@@ -103,7 +104,7 @@ class Slice(threading.Thread):
     def _rebalance(self, parts: Parts) -> bool:
         """Whether there is new work."""
         now = time.monotonic()
-        if self._wound_down_at is None and now - self._began > (_SHORTEST if self.lease.is_greedy else SLICE):
+        if self._wound_down_at is None and self._is_time_up(now - self._began):
             self._wound_down_at = now
             self._engine.wind_down(parts.requester.senders)
         if self._wound_down_at is not None and now > self._wound_down_at + _GRACE:
@@ -115,6 +116,12 @@ class Slice(threading.Thread):
             parts.frontier.look_up(hosts)
         self._rebalanced_at = time.monotonic()
         return bool(hosts)
+
+    def _is_time_up(self, seconds: float) -> bool:
+        """Ending costs a pause and every connection, so it goes on while nothing else is waiting."""
+        if self.lease.is_greedy:
+            return seconds > _SHORTEST
+        return seconds > SLICE and (seconds > _MOST_SLICES * SLICE or self.lease.keeps_others_waiting())
 
     def _hand_back(self, writer: SegmentWriter, trouble: str | None) -> bool:
         db = self._storage.db

@@ -9,7 +9,6 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Iterable
-from itertools import islice
 
 from keepnet.crawling.control import Control
 from keepnet.crawling.discovery import Discovery, Way
@@ -33,19 +32,38 @@ class Follower:
     ) -> None:
         self._db, self._frontier, self._discovery = db, frontier, discovery
         self._territory, self._control = territory, control
-        self.waiting: deque[Result] = deque()
+        self._waiting: deque[Result] = deque()
+        self._waiting_bytes = 0
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
+    @property
+    def is_too_much(self) -> bool:
+        """For one transaction. Visits pause while it is, so that going ahead comes to an end."""
+        return self._waiting_bytes > _LINK_BYTES
+
+    def add(self, result: Result) -> None:
+        self._waiting.append(result)
+        self._waiting_bytes += _link_bytes(result)
+
+    def leave_to_commit(self) -> int:
+        """How many were still waiting."""
+        count, self._waiting, self._waiting_bytes = len(self._waiting), deque(), 0
+        return count
 
     async def go_ahead(self, *, for_commit: bool) -> bool:
-        """Through all that are waiting, or all but what a commit can take. False if a stop came first."""
-        count = len(self.waiting)  # more come meanwhile, and they must not keep this from ending
-        deadline = time.monotonic() + _GRACE
-        while count and (not for_commit or sum(map(_link_bytes, islice(self.waiting, count))) > _LINK_BYTES):
+        """Through those that are waiting now, or until a commit can take the rest. False if a stop came first."""
+        left, deadline = 0 if for_commit else len(self._waiting), time.monotonic() + _GRACE
+        while left > 0 or self.is_too_much:
             if self._control.stopped_by is not None and time.monotonic() > deadline:
                 return False
             part, size = [], 0
-            while count and size < _LINK_BYTES:
-                part.append(self.waiting.popleft())
-                count, size = count - 1, size + _link_bytes(part[-1])
+            while self._waiting and size < _LINK_BYTES:
+                part.append(self._waiting.popleft())
+                size += _link_bytes(part[-1])
+            left, self._waiting_bytes = left - len(part), self._waiting_bytes - size
             with self._db.transaction(runs.topic_of(self._discovery.visits.run_id)):
                 queued = self.follow(part)
                 self._territory.record(Changes(queued))

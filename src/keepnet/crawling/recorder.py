@@ -62,6 +62,10 @@ class Recorder:
     def uncommitted(self) -> int:
         return len(self._results)
 
+    @property
+    def _is_full(self) -> bool:
+        return self.follower.waiting >= _BATCH or self.follower.is_too_much
+
     def add(self, result: Result) -> bool:
         """True if a batch is full."""
         claim, fate, _ = result
@@ -74,8 +78,8 @@ class Recorder:
             if fate.capture.standing != Standing.ASIDE:
                 self._count(claim, fate.capture, fate.size)
         self._results.append(result)
-        self.follower.waiting.append(result)
-        return len(self.follower.waiting) >= _BATCH
+        self.follower.add(result)
+        return self._is_full
 
     def add_aside(self, url: str, catch: Catch) -> None:
         catch.write(self._writer)
@@ -92,9 +96,9 @@ class Recorder:
 
     def due_in(self, *, is_awaited: bool) -> float:
         """Links that a host awaits are saved early, but saving may not take all the time."""
-        fresh = len(self.follower.waiting)
-        if fresh >= _BATCH:
+        if self._is_full:
             return 0
+        fresh = self.follower.waiting
         due = self._saved_at + (_PERIOD if fresh else _IDLE_PERIOD)
         return (min(due, self._rested_at) if fresh and is_awaited else due) - time.monotonic()
 
@@ -114,9 +118,8 @@ class Recorder:
     async def commit(self) -> None:
         if not await self.follower.go_ahead(for_commit=True):
             return  # a stop does not wait for millions of links: these pages are fetched again
-        results, asides, followed = self._results, self._asides, len(self._results) - len(self.follower.waiting)
+        results, asides, followed = self._results, self._asides, len(self._results) - self.follower.leave_to_commit()
         self._results, self._asides = [], []
-        self.follower.waiting.clear()
         self._has_room.set()
         if results or asides:
             point, task = self._writer.checkpoint(), asyncio.current_task()
