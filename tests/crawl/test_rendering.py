@@ -40,7 +40,7 @@ def app(site):
 
 
 def test_a_client_rendered_app_is_crawled_scraped_and_checked(app, monkeypatch):
-    monkeypatch.setattr("keepnet.crawling.browser.PAGES_FOR_A_BROWSER", 3)
+    monkeypatch.setattr("keepnet.crawling.render.browser.PAGES_FOR_A_BROWSER", 3)
     assert "--render auto" in crawl(app).summary
     assert len(crawl(app, "--render", "auto", "--wait-for", "h1", *PATIENT)) == 5
     assert sorted(row["name"] for row in cli("scrape", "--field", "name=h1").rows()) == [f"Item {n}" for n in range(5)]
@@ -110,7 +110,7 @@ def test_no_browser_outlives_the_command(site, ending):
 
 def test_what_is_missing_is_one_line(site, monkeypatch):
     assert "no program" in error_of("crawl", site.url, "--render", "auto", "--browser", "/no/chrome")
-    monkeypatch.setattr("keepnet.crawling.browser._NAMES", ())
+    monkeypatch.setattr("keepnet.crawling.render.browser._NAMES", ())
     assert "apt install chromium" in error_of("crawl", site.url, "--render", "auto")
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     assert error_of("crawl", site.url, "--render", "auto").endswith("pip install 'keepnet[render]'\n")

@@ -8,7 +8,7 @@ import pytest
 from support.running import PATIENCE, cli, error_of, process, rows_in
 from support.site import endless, links, numbered_pages, raw, reply
 
-from keepnet.crawling import following
+from keepnet.crawling.frontier import following
 
 # CPU time, which a busy machine does not stretch. Each input would take many times both if its limit failed.
 CAPS = """

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import brotli
 
-from keepnet.crawling.robots_rules import RobotsRules
+from keepnet.crawling.download.robots_txt import RobotsRules
 from keepnet.errors import DamageError, UsageError
 from keepnet.history.foreign import CutShortError, responses_in
 from keepnet.page import sitemaps

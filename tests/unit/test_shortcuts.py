@@ -7,7 +7,7 @@ import weakref
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keepnet.crawling.slots import Slots
+from keepnet.crawling.download.slots import Slots
 from keepnet.page.decoding import Decoded
 from keepnet.page.joining import Resolver
 from keepnet.page.links import Group, Links, unpacked_size

@@ -6,9 +6,9 @@ from babel.numbers import format_decimal
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keepnet.crawling.pace import Pace
-from keepnet.crawling.policy import Site
-from keepnet.crawling.robots_rules import RobotsRules
+from keepnet.crawling.download.robots_txt import RobotsRules
+from keepnet.crawling.download.throttle import Pace
+from keepnet.crawling.scope.policy import Site
 from keepnet.page.dates import read_date
 from keepnet.page.numbers import AmbiguousError, read_number
 from keepnet.records import Response

@@ -10,7 +10,7 @@ from support.site import hang, in_turn, links
 
 import keepnet
 from keepnet import clock
-from keepnet.crawling.schedules import due_time
+from keepnet.crawling.run.schedule import due_time
 from keepnet.store.crawls import claim_due_time, crawl_named
 from keepnet.store.storage import Storage
 

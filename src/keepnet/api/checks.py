@@ -9,7 +9,7 @@ from keepnet.api.options import CheckOptions
 from keepnet.checking.checker import Checker
 from keepnet.checking.inputs import Inputs
 from keepnet.checking.report import Report
-from keepnet.crawling.control import Control
+from keepnet.crawling.run.progress import Control
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.config import Config
 from keepnet.settings.files import Pathish

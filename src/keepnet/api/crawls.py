@@ -8,8 +8,8 @@ from typing import Any, Unpack
 from keepnet.api import threads
 from keepnet.api.options import CrawlOptions
 from keepnet.api.running import Crawl
-from keepnet.crawling.control import Control
-from keepnet.crawling.orders import Order
+from keepnet.crawling.run.progress import Control
+from keepnet.crawling.run.request import Order
 from keepnet.errors import KeepnetError
 from keepnet.settings.config import Config
 from keepnet.settings.crawl import CrawlSettings

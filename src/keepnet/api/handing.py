@@ -7,12 +7,12 @@ from itertools import islice
 from typing import TypeVar
 
 from keepnet import broker
-from keepnet.crawling import bookends
-from keepnet.crawling.control import Control
-from keepnet.crawling.explanations import why_nothing_started
-from keepnet.crawling.lifecycle import crawl_for
-from keepnet.crawling.plan import Plan
-from keepnet.crawling.recorder import Observer
+from keepnet.crawling.commit import Observer
+from keepnet.crawling.run import state
+from keepnet.crawling.run.explanations import why_nothing_started
+from keepnet.crawling.run.local import crawl_for
+from keepnet.crawling.run.plan import Plan
+from keepnet.crawling.run.progress import Control
 from keepnet.errors import BusyError, KeepnetError, StartError, UnreachableError, UsageError
 from keepnet.scraping.items import Items, lent_to_workers
 from keepnet.settings import secrets
@@ -70,7 +70,7 @@ def hand_over(storage: Storage, plan: Plan) -> tuple[runs.SavedRun, bool]:
             f"Follow it with `keepnet crawl --name {plan.name}`, or end it with `keepnet stop {plan.name}`."
         )
     with storage.holding(crawl.id, plan.name), db.transaction(f"crawl-{crawl.id}"):
-        begun = bookends.begin(db, plan)
+        begun = state.begin(db, plan)
         queue = FETCH if settings.render == "never" else RENDER
         leases.hand_over(db, begun.run.id, queue, counts_hosts=settings.max_pages_per_host is not None)
     return runs.run_with_id(db, begun.run.id), begun.is_resumed

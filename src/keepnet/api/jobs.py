@@ -6,9 +6,9 @@ from keepnet import clock
 from keepnet.api.running import Crawl
 from keepnet.checking.checker import Checker
 from keepnet.checking.inputs import Inputs
-from keepnet.crawling.control import Control, StoppedError
-from keepnet.crawling.orders import Order
-from keepnet.crawling.schedules import NotDueError, due_time
+from keepnet.crawling.run.progress import Control, StoppedError
+from keepnet.crawling.run.request import Order
+from keepnet.crawling.run.schedule import NotDueError, due_time
 from keepnet.errors import BusyError, KeepnetError
 from keepnet.scraping.replay import replay
 from keepnet.settings.check import CheckSettings

@@ -4,8 +4,8 @@ from contextlib import closing
 from typing import NamedTuple
 
 from keepnet.api.running import Crawl
-from keepnet.crawling.control import Control
-from keepnet.crawling.orders import Order
+from keepnet.crawling.run.progress import Control
+from keepnet.crawling.run.request import Order
 from keepnet.errors import StartError, UsageError
 from keepnet.records import is_success
 from keepnet.settings.starts import Starts

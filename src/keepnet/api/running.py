@@ -5,12 +5,12 @@ from functools import partial
 from typing import NamedTuple, cast
 
 from keepnet.api import handing
-from keepnet.crawling.control import Control, StoppedError
-from keepnet.crawling.lifecycle import ActiveRun, holding_run
-from keepnet.crawling.metrics import serving_metrics
-from keepnet.crawling.orders import Order
-from keepnet.crawling.output import Output, check_output
-from keepnet.crawling.recorder import Observer
+from keepnet.crawling.commit import Observer
+from keepnet.crawling.run.local import ActiveRun, holding_run
+from keepnet.crawling.run.metrics import serving_metrics
+from keepnet.crawling.run.output import Output, check_output
+from keepnet.crawling.run.progress import Control, StoppedError
+from keepnet.crawling.run.request import Order
 from keepnet.errors import UsageError
 from keepnet.history.mirror import Mirrored, check_mirror, write_mirror
 from keepnet.scraping.health import Health

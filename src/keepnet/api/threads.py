@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
-from keepnet.crawling.control import Control, StoppedError
+from keepnet.crawling.run.progress import Control, StoppedError
 from keepnet.errors import KeepnetError
 
 T = TypeVar("T")

@@ -11,9 +11,9 @@ from keepnet.checking.report import Link, Report, Verdict
 from keepnet.checking.saved import reported_links, save_report
 from keepnet.checking.sources import LocalBody, Source
 from keepnet.checking.web import WebAnswers
-from keepnet.crawling.control import Control
-from keepnet.crawling.lifecycle import ActiveRun, holding_run
-from keepnet.crawling.plan import Plan
+from keepnet.crawling.run.local import ActiveRun, holding_run
+from keepnet.crawling.run.plan import Plan
+from keepnet.crawling.run.progress import Control
 from keepnet.errors import StartError, UsageError
 from keepnet.helpers.pool import helpers_for
 from keepnet.records import Role, Use, is_trouble

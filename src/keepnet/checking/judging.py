@@ -12,7 +12,7 @@ from keepnet.checking.sources import Source
 from keepnet.checking.suggestions import nearest
 from keepnet.checking.verdicts import Finding
 from keepnet.checking.web import WebAnswers
-from keepnet.crawling.control import Control
+from keepnet.crawling.run.progress import Control
 from keepnet.errors import StartError
 from keepnet.page.links import unpack_links
 from keepnet.records import Use

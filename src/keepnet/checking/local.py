@@ -16,7 +16,7 @@ from keepnet.checking.policy import CheckPolicy
 from keepnet.checking.sources import LocalBody, Scanned, Source, scan
 from keepnet.checking.suggestions import nearest
 from keepnet.checking.verdicts import Finding
-from keepnet.crawling.control import Control
+from keepnet.crawling.run.progress import Control
 from keepnet.errors import UsageError
 from keepnet.helpers.pool import Pool
 from keepnet.records import Kind, Skip

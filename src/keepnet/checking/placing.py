@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from keepnet.checking.local import INLINE_FILES
 from keepnet.checking.report import Link, Place
 from keepnet.checking.sources import LocalBody, Source, find_spots
-from keepnet.crawling.control import Control
+from keepnet.crawling.run.progress import Control
 from keepnet.helpers.pool import Pool
 from keepnet.page.links import Links, unpack_links
 from keepnet.store.pages import Body

@@ -1,7 +1,7 @@
 """Which URLs a check asks for: the site is walked, and each link that leaves it gets one request."""
 
-from keepnet.crawling.policy import DEFAULT_RATE, Site, Terms
-from keepnet.crawling.robots_rules import product_token
+from keepnet.crawling.download.robots_txt import product_token
+from keepnet.crawling.scope.policy import DEFAULT_RATE, Site, Terms
 from keepnet.fetch.request import Keep
 from keepnet.page.links import Group, Reach
 from keepnet.page.reading import ReadingRules

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from keepnet.checking.report import Verdict
-from keepnet.crawling.explanations import FAULTS, SKIPS
+from keepnet.crawling.run.explanations import FAULTS, SKIPS
 from keepnet.records import Fault, Skip, is_success
 from keepnet.store.captures import Capture
 

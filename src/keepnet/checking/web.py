@@ -11,7 +11,7 @@ from keepnet.checking.report import Verdict
 from keepnet.checking.sources import Source
 from keepnet.checking.suggestions import nearest
 from keepnet.checking.verdicts import Finding
-from keepnet.crawling.discovery import Discovery, Way
+from keepnet.crawling.frontier.discovery import Discovery, Way
 from keepnet.records import PAGE_KINDS, PASSING_FAULTS, Content, Fault, Kind, Role, Skip, Use, is_success
 from keepnet.store.captures import OWN_FRAGMENT, Capture, get_capture, get_content, get_links
 from keepnet.store.pages import pages_with_ids, stored

@@ -15,7 +15,7 @@ from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import as_flag
 
 if TYPE_CHECKING:
-    from keepnet.crawling.orders import Order
+    from keepnet.crawling.run.request import Order
 
 _REPORT_FORMATS = ("text", "json", "csv", "junit", "sarif", "github", "markdown", "html")
 _TOO_FEW = 3
@@ -41,7 +41,7 @@ _TOO_FEW = 3
 def crawl(terminal: Terminal, urls: tuple[str, ...], output: str | None, config: str | None, **flags: Any) -> int:
     """Fetch a site into the store, or resume doing so."""
     from keepnet.api.crawls import order_of
-    from keepnet.crawling.schedules import NotDueError
+    from keepnet.crawling.run.schedule import NotDueError
     from keepnet.settings.config import find_config
 
     options = given(flags) | {"config": find_config(config)}
@@ -66,7 +66,7 @@ def crawl(terminal: Terminal, urls: tuple[str, ...], output: str | None, config:
 
 def _waiting(terminal: Terminal, output: str | None) -> dict[str, int]:
     from keepnet import clock
-    from keepnet.crawling.schedules import unfinished_or_due
+    from keepnet.crawling.run.schedule import unfinished_or_due
     from keepnet.errors import NotFoundError
     from keepnet.store.storage import Storage
 
@@ -86,7 +86,7 @@ def _crawl(terminal: Terminal, order: "Order", output: str | None) -> int:
     from keepnet.api.running import Crawl
     from keepnet.cli.progress import STOP_STATUSES, live, run_status, stopping_on_signals
     from keepnet.cli.summary import summarize_crawl
-    from keepnet.crawling.control import Control, StoppedError
+    from keepnet.crawling.run.progress import Control, StoppedError
 
     control = Control()
     shares_screen = output == "-" and sys.stdout.isatty()
@@ -135,7 +135,7 @@ def check(
     from keepnet.checking.formats.text import styled_lines
     from keepnet.checking.formats.words import totals
     from keepnet.cli.progress import STOP_STATUSES, live, run_status, stopping_on_signals
-    from keepnet.crawling.control import Control, StoppedError
+    from keepnet.crawling.run.progress import Control, StoppedError
     from keepnet.settings.config import find_config
     from keepnet.settings.files import format_of, writing
 

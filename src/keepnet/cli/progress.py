@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from keepnet.cli.terminal import Terminal
-from keepnet.crawling.control import Control
+from keepnet.crawling.run.progress import Control
 from keepnet.wording import bytes_text, one_line, plural
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from keepnet.api.running import Crawled
 from keepnet.cli.terminal import Terminal
-from keepnet.crawling.control import Control
-from keepnet.crawling.explanations import FAULTS, SKIPS
+from keepnet.crawling.run.explanations import FAULTS, SKIPS
+from keepnet.crawling.run.progress import Control
 from keepnet.records import MORE_LINKS, Cut, Skip
 from keepnet.scraping.health import Health
 from keepnet.store.summaries import Run

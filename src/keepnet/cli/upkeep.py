@@ -116,7 +116,7 @@ def repair(terminal: Terminal, write_off: bool) -> int:
     """
     from keepnet.api import repairing
     from keepnet.cli.progress import STOP_STATUSES, live, run_status, stopping_on_signals
-    from keepnet.crawling.control import Control, StoppedError
+    from keepnet.crawling.run.progress import Control, StoppedError
     from keepnet.store.storage import Storage
 
     control = Control()

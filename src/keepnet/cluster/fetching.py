@@ -9,10 +9,10 @@ from keepnet.cluster.demand import demand_of
 from keepnet.cluster.lease import Lease, LeaseLostError
 from keepnet.cluster.node import Node
 from keepnet.cluster.slices import Slice, give_up
-from keepnet.crawling import bookends
-from keepnet.crawling.control import Control
-from keepnet.crawling.crawl_policy import CrawlPolicy
-from keepnet.crawling.plan import Plan
+from keepnet.crawling.run import state
+from keepnet.crawling.run.plan import Plan
+from keepnet.crawling.run.progress import Control
+from keepnet.crawling.scope.crawl_policy import CrawlPolicy
 from keepnet.errors import UnreachableError, UsageError
 from keepnet.fetch.identity import Identity
 from keepnet.settings.crawl import CrawlSettings
@@ -129,4 +129,4 @@ def _end(storage: Storage, run_id: int) -> None:
     with db.transaction(runs.topic_of(run_id)):
         db.execute("SET LOCAL idle_in_transaction_session_timeout = '10min'")  # a large run's end takes thought
         if (demand := demand_of(db, run := runs.run_with_id(db, run_id), 1)).is_over:
-            bookends.end(db, crawls.crawl_with_id(db, run.crawl_id), run, demand.limit)
+            state.end(db, crawls.crawl_with_id(db, run.crawl_id), run, demand.limit)

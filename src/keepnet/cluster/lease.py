@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Container
 
-from keepnet.crawling.territory import Changes
+from keepnet.crawling.frontier.shard import Changes
 from keepnet.errors import StoreError
 from keepnet.store import backlog, leases, tallies, workers
 from keepnet.store.database import Database

@@ -11,7 +11,7 @@ from celery.exceptions import SecurityWarning
 
 from keepnet.cluster.node import log
 from keepnet.cluster.tasks import worker_app
-from keepnet.crawling.browser import find_browser
+from keepnet.crawling.render.browser import find_browser
 from keepnet.errors import UnreachableError, UsageError
 from keepnet.settings.files import Pathish
 from keepnet.store.storage import Storage

@@ -17,10 +17,10 @@ from keepnet.cluster.lease import Lease, LeaseLostError
 from keepnet.cluster.node import Node, log, news
 from keepnet.cluster.suspects import Suspects
 from keepnet.crawling.assembly import Assignment, Parts, assembled, run_loop
-from keepnet.crawling.control import Control
-from keepnet.crawling.discovery import Discovery
 from keepnet.crawling.engine import Engine
-from keepnet.crawling.plan import Plan
+from keepnet.crawling.frontier.discovery import Discovery
+from keepnet.crawling.run.plan import Plan
+from keepnet.crawling.run.progress import Control
 from keepnet.errors import KeepnetError, StoreError, UnreachableError, disk_error
 from keepnet.store import crawls, leases, runs
 from keepnet.store.storage import Storage

@@ -13,8 +13,8 @@ from keepnet import broker, clock
 from keepnet.api import jobs
 from keepnet.cluster.demand import demand_of
 from keepnet.cluster.node import Node, log
-from keepnet.crawling.control import Control
-from keepnet.crawling.schedules import due_time
+from keepnet.crawling.run.progress import Control
+from keepnet.crawling.run.schedule import due_time
 from keepnet.errors import KeepnetError, StoreError
 from keepnet.store import backlog, leases, schema, workers
 from keepnet.store.crawls import CRAWL, all_crawls

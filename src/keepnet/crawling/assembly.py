@@ -7,20 +7,20 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from keepnet.crawling.browser import Browsers
-from keepnet.crawling.control import Control
-from keepnet.crawling.discovery import Discovery
-from keepnet.crawling.errands import Errands
-from keepnet.crawling.frontier import Frontier
-from keepnet.crawling.login import log_in
-from keepnet.crawling.plan import Plan
+from keepnet.crawling.commit import Recorder
+from keepnet.crawling.download.downloader import Requester
+from keepnet.crawling.download.login import log_in
+from keepnet.crawling.download.robots import Robots
+from keepnet.crawling.download.subrequests import Errands
+from keepnet.crawling.frontier.discovery import Discovery
+from keepnet.crawling.frontier.queue import Frontier
+from keepnet.crawling.frontier.shard import Territory
 from keepnet.crawling.reader import Reader
-from keepnet.crawling.recorder import Recorder
-from keepnet.crawling.rendering import Renderer
-from keepnet.crawling.requester import Requester
-from keepnet.crawling.robots import Robots
-from keepnet.crawling.territory import Territory
-from keepnet.crawling.visitor import Visitor
+from keepnet.crawling.render.browser import Browsers
+from keepnet.crawling.render.renderer import Renderer
+from keepnet.crawling.run.plan import Plan
+from keepnet.crawling.run.progress import Control
+from keepnet.crawling.visit import Visitor
 from keepnet.fetch.client import Client
 from keepnet.fetch.connections import connections_for
 from keepnet.fetch.guard import guard_for

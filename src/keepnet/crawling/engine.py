@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Container, Coroutine
 from typing import Any
 
-from keepnet.crawling.frontier import Frontier
-from keepnet.crawling.recorder import Recorder
+from keepnet.crawling.commit import Recorder
+from keepnet.crawling.frontier.queue import Frontier
 from keepnet.crawling.results import Result
 from keepnet.fetch.connections import connections_for
 from keepnet.settings.common import Settings

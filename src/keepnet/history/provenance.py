@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from keepnet.crawling.crawl_policy import CrawlPolicy
-from keepnet.crawling.explanations import FAULTS, SKIPS
+from keepnet.crawling.run.explanations import FAULTS, SKIPS
+from keepnet.crawling.scope.crawl_policy import CrawlPolicy
 from keepnet.records import MORE_LINKS, Skip, Standing, Use
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import build, read_values

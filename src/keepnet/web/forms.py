@@ -7,8 +7,8 @@ from typing import Any
 from django import forms
 
 from keepnet.checking.policy import CheckPolicy
-from keepnet.crawling.crawl_policy import CrawlPolicy
-from keepnet.crawling.plan import Plan
+from keepnet.crawling.run.plan import Plan
+from keepnet.crawling.scope.crawl_policy import CrawlPolicy
 from keepnet.errors import UsageError
 from keepnet.settings import secrets, values
 from keepnet.settings.check import CheckSettings

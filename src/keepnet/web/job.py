@@ -4,7 +4,7 @@ import signal
 import sys
 
 from keepnet.api import jobs
-from keepnet.crawling.control import Control
+from keepnet.crawling.run.progress import Control
 from keepnet.errors import KeepnetError
 from keepnet.store.storage import Storage
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cache
 
 from keepnet import clock
-from keepnet.crawling.schedules import due_time
+from keepnet.crawling.run.schedule import due_time
 from keepnet.errors import KeepnetError
 from keepnet.helpers.process import child_environment
 from keepnet.store.crawls import SavedCrawl, all_crawls, note_trouble

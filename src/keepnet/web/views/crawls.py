@@ -7,7 +7,7 @@ from django.shortcuts import redirect
 from keepnet import clock
 from keepnet.checking.formats.words import name as shown_name
 from keepnet.checking.saved import report_head, reported_links
-from keepnet.crawling.explanations import FAULTS, SKIPS
+from keepnet.crawling.run.explanations import FAULTS, SKIPS
 from keepnet.errors import NotFoundError, UsageError
 from keepnet.settings.schema import key_of
 from keepnet.store import crawls, runs

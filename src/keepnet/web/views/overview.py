@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from keepnet import clock
-from keepnet.crawling.schedules import next_due
+from keepnet.crawling.run.schedule import next_due
 from keepnet.store.crawls import SavedCrawl
 from keepnet.store.runs import SavedRun, last_run
 from keepnet.store.storage import Storage

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from keepnet.crawling.crawl_policy import CrawlPolicy
-from keepnet.crawling.plan import Plan
+from keepnet.crawling.run.plan import Plan
+from keepnet.crawling.scope.crawl_policy import CrawlPolicy
 from keepnet.errors import UsageError
 from keepnet.settings import secrets, values
 from keepnet.settings.config import Config

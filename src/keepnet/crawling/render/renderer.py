@@ -4,12 +4,12 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from keepnet import clock
-from keepnet.crawling.browser import Browsers
-from keepnet.crawling.errands import Errands
-from keepnet.crawling.policy import Policy
-from keepnet.crawling.requester import HostClosedError
-from keepnet.crawling.robots import Robots
-from keepnet.crawling.tab import Reply, Tab
+from keepnet.crawling.download.downloader import HostClosedError
+from keepnet.crawling.download.robots import Robots
+from keepnet.crawling.download.subrequests import Errands
+from keepnet.crawling.render.browser import Browsers
+from keepnet.crawling.render.tab import Reply, Tab
+from keepnet.crawling.scope.policy import Policy
 from keepnet.fetch.request import Keep, Request
 from keepnet.helpers.pool import cores
 from keepnet.page.decoding import Decoded

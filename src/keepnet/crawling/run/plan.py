@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from keepnet.crawling.browser import find_browser
-from keepnet.crawling.discovery import Discovery
-from keepnet.crawling.policy import Policy
+from keepnet.crawling.frontier.discovery import Discovery
+from keepnet.crawling.render.browser import find_browser
+from keepnet.crawling.scope.policy import Policy
 from keepnet.errors import UsageError
 from keepnet.fetch.identity import Identity
 from keepnet.page.charsets import encoding_named

@@ -6,12 +6,12 @@ import math
 import time
 from collections.abc import Callable
 
-from keepnet.crawling.control import Control
-from keepnet.crawling.discovery import Discovery
-from keepnet.crawling.following import Follower, leads_further
-from keepnet.crawling.frontier import Frontier
+from keepnet.crawling.frontier.discovery import Discovery
+from keepnet.crawling.frontier.following import Follower, leads_further
+from keepnet.crawling.frontier.queue import Frontier
+from keepnet.crawling.frontier.shard import Changes, Territory
 from keepnet.crawling.results import Result, Skipped
-from keepnet.crawling.territory import Changes, Territory
+from keepnet.crawling.run.progress import Control
 from keepnet.records import MORE_LINKS, Cut, Standing, is_error
 from keepnet.store import runs
 from keepnet.store.activity import Activity

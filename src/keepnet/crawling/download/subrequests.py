@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
+from keepnet.crawling.commit import Recorder
+from keepnet.crawling.download.downloader import Requester
 from keepnet.crawling.reader import Reader
-from keepnet.crawling.recorder import Recorder
-from keepnet.crawling.requester import Requester
 from keepnet.errors import StoreError
 from keepnet.fetch.request import Request
 from keepnet.page.decoding import Decoded

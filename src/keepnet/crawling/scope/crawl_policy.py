@@ -1,7 +1,7 @@
 """Which URLs a crawl wants. The filters have GNU Wget's meanings, as docs/wget.md lays out."""
 
-from keepnet.crawling.policy import Site, Terms
-from keepnet.crawling.robots_rules import product_token
+from keepnet.crawling.download.robots_txt import product_token
+from keepnet.crawling.scope.policy import Site, Terms
 from keepnet.fetch.request import UNLIMITED, Keep
 from keepnet.page.links import Group, Reach
 from keepnet.page.reading import ReadingRules

@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 from typing import NamedTuple
 
 from keepnet import clock
-from keepnet.crawling.policy import Policy
+from keepnet.crawling.scope.policy import Policy
 from keepnet.page.links import Links
 from keepnet.records import Role, Skip, Use
 from keepnet.store import runs

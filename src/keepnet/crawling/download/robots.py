@@ -4,10 +4,10 @@ import asyncio
 from typing import NamedTuple
 
 from keepnet import clock
-from keepnet.crawling.errands import Errands
-from keepnet.crawling.policy import Policy
-from keepnet.crawling.requester import Requester
-from keepnet.crawling.robots_rules import MAX_SIZE, RobotsRules, rules_in
+from keepnet.crawling.download.downloader import Requester
+from keepnet.crawling.download.robots_txt import MAX_SIZE, RobotsRules, rules_in
+from keepnet.crawling.download.subrequests import Errands
+from keepnet.crawling.scope.policy import Policy
 from keepnet.fetch.request import Keep, Request
 from keepnet.records import Cut, Fault, Skip, is_success, is_trouble
 from keepnet.store.database import Database

@@ -1,6 +1,6 @@
 """A form login, made before the first page. Neither its answers nor its cookies are kept."""
 
-from keepnet.crawling.errands import Errands
+from keepnet.crawling.download.subrequests import Errands
 from keepnet.errors import StartError
 from keepnet.fetch.identity import Identity
 from keepnet.fetch.request import Keep, Request

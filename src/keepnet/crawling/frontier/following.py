@@ -10,11 +10,11 @@ import time
 from collections import deque
 from collections.abc import Iterable
 
-from keepnet.crawling.control import Control
-from keepnet.crawling.discovery import Discovery, Way
-from keepnet.crawling.frontier import Frontier
+from keepnet.crawling.frontier.discovery import Discovery, Way
+from keepnet.crawling.frontier.queue import Frontier
+from keepnet.crawling.frontier.shard import Changes, Territory
 from keepnet.crawling.results import Result
-from keepnet.crawling.territory import Changes, Territory
+from keepnet.crawling.run.progress import Control
 from keepnet.page.links import unpack_links, unpacked_size
 from keepnet.records import Use
 from keepnet.store import runs

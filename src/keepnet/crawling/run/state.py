@@ -4,11 +4,11 @@ from itertools import chain
 from typing import NamedTuple
 
 from keepnet import clock
-from keepnet.crawling.discovery import Discovery, Way
-from keepnet.crawling.explanations import why_nothing_started
-from keepnet.crawling.orders import MANNER_SETTINGS
-from keepnet.crawling.plan import Plan
-from keepnet.crawling.schedules import NotDueError
+from keepnet.crawling.frontier.discovery import Discovery, Way
+from keepnet.crawling.run.explanations import why_nothing_started
+from keepnet.crawling.run.plan import Plan
+from keepnet.crawling.run.request import MANNER_SETTINGS
+from keepnet.crawling.run.schedule import NotDueError
 from keepnet.errors import UsageError
 from keepnet.records import Skip, Use
 from keepnet.store import crawls, runs

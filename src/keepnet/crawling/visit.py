@@ -6,12 +6,12 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from keepnet import clock
-from keepnet.crawling.policy import Policy, Terms
+from keepnet.crawling.download.downloader import HostClosedError, Requester
+from keepnet.crawling.download.robots import Robots
 from keepnet.crawling.reader import Reader
-from keepnet.crawling.rendering import Renderer
-from keepnet.crawling.requester import HostClosedError, Requester
+from keepnet.crawling.render.renderer import Renderer
 from keepnet.crawling.results import Result, Skipped
-from keepnet.crawling.robots import Robots
+from keepnet.crawling.scope.policy import Policy, Terms
 from keepnet.errors import StartError
 from keepnet.fetch.request import Keep, Request
 from keepnet.page import sitemaps

@@ -5,12 +5,12 @@ import logging
 import time
 from weakref import WeakSet
 
-from keepnet.crawling.control import Control
-from keepnet.crawling.pace import THROTTLING, Pace, back_off
-from keepnet.crawling.policy import Policy
+from keepnet.crawling.download.slots import SLOW, Slots
+from keepnet.crawling.download.throttle import THROTTLING, Pace, back_off
+from keepnet.crawling.frontier.shard import Territory
 from keepnet.crawling.reader import Reader
-from keepnet.crawling.slots import SLOW, Slots
-from keepnet.crawling.territory import Territory
+from keepnet.crawling.run.progress import Control
+from keepnet.crawling.scope.policy import Policy
 from keepnet.fetch.client import BrokenOffError, Client
 from keepnet.fetch.request import Request
 from keepnet.records import Response

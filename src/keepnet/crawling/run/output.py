@@ -8,7 +8,7 @@ from typing import BinaryIO
 import msgspec
 
 from keepnet import clock
-from keepnet.crawling.control import Control
+from keepnet.crawling.run.progress import Control
 from keepnet.errors import UsageError, disk_error
 from keepnet.records import is_success
 from keepnet.settings.crawl import CrawlSettings

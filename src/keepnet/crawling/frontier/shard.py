@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from keepnet.crawling.policy import Policy
+from keepnet.crawling.scope.policy import Policy
 from keepnet.records import Role
 from keepnet.store.visits import Visit, Visits
 

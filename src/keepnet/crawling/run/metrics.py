@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from keepnet.crawling.control import Control
+from keepnet.crawling.run.progress import Control
 from keepnet.errors import UsageError
 from keepnet.records import Outcome
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from keepnet.crawling import bookends
 from keepnet.crawling.assembly import Assignment, assembled, run_loop
-from keepnet.crawling.control import Control, StoppedError
+from keepnet.crawling.commit import Observer
 from keepnet.crawling.engine import Engine
-from keepnet.crawling.metrics import serving_metrics
-from keepnet.crawling.plan import Plan
-from keepnet.crawling.recorder import Observer
-from keepnet.crawling.territory import WholeRun
+from keepnet.crawling.frontier.shard import WholeRun
+from keepnet.crawling.run import state
+from keepnet.crawling.run.metrics import serving_metrics
+from keepnet.crawling.run.plan import Plan
+from keepnet.crawling.run.progress import Control, StoppedError
 from keepnet.errors import StartError, disk_error
 from keepnet.store import crawls, runs
 from keepnet.store.segments import check_archive, recover
@@ -33,7 +33,7 @@ class ActiveRun:
         self._limit: str | None = None
         self._polled_at = self._deadline = 0.0
         with storage.db.transaction(f"crawl-{crawl_id}"):
-            self.saved_crawl, self.run, self.discovery, self.is_resumed = bookends.begin(storage.db, plan)
+            self.saved_crawl, self.run, self.discovery, self.is_resumed = state.begin(storage.db, plan)
         control.done, control.queued, control.errors = tally_of(storage.db, self.run.id).progress
         control.done_before = control.done
 
@@ -54,7 +54,7 @@ class ActiveRun:
     def end(self) -> None:
         """Raises if no start URL gave a page."""
         with self._storage.db.transaction(runs.topic_of(self.run.id)):
-            failure = bookends.end(self._storage.db, self.saved_crawl, self.run, self._limit)
+            failure = state.end(self._storage.db, self.saved_crawl, self.run, self._limit)
         if failure is not None:
             raise StartError(failure)
 

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from keepnet.crawling.policy import Policy
-from keepnet.crawling.territory import Territory, least_counted_role
+from keepnet.crawling.frontier.shard import Territory, least_counted_role
+from keepnet.crawling.scope.policy import Policy
 from keepnet.records import Skip
 from keepnet.store.visits import Visit, Visits
 

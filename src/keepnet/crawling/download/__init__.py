@@ -1,0 +1,1 @@
+"""Polite downloading: the throttle, slots, robots.txt, retries and logins."""

@@ -1,0 +1,1 @@
+"""Renders pages in a browser whose requests the crawler makes."""
