@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from keepnet.api.stores import Store, open
     from keepnet.checking.report import Link, Report
     from keepnet.scraping.items import Items
-    from keepnet.store.pages import Page
-    from keepnet.store.summaries import Run
+    from keepnet.store.reading.pages import Page
+    from keepnet.store.reading.summaries import Run
     from keepnet.tables.rows import Rows
 
 __all__ = [

@@ -12,7 +12,7 @@ from keepnet import clock
 # Ends the process with SIGKILL at its Nth step that touches the disk.
 KILLER = """
 import os, pathlib, itertools
-from keepnet.store.sqlite import Sqlite
+from keepnet.store.db.sqlite import Sqlite
 steps = itertools.count(1)
 def deadly(function, applies=lambda *_: True):
     def call(*arguments, **options):

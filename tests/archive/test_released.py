@@ -7,7 +7,7 @@ import pytest
 from support.released import CHECK, FIXTURES, sample_site
 from support.running import assert_store_is_sound, cli
 
-from keepnet.store.schema import FORMAT
+from keepnet.store.db.schema import FORMAT
 
 
 @pytest.fixture(params=range(1, FORMAT + 1), ids="format {}".format)

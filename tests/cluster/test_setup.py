@@ -6,7 +6,7 @@ from support.running import PATIENCE, cli, error_of
 from support.services import PASSWORD, Redis, unused_port
 from support.workers import Worker, wait_for_workers
 
-from keepnet.store.schema import meta_of, set_meta
+from keepnet.store.db.schema import meta_of, set_meta
 from keepnet.store.storage import Storage
 
 

@@ -24,7 +24,7 @@ from keepnet.page.reading import ReadingRules
 from keepnet.page.relinking import relinked
 from keepnet.query.rewrite import rewrite
 from keepnet.records import Kind, Response
-from keepnet.store.archive import Location, Record
+from keepnet.store.archive.reader import Location, Record
 from keepnet.store.packing import Job, pack
 from keepnet.urls.normal import normalize
 from keepnet.urls.traps import Trail

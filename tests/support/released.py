@@ -9,7 +9,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from keepnet.demo.server import SampleServer
-from keepnet.store.schema import FORMAT
+from keepnet.store.db.schema import FORMAT
 from support.running import ROOT, cli, process, wait_until
 
 FIXTURES = ROOT / "tests" / "fixtures"

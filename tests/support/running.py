@@ -15,12 +15,12 @@ from warcio.archiveiterator import ArchiveIterator
 
 import keepnet
 from keepnet.cli import run
-from keepnet.store.archive import Location
-from keepnet.store.segments import path_of
-from keepnet.store.selection import LISTED
+from keepnet.store.archive.reader import Location
+from keepnet.store.archive.segments import path_of
+from keepnet.store.reading.selection import LISTED
+from keepnet.store.rows.tallies import NEW_BYTES, ending_name, tally_of
+from keepnet.store.rows.visits import Visits
 from keepnet.store.storage import Storage
-from keepnet.store.tallies import NEW_BYTES, ending_name, tally_of
-from keepnet.store.visits import Visits
 
 ROOT = Path(__file__).parents[2]
 # Long enough for any machine: nothing that passes ever waits it out.

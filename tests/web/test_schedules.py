@@ -11,7 +11,7 @@ from support.site import hang, in_turn, links
 import keepnet
 from keepnet import clock
 from keepnet.crawling.run.schedule import due_time
-from keepnet.store.crawls import claim_due_time, crawl_named
+from keepnet.store.rows.crawls import claim_due_time, crawl_named
 from keepnet.store.storage import Storage
 
 # Due once in four years, so that no due time passes while a test runs.

@@ -16,9 +16,9 @@ from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.files import Pathish
 from keepnet.settings.schema import read_values
 from keepnet.settings.starts import Starts
-from keepnet.store.pages import Page, pages_with_ids
+from keepnet.store.reading.pages import Page, pages_with_ids
+from keepnet.store.reading.summaries import Run
 from keepnet.store.storage import Storage
-from keepnet.store.summaries import Run
 
 Urls = str | Iterable[str]
 

@@ -17,14 +17,15 @@ from keepnet.errors import BusyError, KeepnetError, StartError, UnreachableError
 from keepnet.scraping.items import Items, lent_to_workers
 from keepnet.settings import secrets
 from keepnet.settings.schema import as_flag
-from keepnet.store import backlog, crawls, leases, runs
-from keepnet.store.database import BATCH
+from keepnet.store.cluster import backlog, leases
+from keepnet.store.cluster.workers import FETCH, RENDER, SCRAPE, processes_on
+from keepnet.store.db.database import BATCH
 from keepnet.store.places import need_cluster_extra
-from keepnet.store.selection import capture_ids_of_run
+from keepnet.store.reading.selection import capture_ids_of_run
+from keepnet.store.rows import crawls, runs
+from keepnet.store.rows.tallies import NEW_BYTES, tally_of
+from keepnet.store.rows.visits import Visits
 from keepnet.store.storage import Storage
-from keepnet.store.tallies import NEW_BYTES, tally_of
-from keepnet.store.visits import Visits
-from keepnet.store.workers import FETCH, RENDER, SCRAPE, processes_on
 
 log = logging.getLogger("keepnet")
 

@@ -14,8 +14,8 @@ from keepnet.scraping.replay import replay
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.schema import build, read_values
 from keepnet.settings.starts import Starts
-from keepnet.store.crawls import CRAWL, crawl_with_id, note_trouble
-from keepnet.store.rules import note_rule_trouble, rule_with_id
+from keepnet.store.rows.crawls import CRAWL, crawl_with_id, note_trouble
+from keepnet.store.rows.rules import note_rule_trouble, rule_with_id
 from keepnet.store.storage import Storage
 
 

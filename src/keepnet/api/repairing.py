@@ -9,13 +9,13 @@ from keepnet.crawling.run.request import Order
 from keepnet.errors import StartError, UsageError
 from keepnet.records import is_success
 from keepnet.settings.starts import Starts
-from keepnet.store.crawls import CRAWL, SavedCrawl
-from keepnet.store.losses import Losses, crawls_with_losses, mend_losses
-from keepnet.store.pages import stored
-from keepnet.store.segments import check_archive
-from keepnet.store.selection import Selection, pages_of_crawl
+from keepnet.store.archive.segments import check_archive
+from keepnet.store.maintenance.losses import Losses, crawls_with_losses, mend_losses
+from keepnet.store.maintenance.verification import Verification, verify
+from keepnet.store.reading.pages import stored
+from keepnet.store.reading.selection import Selection, pages_of_crawl
+from keepnet.store.rows.crawls import CRAWL, SavedCrawl
 from keepnet.store.storage import Storage
-from keepnet.store.verification import Verification, verify
 
 _ANY_AGE = 100 * 365 * 86400.0
 

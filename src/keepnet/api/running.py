@@ -17,13 +17,13 @@ from keepnet.scraping.health import Health
 from keepnet.scraping.on_arrival import OnArrival
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.files import Pathish
-from keepnet.store.crawls import crawl_with_id
 from keepnet.store.places import may_have_workers
-from keepnet.store.rules import rules_for_crawl
-from keepnet.store.runs import note_interruption, run_with_id
-from keepnet.store.selection import pages_of_run
+from keepnet.store.reading.selection import pages_of_run
+from keepnet.store.reading.summaries import Run, describe_run
+from keepnet.store.rows.crawls import crawl_with_id
+from keepnet.store.rows.rules import rules_for_crawl
+from keepnet.store.rows.runs import note_interruption, run_with_id
 from keepnet.store.storage import Storage
-from keepnet.store.summaries import Run, describe_run
 
 
 class Crawled(NamedTuple):

@@ -6,7 +6,9 @@ from pathlib import Path
 from keepnet import broker as brokers
 from keepnet.errors import UsageError, disk_error
 from keepnet.settings.files import Pathish
-from keepnet.store import clocks, s3, schema
+from keepnet.store import clocks
+from keepnet.store.archive import s3
+from keepnet.store.db import schema
 from keepnet.store.places import archive_place, is_postgres, is_s3, need_cluster_extra, place_of
 from keepnet.store.storage import Storage
 
@@ -52,7 +54,7 @@ def _usable(archive: str) -> str:
 
 def _make_tables(url: str, meta: dict[str, str]) -> None:
     need_cluster_extra("psycopg", "A store on PostgreSQL")
-    from keepnet.store.postgres import Postgres
+    from keepnet.store.db.postgres import Postgres
 
     with closing(Postgres(url)) as db, db.transaction():
         if not schema.format_of(db) and "archive" not in meta:

@@ -17,13 +17,14 @@ from keepnet.settings import values
 from keepnet.settings.config import Config
 from keepnet.settings.crawl import extra_fields
 from keepnet.settings.files import Pathish, format_of
-from keepnet.store import compaction, crawls, housekeeping, rules, runs, verification
-from keepnet.store.pages import Page
+from keepnet.store.maintenance import compaction, pruning, verification
 from keepnet.store.places import archive_place
-from keepnet.store.selection import WhichPages, newest_page, select_pages, selection_of
+from keepnet.store.reading.pages import Page
+from keepnet.store.reading.selection import WhichPages, newest_page, select_pages, selection_of
+from keepnet.store.reading.summaries import Run, describe_run
+from keepnet.store.rows import crawls, rules, runs
+from keepnet.store.rows.urls import find_url
 from keepnet.store.storage import Storage
-from keepnet.store.summaries import Run, describe_run
-from keepnet.store.urls import find_url
 from keepnet.tables.rows import Rows
 from keepnet.urls.normal import normalize, with_scheme
 
@@ -158,11 +159,11 @@ class Store:
         if not chosen and name in rules.saved_rules(db):
             rules.delete_rule(db, name)
             return compaction.Housekeeping()
-        return housekeeping.delete_crawls(self._storage, chosen or [crawls.crawl_named(db, name)])
+        return pruning.delete_crawls(self._storage, chosen or [crawls.crawl_named(db, name)])
 
     def prune(self, older_than: object, *, crawl: str | None = None, dry_run: bool = False) -> compaction.Housekeeping:
         chosen = crawls.crawls_matching(self._storage.db, crawl, None)
-        return housekeeping.prune(self._storage, chosen, _cutoff(older_than), dry_run=dry_run)
+        return pruning.prune(self._storage, chosen, _cutoff(older_than), dry_run=dry_run)
 
     def compact(self, *, older_than: object = None, to: Pathish | None = None) -> compaction.Housekeeping:
         place = None if to is None else archive_place(to)

@@ -8,7 +8,7 @@ from keepnet.checking.sources import LocalBody, Source, find_spots
 from keepnet.crawling.run.progress import Control
 from keepnet.helpers.pool import Pool
 from keepnet.page.links import Links, unpack_links
-from keepnet.store.pages import Body
+from keepnet.store.reading.pages import Body
 
 
 def add_places(sources: Iterable[Source], listed: dict[str, Link], helpers: int, control: Control) -> None:

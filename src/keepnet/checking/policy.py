@@ -7,7 +7,7 @@ from keepnet.page.links import Group, Reach
 from keepnet.page.reading import ReadingRules
 from keepnet.records import Role, Skip, Use
 from keepnet.settings.check import CheckSettings
-from keepnet.store.visits import Via, Visit
+from keepnet.store.rows.visits import Via, Visit
 from keepnet.urls.normal import WEB_SCHEMES, hostname_of
 
 _OWN_SITE_RATE = 20.0

@@ -3,7 +3,7 @@
 import msgspec
 
 from keepnet.checking.report import Link, Report
-from keepnet.store.database import Database
+from keepnet.store.db.database import Database
 
 _PLACES_KEPT = 20
 

@@ -8,7 +8,7 @@ from keepnet.page.links import Reach, links_of
 from keepnet.page.places import Spot, spots_in
 from keepnet.page.sitemaps import MAX_BYTES
 from keepnet.records import Kind
-from keepnet.store.pages import Body
+from keepnet.store.reading.pages import Body
 
 
 class LocalBody(NamedTuple):

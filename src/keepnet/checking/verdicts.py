@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from keepnet.checking.report import Verdict
 from keepnet.crawling.run.explanations import FAULTS, SKIPS
 from keepnet.records import Fault, Skip, is_success
-from keepnet.store.captures import Capture
+from keepnet.store.rows.captures import Capture
 
 _NO_EVIDENCE = (
     Fault.MALFORMED,

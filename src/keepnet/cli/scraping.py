@@ -55,7 +55,7 @@ def scrape(
     from keepnet.scraping.items import pages_ahead
     from keepnet.settings.files import format_of
     from keepnet.settings.rules import field_from_flag
-    from keepnet.store.rules import take_back_rule
+    from keepnet.store.rows.rules import take_back_rule
     from keepnet.tables.writers import FORMATS
 
     named = dict(map(field_from_flag, fields))

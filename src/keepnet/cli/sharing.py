@@ -50,8 +50,8 @@ def worker(terminal: Terminal, queues: str, processes: int | None) -> int:
     """
     from keepnet.helpers.pool import cores
     from keepnet.settings import values
+    from keepnet.store.cluster.workers import QUEUES
     from keepnet.store.places import need_cluster_extra
-    from keepnet.store.workers import QUEUES
 
     try:
         chosen = tuple(dict.fromkeys(values.each(values.one_of(*QUEUES), commas=True)(queues)))
@@ -82,7 +82,7 @@ def copy(terminal: Terminal, source: str, destination: str | None, crawl: str | 
 
     DESTINATION defaults to --store. What it has already is left alone, so a copy that was stopped can be run again.
     """
-    from keepnet.store.copying import copy_store
+    from keepnet.store.maintenance.copying import copy_store
     from keepnet.store.storage import Storage
 
     with Storage(source) as origin, Storage(destination or terminal.store, create=True) as target:

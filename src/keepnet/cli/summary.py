@@ -10,7 +10,7 @@ from keepnet.crawling.run.explanations import FAULTS, SKIPS
 from keepnet.crawling.run.progress import Control
 from keepnet.records import MORE_LINKS, Cut, Skip
 from keepnet.scraping.health import Health
-from keepnet.store.summaries import Run
+from keepnet.store.reading.summaries import Run
 from keepnet.wording import bytes_text, one_line, plural, seconds_text
 
 _TRAPS_SHOWN = 10

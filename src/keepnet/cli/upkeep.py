@@ -11,7 +11,7 @@ from keepnet.cli.terminal import Terminal
 from keepnet.wording import bytes_text, one_line, plural
 
 if TYPE_CHECKING:
-    from keepnet.store.compaction import Housekeeping
+    from keepnet.store.maintenance.compaction import Housekeeping
 
 _PROBLEMS_SHOWN = 100
 _dry_run = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")

@@ -7,8 +7,8 @@ from keepnet.errors import UsageError
 from keepnet.history.provenance import Explanation
 from keepnet.records import Kind
 from keepnet.settings.files import writing
-from keepnet.store.archive import Record
-from keepnet.store.pages import Page, pieces_of, stored
+from keepnet.store.archive.reader import Record
+from keepnet.store.reading.pages import Page, pieces_of, stored
 from keepnet.wording import one_line
 
 

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from keepnet.store import leases, tallies
-from keepnet.store.database import Database
-from keepnet.store.runs import SavedRun
+from keepnet.store.cluster import leases
+from keepnet.store.db.database import Database
+from keepnet.store.rows import tallies
+from keepnet.store.rows.runs import SavedRun
 
 
 class Demand(NamedTuple):

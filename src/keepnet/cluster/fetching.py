@@ -17,9 +17,10 @@ from keepnet.errors import UnreachableError, UsageError
 from keepnet.fetch.identity import Identity
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import build, read_values
-from keepnet.store import crawls, leases, runs, workers
-from keepnet.store.rules import rules_for_crawl
-from keepnet.store.segments import check_archive, recover
+from keepnet.store.archive.segments import check_archive, recover
+from keepnet.store.cluster import leases, workers
+from keepnet.store.rows import crawls, runs
+from keepnet.store.rows.rules import rules_for_crawl
 from keepnet.store.storage import Storage
 
 _MOST_TAILS = 4

@@ -7,9 +7,10 @@ from collections.abc import Callable, Container
 
 from keepnet.crawling.frontier.shard import Changes
 from keepnet.errors import StoreError
-from keepnet.store import backlog, leases, tallies, workers
-from keepnet.store.database import Database
-from keepnet.store.runs import SavedRun, topic_of
+from keepnet.store.cluster import backlog, leases, workers
+from keepnet.store.db.database import Database
+from keepnet.store.rows import tallies
+from keepnet.store.rows.runs import SavedRun, topic_of
 
 _MARGIN = 2.0  # seconds before its end at which a lease is no longer used
 _HOSTS_FOR_A_REQUEST = 8  # at 4 requests a second and 30 ms an answer, so many keep one slot busy

@@ -14,8 +14,8 @@ from keepnet.cluster.tasks import worker_app
 from keepnet.crawling.render.browser import find_browser
 from keepnet.errors import UnreachableError, UsageError
 from keepnet.settings.files import Pathish
+from keepnet.store.cluster.workers import RENDER
 from keepnet.store.storage import Storage
-from keepnet.store.workers import RENDER
 
 
 def run_worker(

@@ -10,11 +10,11 @@ from keepnet.helpers.pool import Pool
 from keepnet.scraping.extraction import ExtractionJob, Extractor, extract
 from keepnet.scraping.health import Health
 from keepnet.scraping.replay import go_through
-from keepnet.store import backlog
-from keepnet.store.extractions import Extraction
-from keepnet.store.pages import Page, pages_with_ids
-from keepnet.store.rule_progress import add_progress
-from keepnet.store.rules import note_rule_trouble, rule_with_id
+from keepnet.store.cluster import backlog
+from keepnet.store.reading.pages import Page, pages_with_ids
+from keepnet.store.rows.extractions import Extraction
+from keepnet.store.rows.rule_progress import add_progress
+from keepnet.store.rows.rules import note_rule_trouble, rule_with_id
 from keepnet.store.storage import Storage
 from keepnet.wording import plural
 

@@ -22,10 +22,11 @@ from keepnet.crawling.frontier.discovery import Discovery
 from keepnet.crawling.run.plan import Plan
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import KeepnetError, StoreError, UnreachableError, disk_error
-from keepnet.store import crawls, leases, runs
+from keepnet.store.archive.writer import SegmentWriter
+from keepnet.store.cluster import leases
+from keepnet.store.rows import crawls, runs
+from keepnet.store.rows.visits import Visits
 from keepnet.store.storage import Storage
-from keepnet.store.visits import Visits
-from keepnet.store.writer import SegmentWriter
 from keepnet.wording import plural
 
 SLICE = 30.0

@@ -11,11 +11,11 @@ from keepnet import clock
 from keepnet.cluster.lease import Lease
 from keepnet.crawling.results import Result
 from keepnet.records import Fault, Response
-from keepnet.store import leases
-from keepnet.store.captures import capture_of
-from keepnet.store.catches import Catch
-from keepnet.store.database import Database
-from keepnet.store.visits import Visit
+from keepnet.store.cluster import leases
+from keepnet.store.db.database import Database
+from keepnet.store.rows.captures import capture_of
+from keepnet.store.rows.pending import Catch
+from keepnet.store.rows.visits import Visit
 
 _MOST_STRIKES = 2
 

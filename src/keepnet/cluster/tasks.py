@@ -13,9 +13,9 @@ from keepnet.cluster.ticker import Ticker
 from keepnet.errors import KeepnetError, UsageError
 from keepnet.helpers.pool import Pool
 from keepnet.settings.files import Pathish
-from keepnet.store.segments import check_archive
+from keepnet.store.archive.segments import check_archive
+from keepnet.store.cluster.workers import FETCH, QUEUES, SCRAPE
 from keepnet.store.storage import Storage
-from keepnet.store.workers import FETCH, QUEUES, SCRAPE
 
 
 def worker_app(store: Pathish | None) -> Any:

@@ -16,9 +16,10 @@ from keepnet.cluster.node import Node, log
 from keepnet.crawling.run.progress import Control
 from keepnet.crawling.run.schedule import due_time
 from keepnet.errors import KeepnetError, StoreError
-from keepnet.store import backlog, leases, schema, workers
-from keepnet.store.crawls import CRAWL, all_crawls
-from keepnet.store.runs import run_with_id
+from keepnet.store.cluster import backlog, leases, workers
+from keepnet.store.db import schema
+from keepnet.store.rows.crawls import CRAWL, all_crawls
+from keepnet.store.rows.runs import run_with_id
 from keepnet.store.storage import Storage
 
 _TICK = 1.0

@@ -24,11 +24,11 @@ from keepnet.crawling.visit import Visitor
 from keepnet.fetch.client import Client
 from keepnet.fetch.connections import connections_for
 from keepnet.fetch.guard import guard_for
-from keepnet.store.activity import Activity
+from keepnet.store.archive.writer import SegmentWriter
 from keepnet.store.clocks import Clocks
-from keepnet.store.runs import SavedRun
+from keepnet.store.rows.activity import Activity
+from keepnet.store.rows.runs import SavedRun
 from keepnet.store.storage import Storage
-from keepnet.store.writer import SegmentWriter
 
 
 class Assignment(NamedTuple):

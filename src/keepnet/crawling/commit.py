@@ -13,14 +13,14 @@ from keepnet.crawling.frontier.shard import Changes, Territory
 from keepnet.crawling.results import Result, Skipped
 from keepnet.crawling.run.progress import Control
 from keepnet.records import MORE_LINKS, Cut, Standing, is_error
-from keepnet.store import runs
-from keepnet.store.activity import Activity
-from keepnet.store.captures import Capture, drop_captures
-from keepnet.store.catches import Catch, save_catches
-from keepnet.store.database import Database
-from keepnet.store.urls import add_urls
-from keepnet.store.visits import State, Visit
-from keepnet.store.writer import OBJECT_SIZE, SegmentWriter
+from keepnet.store.archive.writer import OBJECT_SIZE, SegmentWriter
+from keepnet.store.db.database import Database
+from keepnet.store.rows import runs
+from keepnet.store.rows.activity import Activity
+from keepnet.store.rows.captures import Capture, drop_captures
+from keepnet.store.rows.pending import Catch, save_catches
+from keepnet.store.rows.urls import add_urls
+from keepnet.store.rows.visits import State, Visit
 
 log = logging.getLogger("keepnet")
 

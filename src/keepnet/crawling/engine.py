@@ -10,7 +10,7 @@ from keepnet.crawling.frontier.queue import Frontier
 from keepnet.crawling.results import Result
 from keepnet.fetch.connections import connections_for
 from keepnet.settings.common import Settings
-from keepnet.store.visits import Visit
+from keepnet.store.rows.visits import Visit
 
 _TICK = 0.1
 _MOST_TASKS = 4096

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from keepnet.records import Skip
-from keepnet.store.catches import Catch
-from keepnet.store.visits import Via, Visit
+from keepnet.store.rows.pending import Catch
+from keepnet.store.rows.visits import Via, Visit
 
 
 class Skipped(NamedTuple):

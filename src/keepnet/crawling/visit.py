@@ -18,12 +18,12 @@ from keepnet.page import sitemaps
 from keepnet.page.headers import has_links
 from keepnet.page.reading import ReadingRules
 from keepnet.records import PAGE_KINDS, Fault, Outcome, Response, Role, Skip, Standing, is_success, is_trouble
-from keepnet.store.captures import Previous, capture_of, previous_capture
-from keepnet.store.catches import Catch, repeat_of
-from keepnet.store.database import Database
+from keepnet.store.db.database import Database
 from keepnet.store.packing import Job, Packed
-from keepnet.store.runs import SavedRun
-from keepnet.store.visits import Via, Visit, Visits
+from keepnet.store.rows.captures import Previous, capture_of, previous_capture
+from keepnet.store.rows.pending import Catch, repeat_of
+from keepnet.store.rows.runs import SavedRun
+from keepnet.store.rows.visits import Via, Visit, Visits
 from keepnet.urls.normal import FTP_SCHEMES, WEB_SCHEMES, origin_of
 
 _LOGIN_PAGE_TEXT = 1000  # a page with more to say is more than a login form

@@ -9,9 +9,9 @@ from keepnet.settings.config import Config
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import build
 from keepnet.settings.starts import Starts
-from keepnet.store import crawls
-from keepnet.store.database import Database
-from keepnet.store.rules import save_rule, saved_rules
+from keepnet.store.db.database import Database
+from keepnet.store.rows import crawls
+from keepnet.store.rows.rules import save_rule, saved_rules
 
 
 class Applied(Struct, frozen=True):

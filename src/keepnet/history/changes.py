@@ -13,11 +13,11 @@ from keepnet.errors import NotFoundError, UsageError
 from keepnet.records import is_success
 from keepnet.scraping.items import Items
 from keepnet.settings.rules import Rule
-from keepnet.store.crawls import SavedCrawl
-from keepnet.store.pages import Page, stored
-from keepnet.store.rules import rules_for_crawl
-from keepnet.store.runs import SavedRun, run_numbered, runs_of
-from keepnet.store.selection import Selection, pages_of_crawl
+from keepnet.store.reading.pages import Page, stored
+from keepnet.store.reading.selection import Selection, pages_of_crawl
+from keepnet.store.rows.crawls import SavedCrawl
+from keepnet.store.rows.rules import rules_for_crawl
+from keepnet.store.rows.runs import SavedRun, run_numbered, runs_of
 from keepnet.store.storage import Storage
 from keepnet.wording import plural
 

@@ -9,14 +9,14 @@ from keepnet.history.changes import changed_pages
 from keepnet.history.mirror import write_mirror
 from keepnet.page.decoding import Decoded
 from keepnet.settings.files import Pathish, writing
-from keepnet.store.archive import Location
-from keepnet.store.crawls import crawls_matching
-from keepnet.store.pages import Page, stored
-from keepnet.store.runs import run_numbered
-from keepnet.store.segments import path_of
-from keepnet.store.selection import Selection, select_pages
+from keepnet.store.archive.reader import Location
+from keepnet.store.archive.segments import path_of
+from keepnet.store.archive.warc import warcinfo
+from keepnet.store.reading.pages import Page, stored
+from keepnet.store.reading.selection import Selection, select_pages
+from keepnet.store.rows.crawls import crawls_matching
+from keepnet.store.rows.runs import run_numbered
 from keepnet.store.storage import Storage
-from keepnet.store.warc import warcinfo
 from keepnet.tables.pages import page_columns, tagged_tuples
 from keepnet.tables.rows import Generated, Rows
 

@@ -14,15 +14,15 @@ from keepnet.page.reading import ReadingRules
 from keepnet.records import Outcome, Standing
 from keepnet.settings import values
 from keepnet.settings.files import Pathish
-from keepnet.store import crawls, runs
-from keepnet.store.captures import Previous, capture_of, previous_capture, replayable_capture
-from keepnet.store.catches import Catch, repeat_of, save_catches
-from keepnet.store.database import overwriting
+from keepnet.store.archive.segments import recover
+from keepnet.store.archive.writer import OBJECT_SIZE, SegmentWriter
+from keepnet.store.db.database import overwriting
 from keepnet.store.packing import Job, Packed, pack
-from keepnet.store.segments import recover
+from keepnet.store.rows import crawls, runs
+from keepnet.store.rows.captures import Previous, capture_of, previous_capture, replayable_capture
+from keepnet.store.rows.pending import Catch, repeat_of, save_catches
+from keepnet.store.rows.urls import add_urls, find_url
 from keepnet.store.storage import Storage
-from keepnet.store.urls import add_urls, find_url
-from keepnet.store.writer import OBJECT_SIZE, SegmentWriter
 from keepnet.urls.normal import path_of
 
 _BATCH = 5000

@@ -15,8 +15,8 @@ from keepnet.history.layout import Parts, System, lay_out, natural_parts
 from keepnet.page.relinking import relinked
 from keepnet.records import PAGE_KINDS, Kind, Outcome, is_success
 from keepnet.settings.files import Pathish, replacing
-from keepnet.store.archive import Record
-from keepnet.store.pages import Page, pieces_of, stored
+from keepnet.store.archive.reader import Record
+from keepnet.store.reading.pages import Page, pieces_of, stored
 from keepnet.urls.filters import without_params
 from keepnet.urls.normal import NETWORK_SCHEMES, path_of
 

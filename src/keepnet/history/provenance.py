@@ -9,12 +9,12 @@ from keepnet.crawling.scope.crawl_policy import CrawlPolicy
 from keepnet.records import MORE_LINKS, Skip, Standing, Use
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import build, read_values
-from keepnet.store.captures import Capture, get_capture
-from keepnet.store.crawls import CRAWL, SavedCrawl, crawls_matching
-from keepnet.store.runs import SavedRun, last_run
+from keepnet.store.rows.captures import Capture, get_capture
+from keepnet.store.rows.crawls import CRAWL, SavedCrawl, crawls_matching
+from keepnet.store.rows.runs import SavedRun, last_run
+from keepnet.store.rows.urls import find_url
+from keepnet.store.rows.visits import State, Via, Visit, Visits
 from keepnet.store.storage import Storage
-from keepnet.store.urls import find_url
-from keepnet.store.visits import State, Via, Visit, Visits
 from keepnet.urls.filters import without_params
 from keepnet.urls.patterns import Patterns
 

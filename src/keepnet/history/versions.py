@@ -8,10 +8,10 @@ from keepnet import clock
 from keepnet.errors import NotFoundError
 from keepnet.history.changes import has_same_text
 from keepnet.records import Standing, is_success, is_trouble
-from keepnet.store.crawls import crawls_matching
-from keepnet.store.pages import Page, pages_with_ids, stored
+from keepnet.store.reading.pages import Page, pages_with_ids, stored
+from keepnet.store.rows.crawls import crawls_matching
+from keepnet.store.rows.urls import find_url
 from keepnet.store.storage import Storage
-from keepnet.store.urls import find_url
 
 
 class Version(Struct):

@@ -14,10 +14,10 @@ from keepnet.page.numbers import AmbiguousError, locale_named, read_number
 from keepnet.query.contents import Contents, plain_contents, rule_contents, selector_rule, trace_of
 from keepnet.query.rewrite import Table, rewrite
 from keepnet.settings.rules import PLAIN_TABLES
-from keepnet.store.crawls import all_crawls
-from keepnet.store.pages import stored
-from keepnet.store.rules import saved_rules
-from keepnet.store.selection import Selection, select_pages
+from keepnet.store.reading.pages import stored
+from keepnet.store.reading.selection import Selection, select_pages
+from keepnet.store.rows.crawls import all_crawls
+from keepnet.store.rows.rules import saved_rules
 from keepnet.store.storage import Storage
 from keepnet.tables.duck import Row, Session
 

@@ -12,13 +12,13 @@ from keepnet.query.rewrite import Table
 from keepnet.scraping.extraction import columns_of
 from keepnet.scraping.items import Items, tuples_of
 from keepnet.settings.rules import Field, Rule
-from keepnet.store.captures import get_links
-from keepnet.store.crawls import all_crawls
-from keepnet.store.pages import Page, stored
-from keepnet.store.runs import runs_of
-from keepnet.store.selection import Selection, select_pages
+from keepnet.store.reading.pages import Page, stored
+from keepnet.store.reading.selection import Selection, select_pages
+from keepnet.store.reading.summaries import describe_run
+from keepnet.store.rows.captures import get_links
+from keepnet.store.rows.crawls import all_crawls
+from keepnet.store.rows.runs import runs_of
 from keepnet.store.storage import Storage
-from keepnet.store.summaries import describe_run
 from keepnet.tables.duck import Columns, Row
 from keepnet.tables.pages import page_columns, page_tuples
 

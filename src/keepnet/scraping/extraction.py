@@ -14,9 +14,9 @@ from keepnet.page.items import Extracted, compiled
 from keepnet.page.steps import BACKTRACKS
 from keepnet.scraping.health import Health
 from keepnet.settings.rules import TRACE_COLUMNS, Rule
-from keepnet.store.database import Database
-from keepnet.store.extractions import Extraction, Extractions, Key
-from keepnet.store.pages import Body, Page, is_readable, stored
+from keepnet.store.db.database import Database
+from keepnet.store.reading.pages import Body, Page, is_readable, stored
+from keepnet.store.rows.extractions import Extraction, Extractions, Key
 from keepnet.urls.patterns import Patterns
 
 _INLINE_PAGES = 30

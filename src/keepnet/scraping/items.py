@@ -10,13 +10,13 @@ from keepnet.page.items import compiled
 from keepnet.scraping.extraction import Extractor, columns_of, extract
 from keepnet.scraping.health import Health
 from keepnet.settings.rules import Rule
-from keepnet.store.crawls import crawls_matching
-from keepnet.store.pages import is_readable, stored
-from keepnet.store.rules import lend_rule, saved_rules
-from keepnet.store.runs import runs_of
-from keepnet.store.selection import Selection, select_pages
+from keepnet.store.reading.pages import is_readable, stored
+from keepnet.store.reading.selection import Selection, select_pages
+from keepnet.store.reading.summaries import describe_run
+from keepnet.store.rows.crawls import crawls_matching
+from keepnet.store.rows.rules import lend_rule, saved_rules
+from keepnet.store.rows.runs import runs_of
 from keepnet.store.storage import Storage
-from keepnet.store.summaries import describe_run
 from keepnet.tables.rows import Generated, Rows
 
 

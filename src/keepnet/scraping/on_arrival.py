@@ -8,8 +8,8 @@ from keepnet.helpers.pool import Pool
 from keepnet.scraping.extraction import Extractor, extract
 from keepnet.scraping.health import Health
 from keepnet.scraping.replay import catch_up
-from keepnet.store.rule_progress import forget_progress
-from keepnet.store.rules import SavedRule
+from keepnet.store.rows.rule_progress import forget_progress
+from keepnet.store.rows.rules import SavedRule
 from keepnet.store.storage import Storage
 
 log = logging.getLogger("keepnet")

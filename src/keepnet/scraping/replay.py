@@ -6,13 +6,13 @@ from itertools import count
 from keepnet.helpers.pool import Pool, helpers_for
 from keepnet.scraping.extraction import Extractor, extract
 from keepnet.scraping.health import Health
-from keepnet.store.backlog import add_to_backlog
-from keepnet.store.crawls import crawls_matching
-from keepnet.store.pages import Page
-from keepnet.store.rule_progress import add_progress, forget_progress
-from keepnet.store.rules import SavedRule
-from keepnet.store.runs import runs_of
-from keepnet.store.selection import LISTED, capture_ids_of_run, pages_of_run
+from keepnet.store.cluster.backlog import add_to_backlog
+from keepnet.store.reading.pages import Page
+from keepnet.store.reading.selection import LISTED, capture_ids_of_run, pages_of_run
+from keepnet.store.rows.crawls import crawls_matching
+from keepnet.store.rows.rule_progress import add_progress, forget_progress
+from keepnet.store.rows.rules import SavedRule
+from keepnet.store.rows.runs import runs_of
 from keepnet.store.storage import Storage
 
 

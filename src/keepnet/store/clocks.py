@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keepnet.errors import StoreError
-from keepnet.store.database import IF_NEW, Database
-from keepnet.store.sqlite import Sqlite
+from keepnet.store.db.database import IF_NEW, Database
+from keepnet.store.db.sqlite import Sqlite
 from keepnet.store.storage import Storage
 
 TABLE = "host (name TEXT PRIMARY KEY, last_at DOUBLE PRECISION, next_at DOUBLE PRECISION, slowdown DOUBLE PRECISION)"

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from keepnet.page.reading import ReadingRules, read
 from keepnet.records import Content, Response
-from keepnet.store.warc import Member, Original, conversion_of, member_for
+from keepnet.store.archive.warc import Member, Original, conversion_of, member_for
 
 
 class Job(NamedTuple):

@@ -9,11 +9,11 @@ from typing import Self
 
 from keepnet.errors import BusyError, NotFoundError, StoreError, disk_error
 from keepnet.settings.files import Pathish
-from keepnet.store import schema
-from keepnet.store.database import Database
-from keepnet.store.locks import DatabaseLocks, FileLocks, Locks
+from keepnet.store.db import schema
+from keepnet.store.db.database import Database
+from keepnet.store.db.locks import DatabaseLocks, FileLocks, Locks
+from keepnet.store.db.sqlite import Sqlite
 from keepnet.store.places import NO_STORE, is_postgres, need_cluster_extra, place_of, store_folder
-from keepnet.store.sqlite import Sqlite
 
 _DATABASE = "keepnet.db"
 _WITH_WORKERS = """
@@ -85,7 +85,7 @@ class Storage:
 
     def _open_postgres(self, url: str) -> None:
         need_cluster_extra("psycopg", "A store on PostgreSQL")
-        from keepnet.store.postgres import Postgres
+        from keepnet.store.db.postgres import Postgres
 
         db = Postgres(url)
         self.place, self.db, self.locks = url, db, DatabaseLocks(db)

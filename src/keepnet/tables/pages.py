@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from keepnet.helpers.pool import Pool, helpers_for
-from keepnet.store.pages import FIELDS, Body, Page, stored, views_of
+from keepnet.store.reading.pages import FIELDS, Body, Page, stored, views_of
 
 _TYPES = {"fetched_at": "time", "truncated": "boolean", "links": "text[]"} | dict.fromkeys(
     ("status", "text_len", "elapsed_ms", "depth", "size", "run"), "integer"

@@ -11,13 +11,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 
 from keepnet.errors import KeepnetError
 from keepnet.records import Outcome
-from keepnet.store.activity import LATENCY_BOUNDS, totals
-from keepnet.store.database import Database
-from keepnet.store.rule_progress import backlog_of
-from keepnet.store.rules import saved_rules
+from keepnet.store.cluster.workers import Stage, describe_cluster
+from keepnet.store.db.database import Database
+from keepnet.store.rows.activity import LATENCY_BOUNDS, totals
+from keepnet.store.rows.rule_progress import backlog_of
+from keepnet.store.rows.rules import saved_rules
+from keepnet.store.rows.tallies import tally_of
 from keepnet.store.storage import Storage
-from keepnet.store.tallies import tally_of
-from keepnet.store.workers import Stage, describe_cluster
 from keepnet.web.access import Handler
 from keepnet.web.setup import this_server
 from keepnet.web.supervisor import the_supervisor

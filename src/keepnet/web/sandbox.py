@@ -61,7 +61,7 @@ def run_query(store: object, sql: str, which: dict[str, Any], most_rows: int) ->
 
 def _answer(store: str, sql: str, which: dict[str, Any], most_rows: int) -> Sheet:
     from keepnet.query.answers import Answer
-    from keepnet.store.selection import selection_of
+    from keepnet.store.reading.selection import selection_of
     from keepnet.store.storage import Storage
     from keepnet.tables.writers import cell_of
 

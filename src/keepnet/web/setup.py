@@ -11,7 +11,7 @@ from django.conf import settings
 from django.core.management import call_command
 
 from keepnet.errors import StoreError, disk_error
-from keepnet.store.schema import meta_of, set_meta
+from keepnet.store.db.schema import meta_of, set_meta
 from keepnet.store.storage import Storage
 from keepnet.urls.addresses import is_loopback
 
@@ -82,7 +82,7 @@ def _in_folder(home: Path) -> tuple[dict[str, object], str]:
 
 
 def _in_postgres(storage: Storage) -> tuple[dict[str, object], str]:
-    from keepnet.store.postgres import connection_options
+    from keepnet.store.db.postgres import connection_options
 
     if "web-key" not in meta_of(storage.db):
         set_meta(storage.db, "web-key", secrets.token_urlsafe(48))

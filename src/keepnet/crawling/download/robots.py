@@ -10,8 +10,8 @@ from keepnet.crawling.download.subrequests import Errands
 from keepnet.crawling.scope.policy import Policy
 from keepnet.fetch.request import Keep, Request
 from keepnet.records import Cut, Fault, Skip, is_success, is_trouble
-from keepnet.store.database import Database
-from keepnet.store.robots import SavedRobots, save_robots, saved_robots
+from keepnet.store.db.database import Database
+from keepnet.store.rows.robots import SavedRobots, save_robots, saved_robots
 from keepnet.urls.normal import WEB_SCHEMES, origin_of, resolve
 
 _MAX_REDIRECTS = 5

@@ -11,12 +11,12 @@ from keepnet.page.decoding import Decoded
 from keepnet.page.headers import location_of
 from keepnet.page.reading import ReadingRules
 from keepnet.records import Fault, Response, Standing, is_redirect, is_success
-from keepnet.store.captures import capture_of, previous_capture
-from keepnet.store.catches import Catch
 from keepnet.store.packing import Job
-from keepnet.store.pages import pages_with_ids, pieces_of
+from keepnet.store.reading.pages import pages_with_ids, pieces_of
+from keepnet.store.rows.captures import capture_of, previous_capture
+from keepnet.store.rows.pending import Catch
+from keepnet.store.rows.urls import find_url
 from keepnet.store.storage import Storage
-from keepnet.store.urls import find_url
 from keepnet.urls.normal import WEB_SCHEMES, host_of
 
 

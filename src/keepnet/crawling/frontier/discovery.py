@@ -11,11 +11,11 @@ from keepnet import clock
 from keepnet.crawling.scope.policy import Policy
 from keepnet.page.links import Links
 from keepnet.records import Role, Skip, Use
-from keepnet.store import runs
-from keepnet.store.captures import Capture, get_capture, get_links
-from keepnet.store.database import BATCH, Database
-from keepnet.store.urls import add_urls, find_urls
-from keepnet.store.visits import State, Via, Visit, Visits
+from keepnet.store.db.database import BATCH, Database
+from keepnet.store.rows import runs
+from keepnet.store.rows.captures import Capture, get_capture, get_links
+from keepnet.store.rows.urls import add_urls, find_urls
+from keepnet.store.rows.visits import State, Via, Visit, Visits
 from keepnet.urls.filters import without_params
 from keepnet.urls.normal import MAX_LENGTH, host_of
 from keepnet.urls.traps import Trail

@@ -17,10 +17,10 @@ from keepnet.crawling.results import Result
 from keepnet.crawling.run.progress import Control
 from keepnet.page.links import unpack_links, unpacked_size
 from keepnet.records import Use
-from keepnet.store import runs
-from keepnet.store.catches import Catch
-from keepnet.store.database import Database
-from keepnet.store.visits import Visit
+from keepnet.store.db.database import Database
+from keepnet.store.rows import runs
+from keepnet.store.rows.pending import Catch
+from keepnet.store.rows.visits import Visit
 
 _LINK_BYTES = 4 * 1024**2  # in one transaction: about 100,000 links
 _GRACE = 0.5  # that a stop waits for them

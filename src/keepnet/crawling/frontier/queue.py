@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from keepnet.crawling.frontier.shard import Territory, least_counted_role
 from keepnet.crawling.scope.policy import Policy
 from keepnet.records import Skip
-from keepnet.store.visits import Visit, Visits
+from keepnet.store.rows.visits import Visit, Visits
 
 _WINDOWS_TOTAL = 20_000
 _LEAST_WINDOW, _MOST_WINDOW = 8, 1000

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from keepnet.crawling.scope.policy import Policy
 from keepnet.records import Role
-from keepnet.store.visits import Visit, Visits
+from keepnet.store.rows.visits import Visit, Visits
 
 
 class Changes(NamedTuple):

@@ -4,9 +4,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from keepnet.records import Fault, Skip, is_success
-from keepnet.store.captures import get_capture
-from keepnet.store.database import Database
-from keepnet.store.visits import State, Visit, Visits
+from keepnet.store.db.database import Database
+from keepnet.store.rows.captures import get_capture
+from keepnet.store.rows.visits import State, Visit, Visits
 
 
 class Meaning(NamedTuple):

@@ -14,12 +14,12 @@ from keepnet.crawling.run.metrics import serving_metrics
 from keepnet.crawling.run.plan import Plan
 from keepnet.crawling.run.progress import Control, StoppedError
 from keepnet.errors import StartError, disk_error
-from keepnet.store import crawls, runs
-from keepnet.store.segments import check_archive, recover
+from keepnet.store.archive.segments import check_archive, recover
+from keepnet.store.archive.writer import SegmentWriter
+from keepnet.store.reading.summaries import Run, describe_run
+from keepnet.store.rows import crawls, runs
+from keepnet.store.rows.tallies import tally_of
 from keepnet.store.storage import Storage
-from keepnet.store.summaries import Run, describe_run
-from keepnet.store.tallies import tally_of
-from keepnet.store.writer import SegmentWriter
 
 _STOP_POLL = 0.25
 

@@ -13,8 +13,8 @@ from keepnet.errors import UsageError, disk_error
 from keepnet.records import is_success
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.files import Pathish, replacing
-from keepnet.store.pages import Page, pages_with_ids, stored, views_of
-from keepnet.store.selection import pages_of_run
+from keepnet.store.reading.pages import Page, pages_with_ids, stored, views_of
+from keepnet.store.reading.selection import pages_of_run
 from keepnet.store.storage import Storage
 
 

@@ -11,12 +11,12 @@ from keepnet.crawling.run.request import MANNER_SETTINGS
 from keepnet.crawling.run.schedule import NotDueError
 from keepnet.errors import UsageError
 from keepnet.records import Skip, Use
-from keepnet.store import crawls, runs
-from keepnet.store.absences import mark_absences
-from keepnet.store.activity import forget_old_activity
-from keepnet.store.database import Database
-from keepnet.store.tallies import tally_of
-from keepnet.store.visits import Via, Visits
+from keepnet.store.db.database import Database
+from keepnet.store.rows import crawls, runs
+from keepnet.store.rows.absences import mark_absences
+from keepnet.store.rows.activity import forget_old_activity
+from keepnet.store.rows.tallies import tally_of
+from keepnet.store.rows.visits import Via, Visits
 
 
 class Begun(NamedTuple):

@@ -7,7 +7,7 @@ from keepnet.page.links import Group, Reach
 from keepnet.page.reading import ReadingRules
 from keepnet.records import Role, Skip, Use
 from keepnet.settings.crawl import CrawlSettings
-from keepnet.store.visits import Visit
+from keepnet.store.rows.visits import Visit
 from keepnet.urls import filters
 from keepnet.urls.normal import FTP_SCHEMES, hostname_of
 

@@ -7,7 +7,7 @@ from keepnet.page.links import Group
 from keepnet.page.reading import ReadingRules
 from keepnet.records import Role, Skip, Use
 from keepnet.settings.common import Settings
-from keepnet.store.visits import Visit
+from keepnet.store.rows.visits import Visit
 from keepnet.urls import filters
 from keepnet.urls.addresses import is_loopback
 from keepnet.urls.normal import MAX_LENGTH, NETWORK_SCHEMES, host_of, hostname_of, path_of

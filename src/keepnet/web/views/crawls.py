@@ -10,11 +10,11 @@ from keepnet.checking.saved import report_head, reported_links
 from keepnet.crawling.run.explanations import FAULTS, SKIPS
 from keepnet.errors import NotFoundError, UsageError
 from keepnet.settings.schema import key_of
-from keepnet.store import crawls, runs
-from keepnet.store.housekeeping import delete_crawls
+from keepnet.store.maintenance.pruning import delete_crawls
+from keepnet.store.reading.summaries import describe_run
+from keepnet.store.rows import crawls, runs
+from keepnet.store.rows.tallies import tally_of
 from keepnet.store.storage import Storage
-from keepnet.store.summaries import describe_run
-from keepnet.store.tallies import tally_of
 from keepnet.web.access import number, page
 from keepnet.web.forms import CrawlForm
 from keepnet.web.supervisor import the_supervisor

@@ -5,10 +5,10 @@ from collections import Counter
 from django.http import HttpRequest, HttpResponse
 
 from keepnet import clock
-from keepnet.store.activity import notable_hosts, outcomes_over_time
-from keepnet.store.crawls import all_crawls
-from keepnet.store.rule_progress import backlog_of
-from keepnet.store.rules import saved_rules
+from keepnet.store.rows.activity import notable_hosts, outcomes_over_time
+from keepnet.store.rows.crawls import all_crawls
+from keepnet.store.rows.rule_progress import backlog_of
+from keepnet.store.rows.rules import saved_rules
 from keepnet.store.storage import Storage
 from keepnet.web import charts
 from keepnet.web.access import page

@@ -17,10 +17,10 @@ from keepnet.scraping.health import Health
 from keepnet.scraping.items import Items
 from keepnet.settings.rules import Rule
 from keepnet.settings.values import one_of
-from keepnet.store.browsing import TIME_ALLOWED
-from keepnet.store.crawls import crawls_covered
-from keepnet.store.pages import Page, stored
-from keepnet.store.selection import Selection, pages_of_crawl
+from keepnet.store.reading.browsing import TIME_ALLOWED
+from keepnet.store.reading.pages import Page, stored
+from keepnet.store.reading.selection import Selection, pages_of_crawl
+from keepnet.store.rows.crawls import crawls_covered
 from keepnet.store.storage import Storage
 from keepnet.tables.writers import cell_of
 from keepnet.web import charts

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from keepnet import clock
 from keepnet.crawling.run.schedule import next_due
-from keepnet.store.crawls import SavedCrawl
-from keepnet.store.runs import SavedRun, last_run
+from keepnet.store.rows.crawls import SavedCrawl
+from keepnet.store.rows.runs import SavedRun, last_run
+from keepnet.store.rows.tallies import Progress, tally_of
 from keepnet.store.storage import Storage
-from keepnet.store.tallies import Progress, tally_of
 from keepnet.web.supervisor import the_supervisor
 
 

@@ -9,10 +9,10 @@ from keepnet.history.changes import text_diff
 from keepnet.history.versions import versions_in
 from keepnet.page.display import for_display
 from keepnet.records import Kind, Outcome
-from keepnet.store import browsing
-from keepnet.store.crawls import all_crawls
-from keepnet.store.pages import Page, pages_with_ids, stored
-from keepnet.store.selection import newest_page
+from keepnet.store.reading import browsing
+from keepnet.store.reading.pages import Page, pages_with_ids, stored
+from keepnet.store.reading.selection import newest_page
+from keepnet.store.rows.crawls import all_crawls
 from keepnet.store.storage import Storage
 from keepnet.web.access import number, page
 

@@ -16,10 +16,11 @@ from keepnet.scraping.extraction import Extractor, columns_of, extract
 from keepnet.scraping.health import Health
 from keepnet.settings.config import Config
 from keepnet.settings.rules import Rule, as_toml
-from keepnet.store import browsing, rules
-from keepnet.store.crawls import crawls_covered
-from keepnet.store.pages import Page, is_readable, pages_with_ids, stored
-from keepnet.store.rule_progress import backlog_of, failures_of, fills_of
+from keepnet.store.reading import browsing
+from keepnet.store.reading.pages import Page, is_readable, pages_with_ids, stored
+from keepnet.store.rows import rules
+from keepnet.store.rows.crawls import crawls_covered
+from keepnet.store.rows.rule_progress import backlog_of, failures_of, fills_of
 from keepnet.store.storage import Storage
 from keepnet.tables.writers import cell_of
 from keepnet.urls.patterns import Patterns

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 
 from keepnet.errors import UsageError
 from keepnet.settings.rules import PLAIN_TABLES
-from keepnet.store.rules import saved_rules
+from keepnet.store.rows.rules import saved_rules
 from keepnet.store.storage import Storage
 from keepnet.tables.writers import cell_of, write_csv
 from keepnet.web import sandbox

@@ -2,8 +2,8 @@
 
 from django.http import HttpRequest, HttpResponse
 
+from keepnet.store.cluster.workers import describe_cluster
 from keepnet.store.storage import Storage
-from keepnet.store.workers import describe_cluster
 from keepnet.web.access import page
 
 

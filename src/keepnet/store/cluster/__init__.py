@@ -1,0 +1,1 @@
+"""The tables through which workers share a store."""

@@ -1,0 +1,141 @@
+"""The database of a store that is a folder."""
+
+import sqlite3
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from keepnet import clock
+from keepnet.errors import StoreError, full_disk
+from keepnet.store.db.database import BATCH, Database, Row, Values
+
+PATIENCE = 30.0
+
+
+class Sqlite(Database):
+    def __init__(self, path: Path | None) -> None:
+        """With no path it is private: in memory while it is small, and gone when it is closed."""
+        self._path = path or Path("the folder for temporary files", "scratch")
+        self.name = str(self._path.parent)
+        try:
+            self._connection = sqlite3.connect(
+                path or "", timeout=PATIENCE, isolation_level=None, check_same_thread=False
+            )
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+        self._connection.create_function("greatest", 2, max, deterministic=True)
+
+    def rows(self, sql: str, values: Values = ()) -> list[Row]:
+        try:
+            return self._connection.execute(sql, values).fetchall()
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+
+    def rows_for(self, sql: str, keys: Collection[object], values: Sequence[object] = ()) -> list[Row]:
+        listed = list(keys)
+        parts = (listed[start : start + BATCH] for start in range(0, len(listed), BATCH))
+        return [row for part in parts for row in self.rows(f"{sql} ({_marks(len(part))})", [*values, *part])]
+
+    def execute(self, sql: str, values: Values = ()) -> int:
+        try:
+            return self._connection.execute(sql, values).rowcount
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+
+    def put(self, table: str, columns: str, rows: Sequence[Sequence[object]], conflict: str = "") -> int:
+        if not rows:
+            return 0
+        sql = f"INSERT INTO {table} ({columns}) VALUES ({_marks(len(rows[0]))}) {conflict}"
+        try:
+            with self.transaction():
+                return self._connection.executemany(sql, rows).rowcount
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+
+    def new_ids(self, table: str, count: int) -> Sequence[int]:
+        last = self.value("SELECT seq FROM sqlite_sequence WHERE name = ?", [table]) or 0
+        return range(last + 1, last + 1 + count)
+
+    @contextmanager
+    def transaction(self, topic: str | None = None) -> Iterator[None]:
+        if self._connection.in_transaction:
+            yield
+            return
+        self.execute("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.execute("COMMIT")
+        except BaseException:
+            with suppress(sqlite3.Error):
+                self._connection.rollback()
+            raise
+
+    def tables(self) -> set[str]:
+        return set(self.column("SELECT name FROM sqlite_master WHERE type = 'table'"))
+
+    def columns_of(self, table: str) -> list[str]:
+        return self.column("SELECT name FROM pragma_table_info(?)", [table])
+
+    def run_script(self, script: str) -> None:
+        statement = ""  # one by one, since `executescript` would end the transaction
+        for line in script.splitlines(keepends=True):
+            statement += line
+            if sqlite3.complete_statement(statement):
+                self.execute(statement)
+                statement = ""
+
+    def make_durable(self) -> None:
+        """Commits are not synced one by one, and this one's sync covers those before it."""
+        self.execute("PRAGMA synchronous = FULL")
+        try:
+            self.execute("PRAGMA user_version = 0")
+        finally:
+            self.execute("PRAGMA synchronous = NORMAL")
+
+    def faults(self) -> list[str]:
+        return [line for line in self.column("PRAGMA quick_check(20)") if line != "ok"]
+
+    def now(self) -> int:
+        return clock.now()
+
+    def reconnect(self) -> None:
+        """A file has no connection to lose."""
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def use_write_ahead_log(self, synchronous: str) -> None:
+        # Changing the journal mode does not wait for other processes, so two that start together must retry.
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            try:
+                self._connection.execute("PRAGMA journal_mode = WAL").fetchall()
+                break
+            except sqlite3.Error as error:
+                if "locked" not in str(error) or time.monotonic() > deadline:
+                    raise self._explain(error) from error
+                time.sleep(0.02)
+        self.execute(f"PRAGMA synchronous = {synchronous}")
+        self.execute("PRAGMA cache_size = -16000")
+
+    def _explain(self, error: sqlite3.Error) -> Exception:
+        name, place = getattr(error, "sqlite_errorname", ""), self._path.parent
+        if name in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"):
+            return full_disk(place)
+        if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            return StoreError(f"The store {place} is locked by another program. Close that program and run it again.")
+        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or "no such " in str(error):
+            return StoreError(
+                f"{self._path} is damaged ({error}). Restore it from a backup, or take the pages into a new store "
+                f"with: keepnet import {place / 'archive'} --name NAME --store NEW"
+            )
+        if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM", "SQLITE_IOERR")):
+            return StoreError(f"Can't use {self._path}: {error}. Check its rights and its disk.")
+        if "closed database" in str(error):
+            return StoreError("The store is closed. Read its pages and rows within the `with` block.")
+        return error
+
+
+def _marks(count: int) -> str:
+    return ", ".join("?" * count)

@@ -1,0 +1,1 @@
+"""Setting a store up, and verifying, pruning, compacting and copying it."""

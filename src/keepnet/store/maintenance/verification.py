@@ -1,0 +1,98 @@
+"""Checks the database against the archive."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from keepnet.errors import DamageError
+from keepnet.records import Problem, digest_text
+from keepnet.store.archive import s3
+from keepnet.store.archive.reader import Location, Record
+from keepnet.store.archive.segments import path_of, recover, size_of
+from keepnet.store.places import is_s3
+from keepnet.store.storage import Storage
+
+_REFERENCES = (
+    ("capture", "record_id", "record"),
+    ("capture", "body_id", "record"),
+    ("capture", "rendered_id", "record"),
+    ("capture", "content_id", "content"),
+    ("capture", "links_id", "links"),
+    ("capture", "run_id", "run"),
+    ("capture", "url_id", "url"),
+    ("visit", "capture_id", "capture"),
+    ("record", "segment_id", "segment"),
+)
+
+
+class Verification(Struct, frozen=True):
+    segments: int
+    records: int
+    problems: list[Problem]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+
+def verify(storage: Storage) -> Verification:
+    """Marks the records that it can't read, so that the next run asks for their pages whole and refers to none."""
+    db = storage.db
+    s3.forget_reads()
+    for place in filter(is_s3, db.column("SELECT DISTINCT place FROM segment")):
+        s3.check_bucket(place)
+    recover(storage)
+    problems = [Problem("database", line) for line in db.faults()]
+    for table, column, target in _REFERENCES:
+        is_there = f"EXISTS (SELECT 1 FROM {target} WHERE id = {table}.{column})"
+        if count := db.value(f"SELECT count(*) FROM {table} WHERE {column} IS NOT NULL AND NOT {is_there}"):
+            problems.append(Problem("database", f"{count} rows of {table} name a {target} that is missing"))
+    segments = db.rows("SELECT id, place, name, length, state FROM segment WHERE state != 'dead' AND length > 0")
+    damaged: dict[int, str] = {}
+    for segment_id, place, name, length, state in segments:
+        path = path_of(storage, place, name)
+        if (size := size_of(path)) is None:
+            problems.append(Problem(path, "the segment is missing"))
+        elif size < length or (size > length and state == "sealed"):
+            problems.append(Problem(path, f"the segment has {size:,} bytes, and should have {length:,}"))
+        damaged.update(_damaged_records(storage, segment_id, path, size or 0))
+    if damaged or db.value("SELECT 1 FROM record WHERE is_lost LIMIT 1"):
+        with db.transaction():
+            db.execute("UPDATE record SET is_lost = FALSE WHERE is_lost")
+            for record_id in damaged:
+                db.execute("UPDATE record SET is_lost = TRUE WHERE id = ?", [record_id])
+    problems += _pages_of(storage, damaged)
+    return Verification(len(segments), db.value("SELECT count(*) FROM record"), problems)
+
+
+def _damaged_records(storage: Storage, segment_id: int, path: str, size: int) -> Iterator[tuple[int, str]]:
+    sql = "SELECT start, length, id, warc_id FROM record WHERE segment_id = :id AND start > :after ORDER BY start"
+    for start, length, record_id, warc_id in storage.db.scan(sql, {"id": segment_id}):
+        try:
+            location = Location(path, start, length)
+            if start + length > size:
+                raise location.damage("the segment ends early")
+            record = Record(location)
+            digest = hashlib.sha256(record.head)
+            for piece in record.payload():
+                digest.update(piece)
+        except DamageError:
+            yield record_id, f"its record in {Path(path).name} can't be read"
+            continue
+        if (record.fields.get("warc-record-id"), record.fields.get("warc-block-digest")) != (
+            warc_id,
+            digest_text(digest),
+        ):
+            yield record_id, f"its record in {Path(path).name} is not the one that was written"
+
+
+def _pages_of(storage: Storage, damaged: dict[int, str]) -> Iterator[Problem]:
+    if not damaged:
+        return
+    sql = """SELECT c.id, record_id, body_id, rendered_id, text, name, number FROM capture c JOIN url ON url.id = url_id
+        JOIN run ON run.id = run_id JOIN crawl ON crawl.id = c.crawl_id WHERE c.id > :after ORDER BY c.id"""
+    for _, *record_ids, url, name, number in storage.db.scan(sql, {}):
+        if cause := next((damaged[record_id] for record_id in record_ids if record_id in damaged), None):
+            yield Problem(url, f"{cause} (run {number} of {name})")

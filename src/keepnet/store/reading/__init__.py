@@ -1,0 +1,1 @@
+"""Stored pages and runs, as programs and people ask for them."""

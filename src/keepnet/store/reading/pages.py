@@ -1,0 +1,176 @@
+"""A stored page, as programs see it."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from keepnet import clock
+from keepnet.page.document import Document
+from keepnet.page.links import Reach, links_of
+from keepnet.page.selectors import Selector, xpath_values
+from keepnet.records import Kind, Use, is_success
+from keepnet.store.archive.reader import Location, Record
+from keepnet.store.archive.segments import path_of
+from keepnet.store.db.database import Row, id_list
+from keepnet.store.storage import Storage
+
+PAGE_COLUMNS = """
+    c.id, c.url_id, c.content_id, c.links_id, c.at, c.last_modified, content.kind, s.place, s.name, r.start, r.length,
+    rs.place, rs.name, rr.start, rr.length, crawl.name, run.number, url.text, c.outcome, c.status, content.title,
+    content.text_len, c.elapsed_ms, visit.depth, parent.text, content.media_type, content.encoding, content.size,
+    content.truncated, c.fetched_at, c.redirect, c.error, r.is_lost OR rr.is_lost"""
+PAGE_JOINS = """
+    JOIN url ON url.id = c.url_id JOIN run ON run.id = c.run_id JOIN crawl ON crawl.id = c.crawl_id
+    LEFT JOIN content ON content.id = c.content_id
+    LEFT JOIN record r ON r.id = c.body_id LEFT JOIN segment s ON s.id = r.segment_id
+    LEFT JOIN record rr ON rr.id = c.rendered_id LEFT JOIN segment rs ON rs.id = rr.segment_id
+    LEFT JOIN visit ON visit.run_id = c.run_id AND visit.url_id = c.url_id
+    LEFT JOIN url parent ON parent.id = visit.parent_id"""
+SELECT_PAGES = f"SELECT {PAGE_COLUMNS} FROM capture c {PAGE_JOINS}"
+FIELDS = (
+    *("url", "outcome", "status", "title", "text_len", "elapsed_ms", "depth", "parent", "content_type", "encoding"),
+    *("size", "truncated", "fetched_at", "redirect", "error"),
+)
+
+
+class Body(NamedTuple):
+    """All that another process needs to read a page. It is the rendered one, where there is one."""
+
+    url: str
+    kind: Kind
+    encoding: str | None
+    size: int
+    location: Location | None
+
+    def document(self, *, places: bool = False, limit: int | None = None) -> Document:
+        if self.location is None or (self.kind is Kind.OTHER and limit is None):
+            return Document(self.url, b"", Kind.OTHER)
+        body = Record(self.location).body().up_to(limit or self.size)[0]
+        return Document(self.url, body, self.kind, self.encoding, places=places)
+
+
+class Stored(NamedTuple):
+    """Where a page lies in the store."""
+
+    capture_id: int
+    url_id: int
+    content_id: int | None
+    links_id: int | None
+    at: int
+    last_modified: str | None
+    raw: Location | None
+    body: Body
+    is_lost: bool  # `verify` could not read it
+
+
+class Page:
+    """What one URL answered at one time. The body is read from the archive when it is first needed."""
+
+    crawl: str
+    run: int
+    url: str
+    outcome: str
+    status: int | None
+    title: str | None
+    text_len: int | None
+    elapsed_ms: int | None
+    depth: int | None
+    parent: str | None
+    content_type: str | None
+    encoding: str | None
+    size: int | None
+    truncated: bool
+    fetched_at: datetime
+    redirect: str | None
+    error: str | None
+
+    def __init__(self, storage: Storage, row: Row) -> None:
+        (self.crawl, self.run, self.url, self.outcome, self.status, self.title, self.text_len) = row[15:22]
+        (self.elapsed_ms, self.depth, self.parent, self.content_type, self.encoding, self.size) = row[22:28]
+        self.truncated, self.fetched_at = bool(row[28]), clock.to_datetime(row[29])
+        self.redirect, self.error = row[30:32]
+        raw = Location(path_of(storage, row[7], row[8]), row[9], row[10]) if row[8] else None
+        rendered = Location(path_of(storage, row[11], row[12]), row[13], row[14]) if row[12] else None
+        body = Body(self.url, Kind(row[6] or Kind.OTHER), self.encoding, self.size or 0, rendered or raw)
+        self._stored = Stored._make((*row[:6], raw, body, bool(row[32])))
+
+    @cached_property
+    def headers(self) -> dict[str, str]:
+        """Names in lower case; the values of a repeated header are joined by line feeds."""
+        return Record(self._stored.raw).headers if self._stored.raw else {}
+
+    @property
+    def body(self) -> bytes:
+        """As the server sent it, decompressed."""
+        return b"".join(pieces_of(self))
+
+    @property
+    def text(self) -> str | None:
+        return self._document.text()
+
+    @property
+    def markdown(self) -> str | None:
+        return self._document.markdown()
+
+    @property
+    def html(self) -> str:
+        """Well-formed, and declared as UTF-8."""
+        return self._document.clean_html()
+
+    @property
+    def links(self) -> list[str]:
+        """Absolute URLs of the links that a crawl follows, before any filter."""
+        return _followed_links(self._document)
+
+    def css(self, selector: str) -> list[str]:
+        """The text of each match, or with `a@href` its attribute."""
+        return Selector(selector).values(self._document.tree)
+
+    def xpath(self, expression: str) -> list[str]:
+        return xpath_values(expression, self._document.tree)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields of a line of `crawl`'s output."""
+        return {name: getattr(self, name) for name in FIELDS}
+
+    def __repr__(self) -> str:
+        return f"<Page {self.status or self.error} {self.url}>"
+
+    @cached_property
+    def _document(self) -> Document:
+        return self._stored.body.document()
+
+
+def stored(page: Page) -> Stored:
+    return page._stored
+
+
+def is_readable(page: Page) -> bool:
+    return is_success(page.status) and page._stored.body.kind is not Kind.OTHER and not page._stored.is_lost
+
+
+def pieces_of(page: Page, *, whole: bool = False) -> Iterator[bytes]:
+    """The raw response's body, decompressed. A page that was cut stays cut: the rest may be a decompression bomb."""
+    raw, body = page._stored.raw, page._stored.body
+    if raw is None:
+        return
+    if page.truncated and not whole and body.kind is not Kind.OTHER and body.location == raw:
+        yield Record(raw).body().up_to(body.size)[0]
+    else:
+        yield from Record(raw).body()
+
+
+def views_of(document: Document, names: Iterable[str], selector: str | None) -> list[Any]:
+    views = {"text": document.text, "markdown": document.markdown}
+    return [_followed_links(document) if name == "links" else views[name](selector) for name in names]
+
+
+def _followed_links(document: Document) -> list[str]:
+    groups = links_of(document, Reach.FOLLOWED).groups
+    return list(dict.fromkeys(url for group in groups if group.use is not Use.MENTION for url in group.urls))
+
+
+def pages_with_ids(storage: Storage, capture_ids: Iterable[int]) -> list[Page]:
+    sql = f"{SELECT_PAGES} WHERE c.id IN ({id_list(capture_ids)}) ORDER BY c.id"
+    return [Page(storage, row) for row in storage.db.rows(sql)]

@@ -1,0 +1,152 @@
+"""Which pages: the newest view, the view at a time, one run, or every run."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TypedDict, Unpack
+
+from keepnet.errors import NotFoundError, UsageError
+from keepnet.records import Standing
+from keepnet.settings import values
+from keepnet.store.db.database import BATCH, Database
+from keepnet.store.reading.pages import PAGE_COLUMNS, PAGE_JOINS, SELECT_PAGES, Page
+from keepnet.store.rows.crawls import SavedCrawl, crawls_matching
+from keepnet.store.rows.runs import run_numbered, runs_of
+from keepnet.store.rows.urls import find_url
+from keepnet.store.storage import Storage
+
+END_OF_TIME = 2**62
+LISTED = f"c.standing IN ('{Standing.ANSWER}', '{Standing.TROUBLE}')"
+# A URL's newest answer, or the mark that it is gone. An error status stands only where there is nothing better.
+NEWEST = f"""
+    SELECT id FROM capture n WHERE n.crawl_id = :crawl AND n.url_id = known.url_id AND n.at <= :at AND n.run_id <= :run
+    AND n.standing != '{Standing.ASIDE}' AND (n.standing != '{Standing.TROUBLE}' OR n.status IS NOT NULL)
+    ORDER BY n.standing = '{Standing.TROUBLE}', n.at DESC, n.id DESC LIMIT 1"""
+
+
+class WhichPages(TypedDict, total=False):
+    """Times are `datetime`s, dates, ISO 8601 text, or durations before now such as `7d`."""
+
+    at: object
+    run: int | None
+    history: bool
+    since: object
+    until: object
+
+
+@dataclass(frozen=True)
+class Selection:
+    at: int | None = None
+    run: int | None = None
+    history: bool = False
+    since: int | None = None
+    until: int | None = None
+    through_run_id: int = END_OF_TIME  # the view as that run left it
+    # Narrowings, which never change what is chosen for a URL.
+    url: str | None = None
+    after_url_id: int = 0
+    admits: Callable[[Page], bool] | None = None
+
+    def narrowed(self, admits: Callable[[Page], bool]) -> "Selection":
+        before = self.admits
+        return replace(self, admits=admits if before is None else lambda page: before(page) and admits(page))
+
+
+def selection_of(**which: Unpack[WhichPages]) -> Selection:
+    if unknown := which.keys() - WhichPages.__annotations__.keys():
+        raise UsageError(
+            f"There is no argument {min(unknown)}. Pages are chosen with at, run, history, since and until."
+        )
+    at, since, until = (
+        None if which.get(name) is None else values.moment(which.get(name), end_of_day=name != "since")
+        for name in ("at", "since", "until")
+    )
+    run = None if which.get("run") is None else values.whole(1)(which["run"])
+    history = bool(which.get("history")) or since is not None or until is not None
+    if (at is not None) + (run is not None) + history > 1:
+        raise UsageError("Choose pages in one way: --at, --run, or --history with --since and --until.")
+    if since is not None and until is not None and since > until:
+        raise UsageError("--since is later than --until. Swap them.")
+    return Selection(at, run, history, since, until)
+
+
+def select_pages(storage: Storage, pattern: str | None, selection: Selection) -> Iterator[Page]:
+    """Raises at once for a crawl or a run that the store lacks."""
+    crawls = crawls_matching(storage.db, pattern)
+    if selection.run is not None:
+        having = [
+            crawl for crawl in crawls if any(run.number == selection.run for run in runs_of(storage.db, crawl.id))
+        ]
+        if not having:
+            run_numbered(storage.db, crawls[0], selection.run)
+        crawls = having
+    return (page for crawl in crawls for page in pages_of_crawl(storage, crawl, selection))
+
+
+def pages_of_crawl(storage: Storage, crawl: SavedCrawl, selection: Selection) -> Iterator[Page]:
+    url_id = None if selection.url is None else find_url(storage.db, selection.url)
+    if selection.url is not None and url_id is None:
+        return
+    if selection.history or selection.run is not None:
+        pages = _in_runs(storage, crawl, selection, url_id)
+    else:
+        pages = _in_view(storage, crawl, selection, url_id)
+    yield from filter(selection.admits, pages)
+
+
+def pages_of_run(storage: Storage, run_id: int, condition: str = LISTED, after: int = 0) -> Iterator[Page]:
+    sql = f"{SELECT_PAGES} WHERE c.run_id = :run AND {condition} AND c.id > :after ORDER BY c.id"
+    return (Page(storage, row) for row in storage.db.scan(sql, {"run": run_id}, after))
+
+
+def capture_ids_of_run(db: Database, run_id: int, after: int = 0) -> Iterator[list[int]]:
+    """Those of its pages, in batches."""
+    sql = f"SELECT id FROM capture c WHERE run_id = :run AND id > :after AND {LISTED} ORDER BY id"
+    return ([capture_id for (capture_id,) in rows] for rows in db.batches(sql, {"run": run_id}, after))
+
+
+def newest_page(storage: Storage, url: str, pattern: str | None, at: int | None) -> Page:
+    """The last answer of any crawl, even if the URL has since gone or is not one of the crawl's pages."""
+    url_id = find_url(storage.db, url)
+    found = [
+        row
+        for crawl in crawls_matching(storage.db, pattern)
+        for row in storage.db.rows(
+            f"{SELECT_PAGES} WHERE c.crawl_id = ? AND c.url_id = ? AND c.at <= ? "
+            f"AND c.body_id IS NOT NULL ORDER BY c.standing = '{Standing.TROUBLE}', c.at DESC, c.id DESC LIMIT 1",
+            [crawl.id, url_id, END_OF_TIME if at is None else at],
+        )
+    ]
+    if not found:
+        hint = f"from that time. Try: keepnet history {url}" if at is not None else f"for it. Try: keepnet why {url}"
+        raise NotFoundError(f"The store has no page {hint}")
+    return Page(storage, max(found, key=lambda row: row[4]))
+
+
+def _in_view(storage: Storage, crawl: SavedCrawl, selection: Selection, url_id: int | None) -> Iterator[Page]:
+    at = END_OF_TIME if selection.at is None else selection.at
+    given = {"crawl": crawl.id, "at": at, "run": selection.through_run_id}
+    known = "SELECT DISTINCT url_id FROM capture WHERE crawl_id = :crawl AND url_id > :after"
+    after, last = (selection.after_url_id, END_OF_TIME) if url_id is None else (url_id - 1, url_id)
+    while ids := storage.db.rows(
+        f"{known} AND url_id <= :last ORDER BY 1 LIMIT {BATCH}", given | {"after": after, "last": last}
+    ):
+        sql = (
+            f"SELECT {PAGE_COLUMNS} FROM ({known} AND url_id <= :last) known CROSS JOIN capture c ON c.id = ({NEWEST}) "
+            f"{PAGE_JOINS} WHERE {LISTED} ORDER BY c.url_id"
+        )
+        yield from (Page(storage, row) for row in storage.db.rows(sql, given | {"after": after, "last": ids[-1][0]}))
+        after = ids[-1][0]
+
+
+def _in_runs(storage: Storage, crawl: SavedCrawl, selection: Selection, url_id: int | None) -> Iterator[Page]:
+    since, until = selection.since or 0, END_OF_TIME if selection.until is None else selection.until
+    condition = f"{LISTED} AND c.at BETWEEN {since} AND {until}"
+    if url_id is not None:
+        sql = f"{SELECT_PAGES} WHERE c.crawl_id = ? AND c.url_id = ? AND {condition} ORDER BY c.at"
+        pages = (Page(storage, row) for row in storage.db.rows(sql, [crawl.id, url_id]))
+        yield from (page for page in pages if selection.run in (None, page.run))
+        return
+    for run in sorted(runs_of(storage.db, crawl.id), key=lambda run: (run.started_at, run.number)):
+        is_in_span = run.started_at <= until and (run.finished_at or END_OF_TIME) >= since
+        if is_in_span and selection.run in (None, run.number):
+            yield from pages_of_run(storage, run.id, condition)

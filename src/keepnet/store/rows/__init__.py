@@ -1,0 +1,1 @@
+"""Reads and writes rows, with one module for each group of tables."""

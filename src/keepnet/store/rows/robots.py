@@ -1,0 +1,28 @@
+"""What each origin's robots.txt said, kept for a run whose hosts pass from worker to worker."""
+
+from typing import NamedTuple
+
+from keepnet import clock
+from keepnet.store.db.database import Database, overwriting
+
+
+class SavedRobots(NamedTuple):
+    expires_at: int
+    body: bytes
+    bar: str | None = None  # why it could not be read
+    detail: str | None = None
+
+
+_COLUMNS = ", ".join(SavedRobots._fields)
+
+
+def saved_robots(db: Database, run_id: int, origin: str) -> SavedRobots | None:
+    sql = f"SELECT {_COLUMNS} FROM robots WHERE run_id = ? AND origin = ? AND expires_at > ?"
+    row = db.row(sql, [run_id, origin, clock.now()])
+    return SavedRobots(*row) if row else None
+
+
+def save_robots(db: Database, run_id: int, origin: str, robots: SavedRobots) -> None:
+    db.put(
+        "robots", f"run_id, origin, {_COLUMNS}", [(run_id, origin, *robots)], overwriting("run_id, origin", _COLUMNS)
+    )

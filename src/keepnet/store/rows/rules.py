@@ -1,0 +1,98 @@
+"""Saved rules, in immutable versions."""
+
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+import msgspec
+
+from keepnet import clock
+from keepnet.settings.rules import Rule
+from keepnet.store.db.database import Database
+from keepnet.store.rows.urls import digest_of
+
+_LOAN = 7 * 86_400_000  # for which the work on an unsaved rule waits to be collected
+
+
+class SavedRule(NamedTuple):
+    id: int
+    version: int
+    rule: Rule
+
+
+def saved_rules(db: Database) -> dict[str, SavedRule]:
+    """The newest version of each."""
+    rows = db.rows(
+        "SELECT name, id, version, definition FROM rule WHERE version = "
+        "(SELECT max(version) FROM rule later WHERE later.name = rule.name) AND version > 0 ORDER BY name"
+    )
+    return {
+        name: SavedRule(rule_id, version, msgspec.json.decode(text, type=Rule)) for name, rule_id, version, text in rows
+    }
+
+
+def save_rule(db: Database, rule: Rule) -> SavedRule:
+    """A new version, unless the newest is the same."""
+    with db.transaction():
+        newest = saved_rules(db).get(rule.name)
+        if newest is not None and newest.rule == rule:
+            return newest
+        version = newest.version + 1 if newest else 1
+        # Items can always be made again from the archive, so only the newest version's are kept.
+        _forget_work(db, rule.name)
+        return SavedRule(_add(db, rule.name, version, rule), version, rule)
+
+
+def lend_rule(db: Database, rule: Rule) -> SavedRule:
+    """An unsaved rule, put where workers can find it. It has version 0, and a name that no saved rule can have."""
+    name = "~" + digest_of(msgspec.json.encode(rule).decode()).hex()
+    with db.transaction():
+        for stale in db.column("SELECT name FROM rule WHERE version = 0 AND saved_at < ?", [clock.now() - _LOAN]):
+            delete_rule(db, stale)
+        rule_id = db.value("SELECT id FROM rule WHERE name = ?", [name]) or _add(db, name, 0, rule)
+    return SavedRule(rule_id, 0, rule)
+
+
+def take_back_rule(db: Database, rule_id: int) -> None:
+    for name in db.column("SELECT name FROM rule WHERE id = ? AND version = 0", [rule_id]):
+        delete_rule(db, name)
+
+
+def rule_with_id(db: Database, rule_id: int) -> SavedRule | None:
+    row = db.row("SELECT version, definition FROM rule WHERE id = ?", [rule_id])
+    return SavedRule(rule_id, row[0], msgspec.json.decode(row[1], type=Rule)) if row else None
+
+
+def rules_for_crawl(db: Database, crawl: str) -> list[SavedRule]:
+    return [saved for saved in saved_rules(db).values() if fnmatchcase(crawl, saved.rule.crawl or "*")]
+
+
+def _add(db: Database, name: str, version: int, rule: Rule) -> int:
+    sql = "INSERT INTO rule (name, version, definition, saved_at) VALUES (?, ?, ?, ?)"
+    return db.insert(sql, [name, version, msgspec.json.encode(rule).decode(), clock.now()])
+
+
+def delete_rule(db: Database, name: str) -> None:
+    with db.transaction():
+        _forget_work(db, name)
+        db.execute("DELETE FROM rule WHERE name = ?", [name])
+
+
+def note_rule_trouble(db: Database, rule_id: int, message: str | None) -> None:
+    db.execute("UPDATE rule SET trouble = ? WHERE id = ?", [message, rule_id])
+
+
+def rule_trouble(db: Database, rule_id: int) -> str | None:
+    """Why its last replay under `serve` could not be done."""
+    message: str | None = db.value("SELECT trouble FROM rule WHERE id = ?", [rule_id])
+    return message
+
+
+def versions_of_rule(db: Database, name: str) -> list[tuple[int, int, Rule]]:
+    """Each with its number and time, the newest first."""
+    rows = db.rows("SELECT version, saved_at, definition FROM rule WHERE name = ? ORDER BY version DESC", [name])
+    return [(version, at, msgspec.json.decode(text, type=Rule)) for version, at, text in rows]
+
+
+def _forget_work(db: Database, name: str) -> None:
+    for table in ("extraction", "rule_progress", "backlog"):
+        db.execute(f"DELETE FROM {table} WHERE rule_id IN (SELECT id FROM rule WHERE name = ?)", [name])

@@ -1,0 +1,133 @@
+"""Runs: one pass over a crawl."""
+
+import json
+from typing import Any, NamedTuple
+
+from keepnet import clock
+from keepnet.errors import NotFoundError
+from keepnet.records import Standing
+from keepnet.store.db.database import NO_LIMIT, Database
+from keepnet.store.rows.crawls import SavedCrawl
+
+# Their rows matter only while a run is unfinished.
+WORKING_TABLES = ("trap_budget", "run_host", "suspect", "robots")
+
+
+class SavedRun(NamedTuple):
+    id: int
+    crawl_id: int
+    number: int
+    urls: list[str]
+    settings: dict[str, Any]
+    crawl_settings: dict[str, Any]  # as they were when it last started, which tells its own flags from later edits
+    adopted: list[str]  # where start URLs redirected to
+    started_at: int
+    finished_at: int | None
+    stopped_by: str | None
+    is_complete: bool
+    is_partial: bool  # narrower than the saved crawl, so what it misses is not gone
+    earlier_limit: str | None  # what ended it before it was reopened to mend its failures
+    queue: str | None  # set while the workers have it
+    handed_at: int | None
+    timed_from: int | None  # when a worker first took it up, which is where --max-time counts from
+    waiting_for: str
+
+
+def runs_of(db: Database, crawl_id: int, limit: int = NO_LIMIT) -> list[SavedRun]:
+    """The newest first. A pruned run lives on only to hold answers that no later run has replaced."""
+    return _select(db, "crawl_id = ? AND NOT is_pruned ORDER BY number DESC LIMIT ?", [crawl_id, limit])
+
+
+def run_with_id(db: Database, run_id: int) -> SavedRun:
+    for run in _select(db, "id = ?", [run_id]):
+        return run
+    raise NotFoundError("The store no longer has this run. Its crawl may have been deleted.")
+
+
+def _select(db: Database, condition: str, values: list[Any]) -> list[SavedRun]:
+    rows = db.rows(f"SELECT {', '.join(SavedRun._fields)} FROM run WHERE {condition}", values)
+    return [SavedRun._make((*row[:3], *map(json.loads, row[3:7]), *row[7:])) for row in rows]
+
+
+def last_run(db: Database, crawl_id: int) -> SavedRun | None:
+    return next(iter(runs_of(db, crawl_id, 1)), None)
+
+
+def run_numbered(db: Database, crawl: SavedCrawl, number: int) -> SavedRun:
+    runs = runs_of(db, crawl.id)
+    for run in runs:
+        if run.number == number:
+            return run
+    span = f"Its runs are {runs[-1].number} to {runs[0].number}." if runs else "It has not run yet."
+    raise NotFoundError(f"{crawl.name} has no run {number}. {span}")
+
+
+def begin_run(db: Database, crawl_id: int, urls: list[str], settings: dict[str, Any], at: int) -> SavedRun:
+    db.execute(
+        "INSERT INTO run (crawl_id, number, urls, settings, started_at) "
+        "SELECT ?, coalesce(max(number), 0) + 1, ?, ?, ? FROM run WHERE crawl_id = ?",
+        [crawl_id, json.dumps(urls), json.dumps(settings), at, crawl_id],
+    )
+    return runs_of(db, crawl_id, 1)[0]
+
+
+def reopen_run(db: Database, run: SavedRun, settings: dict[str, Any], earlier_limit: str | None) -> None:
+    db.execute(
+        "UPDATE run SET settings = ?, finished_at = NULL, stopped_by = NULL, is_complete = FALSE, "
+        "stop_requested = FALSE, earlier_limit = ? WHERE id = ?",
+        [json.dumps(settings), earlier_limit, run.id],
+    )
+    if run.is_complete:
+        db.execute("DELETE FROM capture WHERE run_id = ? AND standing = ?", [run.id, Standing.GONE])
+
+
+def end_run(db: Database, run_id: int, stopped_by: str | None, *, is_complete: bool, at: int | None = None) -> None:
+    for table in WORKING_TABLES:
+        db.execute(f"DELETE FROM {table} WHERE run_id = ?", [run_id])
+    db.execute(
+        "UPDATE run SET finished_at = ?, stopped_by = ?, is_complete = ?, queue = NULL, waiting_for = '' WHERE id = ?",
+        [at or clock.now(), stopped_by, is_complete, run_id],
+    )
+
+
+def note_interruption(db: Database, run_id: int, stopped_by: str) -> None:
+    db.execute("UPDATE run SET stopped_by = ?, queue = NULL WHERE id = ? AND finished_at IS NULL", [stopped_by, run_id])
+    if stopped_by == "stop":  # or a time that came due while it ran would start it again at once
+        crawl_id = "SELECT crawl_id FROM run WHERE id = ?"
+        db.execute(
+            f"UPDATE crawl SET due_at = greatest(coalesce(due_at, 0), ?) WHERE id = ({crawl_id})", [clock.now(), run_id]
+        )
+
+
+def note_start(db: Database, run_id: int, *, is_partial: bool) -> None:
+    saved = "SELECT settings FROM crawl WHERE id = crawl_id"
+    db.execute(f"UPDATE run SET is_partial = ?, crawl_settings = ({saved}) WHERE id = ?", [is_partial, run_id])
+
+
+def adopted_by(db: Database, run_id: int) -> list[str]:
+    return list(json.loads(db.value("SELECT adopted FROM run WHERE id = ?", [run_id])))
+
+
+def note_adopted(db: Database, run_id: int, urls: list[str]) -> None:
+    db.execute("UPDATE run SET adopted = ? WHERE id = ?", [json.dumps(urls), run_id])
+
+
+def note_waiting(db: Database, run_id: int, cause: str) -> None:
+    db.execute("UPDATE run SET waiting_for = ? WHERE id = ?", [cause, run_id])
+
+
+def request_stop(db: Database, crawl_id: int) -> None:
+    """Its process or its workers then save their work and leave it."""
+    sql = "UPDATE run SET stop_requested = TRUE WHERE crawl_id = ? AND finished_at IS NULL RETURNING id, queue"
+    for run_id, queue in db.rows(sql, [crawl_id]):
+        if queue is not None:
+            note_interruption(db, run_id, "stop")
+
+
+def is_stop_requested(db: Database, run_id: int) -> bool:
+    return bool(db.value("SELECT stop_requested FROM run WHERE id = ?", [run_id]))
+
+
+def topic_of(run_id: int) -> str:
+    """Changes to one run take turns, so its captures' IDs rise in the order of their commits."""
+    return f"run-{run_id}"

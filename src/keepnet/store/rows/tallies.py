@@ -1,0 +1,71 @@
+"""A run's counts, kept with each change to its rows, so that no question about a run has to count them."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from keepnet.records import is_error
+from keepnet.store.db.database import Database, adding_up
+
+# Each visit is counted under one of these, or under "skipped REASON".
+QUEUED, REQUEUED, DONE, UNLINKED = "visit queued", "visit requeued", "visit done", "visit unlinked"
+SKIPPED = "visit skipped "
+NEW_BYTES = "new bytes"
+_CAPTURE = "capture "
+
+
+class Ending(NamedTuple):
+    """How some of a run's URLs ended."""
+
+    outcome: str
+    status: int | None
+    error: str | None
+
+
+class Progress(NamedTuple):
+    done: int
+    queued: int
+    errors: int
+
+
+def ending_name(outcome: str | None, status: int | None, error: str | None) -> str:
+    return f"{_CAPTURE}{outcome} {status or ''} {error or ''}"
+
+
+class Tally(Counter[str]):
+    def endings(self) -> Iterator[tuple[Ending, int]]:
+        for name, count in self.items():
+            if name.startswith(_CAPTURE):
+                _, outcome, status, error = name.split(" ")
+                yield Ending(outcome, int(status) if status else None, error or None), count
+
+    @property
+    def outcomes(self) -> Counter[str]:
+        outcomes: Counter[str] = Counter()
+        for ending, count in self.endings():
+            outcomes[ending.outcome] += count
+        return outcomes
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        return {name.removeprefix(SKIPPED): count for name, count in self.most_common() if name.startswith(SKIPPED)}
+
+    @property
+    def spent(self) -> int:
+        """The URLs that count against --max-pages."""
+        return self[DONE] + self[UNLINKED] + self[REQUEUED]
+
+    @property
+    def progress(self) -> Progress:
+        endings = list(self.endings())
+        errors = sum(count for ending, count in endings if is_error(ending.status, ending.error))
+        return Progress(sum(count for _, count in endings), self[QUEUED] + self[REQUEUED], errors)
+
+
+def tally_of(db: Database, run_id: int) -> Tally:
+    return Tally(dict(db.rows("SELECT name, value FROM tally WHERE run_id = ? AND value != 0 ORDER BY name", [run_id])))
+
+
+def add_to_tally(db: Database, run_id: int, changes: Mapping[str, int]) -> None:
+    rows = [(run_id, name, change) for name, change in changes.items() if change]
+    db.put("tally", "run_id, name, value", rows, adding_up("tally", "run_id, name", "value"))

@@ -1,0 +1,164 @@
+"""Visits: one for each URL that a run has heard of. They are the frontier and the exact seen set."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from enum import IntEnum, StrEnum
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from keepnet.records import PASSING_SKIPS, Cut, Skip, Standing
+from keepnet.store.db.database import BATCH, Database, Row, adding_up, overwriting
+from keepnet.store.rows import tallies
+from keepnet.store.rows.urls import digest_of
+
+
+class State(IntEnum):
+    QUEUED = 0
+    DONE = 1
+    SKIPPED = 2
+
+
+class Via(StrEnum):
+    """How the shortest way reached a URL."""
+
+    START = "start"  # or a redirect from one
+    LINK = "link"
+    REDIRECT = "redirect"
+    ENTRY = "entry"  # listed in a sitemap
+    SITEMAP = "sitemap"  # a sitemap, named by robots.txt or an index
+    GUESS = "guess"  # an address that we made up, such as /sitemap.xml
+    IMPORT = "import"
+
+
+class Visit(Struct, gc=False):
+    url_id: int
+    url: str
+    host: str
+    state: int
+    role: int
+    depth: int
+    parent_id: int | None
+    via: str
+    hops: int  # redirects or sitemap indexes in a row that led here
+    is_linked: bool
+    returns: int = 0  # times that it was asked again
+    reason: str | None = None  # why it was skipped; on one that is done, why its links were not followed
+    detail: str | None = None
+    capture_id: int | None = None
+    tallied_as: str | None = None  # when it was read or last saved
+
+    def tally_name(self) -> str:
+        if self.state == State.QUEUED:
+            return tallies.QUEUED if self.capture_id is None else tallies.REQUEUED
+        if self.state == State.SKIPPED:
+            return f"{tallies.SKIPPED}{self.reason}"
+        return tallies.UNLINKED if self.via == Via.ENTRY and not self.is_linked else tallies.DONE
+
+
+_OWN = "host, state, role, depth, parent_id, via, hops, is_linked, returns, reason, detail, capture_id"
+_SELECT = f"SELECT url_id, text, {_OWN} FROM visit {{index}} JOIN url ON url.id = url_id WHERE run_id ="
+_ANY, _QUEUE, _STARTS = (
+    _SELECT.format(index=index) for index in ("", "INDEXED BY visit_queue", "INDEXED BY visit_start")
+)
+_OVERWRITE = overwriting("run_id, url_id", _OWN)
+
+
+def _loaded(row: Row) -> Visit:
+    visit = Visit(*row)
+    visit.tallied_as = visit.tally_name()
+    return visit
+
+
+class Visits:
+    def __init__(self, db: Database, run_id: int) -> None:
+        self._db, self.run_id = db, run_id
+
+    def find(self, url: str) -> Visit | None:
+        row = self._db.row(
+            f"{_ANY} ? AND url_id = (SELECT id FROM url WHERE digest = ?)", (self.run_id, digest_of(url))
+        )
+        return _loaded(row) if row else None
+
+    def get(self, url_id: int) -> Visit | None:
+        return self.get_all([url_id]).get(url_id)
+
+    def get_all(self, url_ids: Collection[int]) -> dict[int, Visit]:
+        return {row[0]: _loaded(row) for row in self._db.rows_for(f"{_ANY} ? AND url_id IN", url_ids, [self.run_id])}
+
+    def save(self, visits: Iterable[Visit]) -> None:
+        """Each must be new, or have been read within this transaction."""
+        rows: list[Row] = []
+        changes: Counter[str] = Counter()
+        for visit in visits:
+            rows.append((self.run_id, visit.url_id, *astuple(visit)[2:-1]))
+            if visit.tallied_as is not None:
+                changes[visit.tallied_as] -= 1
+            visit.tallied_as = visit.tally_name()
+            changes[visit.tallied_as] += 1
+        self._db.put("visit", f"run_id, url_id, {_OWN}", rows, _OVERWRITE)
+        tallies.add_to_tally(self._db, self.run_id, changes)
+
+    def queued(self, host: str, limit: int) -> list[Visit]:
+        sql = f"{_QUEUE} ? AND state = 0 AND host = ? ORDER BY depth, url_id LIMIT ?"
+        return list(map(_loaded, self._db.rows(sql, [self.run_id, host, limit])))
+
+    def queued_hosts(self) -> list[str]:
+        """Steps from one host to the next in the index, so the length of their queues does not matter."""
+        first = "SELECT min(host) FROM visit INDEXED BY visit_queue WHERE run_id = :run AND state = 0"
+        sql = f"""WITH RECURSIVE hosts (name) AS (
+            {first} UNION ALL SELECT ({first} AND host > name) FROM hosts WHERE name IS NOT NULL
+        ) SELECT name FROM hosts WHERE name IS NOT NULL"""
+        return self._db.column(sql, {"run": self.run_id})
+
+    def spent_by_host(self, least_role: int) -> dict[str, int]:
+        sql = "SELECT host, count(*) FROM visit WHERE run_id = ? AND capture_id IS NOT NULL AND role >= ? GROUP BY host"
+        return dict(self._db.rows(sql, [self.run_id, least_role]))
+
+    def where(self, condition: str, **values: object) -> Iterator[Visit]:
+        sql = f"{_ANY} :run AND ({condition}) AND url_id > :after ORDER BY url_id"
+        return map(_loaded, self._db.scan(sql, {"run": self.run_id, **values}))
+
+    def done(self) -> Iterator[Visit]:
+        return self.where("state = 1")
+
+    def starts(self) -> Iterator[Visit]:
+        sql = f"{_STARTS} :run AND via = '{Via.START}' AND url_id > :after ORDER BY url_id"
+        return map(_loaded, self._db.scan(sql, {"run": self.run_id}))
+
+    def troubled(self) -> Iterator[Visit]:
+        """Those that gave no whole answer, or were put off for a reason that may pass."""
+        passing = ", ".join(f"'{reason}'" for reason in PASSING_SKIPS)
+        return self.where(
+            f"state = 2 AND reason IN ({passing}) "
+            f"OR (SELECT standing = '{Standing.TROUBLE}' OR status = 200 AND detail IN ('{Cut.TIME}', "
+            f"'{Cut.DISCONNECT}') FROM capture WHERE id = capture_id)"
+        )
+
+    def read_otherwise(self, signature: str) -> Iterator[Visit]:
+        links = "SELECT signature FROM capture JOIN links ON links.id = links_id WHERE capture.id = capture_id"
+        return self.where(f"state = 1 AND ({links}) != :signature", signature=signature)
+
+    def forget_unvisited(self) -> None:
+        self._db.execute("DELETE FROM visit WHERE run_id = ? AND capture_id IS NULL", [self.run_id])
+        self._db.execute("DELETE FROM trap_budget WHERE run_id = ?", [self.run_id])
+        sql = "DELETE FROM tally WHERE run_id = ? AND (name = ? OR name LIKE ?)"
+        self._db.execute(sql, [self.run_id, tallies.QUEUED, tallies.SKIPPED + "%"])
+
+    def leave_queued(self, limit: str) -> None:
+        db, queue = self._db, "UPDATE visit INDEXED BY visit_queue SET {} WHERE run_id = ? AND state = 0"
+        left = db.execute(
+            queue.format("state = 2, reason = ?, detail = ?") + " AND capture_id IS NULL",
+            [Skip.LIMIT, limit, self.run_id],
+        )
+        tallies.add_to_tally(db, self.run_id, {tallies.QUEUED: -left, tallies.SKIPPED + Skip.LIMIT: left})
+        while requeued := [_loaded(row) for row in db.rows(f"{_QUEUE} ? AND state = 0 LIMIT {BATCH}", [self.run_id])]:
+            self.save(replace(visit, state=State.DONE) for visit in requeued)
+
+    def spend(self, key: str, budget: int) -> bool:
+        spent: int = self._db.value(
+            f"INSERT INTO trap_budget VALUES (?, ?, 1) {adding_up('trap_budget', 'run_id, digest', 'spent')} "
+            "RETURNING spent",
+            [self.run_id, digest_of(key)],
+        )
+        return spent <= budget
