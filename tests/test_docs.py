@@ -12,7 +12,7 @@ from support.running import ROOT, write_files
 import keepnet
 from keepnet.cli import options
 from keepnet.cli.terminal import Terminal
-from keepnet.records import Fault, Skip
+from keepnet.model import Fault, Skip
 from keepnet.scraping.choosing import rules_in
 from keepnet.settings.config import Config
 

@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from keepnet.api.crawls import acrawl, crawl, stream
     from keepnet.api.stores import Store, open
     from keepnet.checking.report import Link, Report
+    from keepnet.output.rows import Rows
     from keepnet.scraping.items import Items
     from keepnet.store.reading.pages import Page
     from keepnet.store.reading.summaries import Run
-    from keepnet.tables.rows import Rows
 
 __all__ = [
     "Items",
@@ -44,9 +44,9 @@ _HOMES = {
     "api.stores": ("Store", "open"),
     "checking.report": ("Link", "Report"),
     "scraping.items": ("Items",),
-    "store.pages": ("Page",),
-    "store.summaries": ("Run",),
-    "tables.rows": ("Rows",),
+    "store.reading.pages": ("Page",),
+    "store.reading.summaries": ("Run",),
+    "output.rows": ("Rows",),
 }
 
 if not TYPE_CHECKING:

@@ -112,7 +112,7 @@ def test_bytes_past_the_last_commit_are_cut_off(site, hanging):
 
 
 def test_a_page_that_kills_its_helper_fails_alone(site, monkeypatch, tmp_path):
-    sabotage = """if "keepnet.helpers" in __import__("sys").orig_argv:
+    sabotage = """if "keepnet.procpool" in __import__("sys").orig_argv:
     import os, turbohtml
     parse = turbohtml.parse
     turbohtml.parse = lambda body, **options: os.abort() if "POISON" in str(body[:99]) else parse(body, **options)"""

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support.running import cli, crawl, error_of
 from support.site import in_turn, links, raw, redirect, reply
 
-from keepnet.history.layout import System, lay_out
+from keepnet.transfer.layout import System, lay_out
 from keepnet.urls.normal import normalize
 
 

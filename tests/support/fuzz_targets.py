@@ -11,21 +11,21 @@ import brotli
 
 from keepnet.crawling.download.robots_txt import RobotsRules
 from keepnet.errors import DamageError, UsageError
-from keepnet.history.foreign import CutShortError, responses_in
+from keepnet.model import Kind, Response
 from keepnet.page import sitemaps
-from keepnet.page.dates import read_date
 from keepnet.page.decoding import Decoded
 from keepnet.page.document import Document
+from keepnet.page.extract.dates import read_date
+from keepnet.page.extract.numbers import AmbiguousError, read_number
 from keepnet.page.headers import location_of, parse_head
 from keepnet.page.links import Reach, links_of, unpack_links
-from keepnet.page.numbers import AmbiguousError, read_number
-from keepnet.page.places import spots_in
+from keepnet.page.positions import spots_in
 from keepnet.page.reading import ReadingRules
 from keepnet.page.relinking import relinked
 from keepnet.query.rewrite import rewrite
-from keepnet.records import Kind, Response
 from keepnet.store.archive.reader import Location, Record
 from keepnet.store.packing import Job, pack
+from keepnet.transfer.foreign import CutShortError, responses_in
 from keepnet.urls.normal import normalize
 from keepnet.urls.traps import Trail
 

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from keepnet.model import Kind, Response
 from keepnet.page import listings
 from keepnet.page.decoding import Decoded, zstd
 from keepnet.page.document import Document
 from keepnet.page.links import MAX_LINKS, Reach, links_of, unpack_links
-from keepnet.page.places import spots_in
+from keepnet.page.positions import spots_in
 from keepnet.page.reading import ReadingRules, read
-from keepnet.records import Kind, Response
 from keepnet.urls.normal import resolve
 
 CODINGS = {"gzip": gzip.compress, "deflate": zlib.compress, "br": brotli.compress, "zstd": zstd.compress}

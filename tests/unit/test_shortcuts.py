@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keepnet.crawling.download.slots import Slots
+from keepnet.model import Use
 from keepnet.page.decoding import Decoded
 from keepnet.page.joining import Resolver
 from keepnet.page.links import Group, Links, unpacked_size
-from keepnet.records import Use
 from keepnet.urls.normal import resolve
 
 BASES = [

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from keepnet.crawling.download.robots_txt import RobotsRules
 from keepnet.crawling.download.throttle import Pace
 from keepnet.crawling.scope.policy import Site
-from keepnet.page.dates import read_date
-from keepnet.page.numbers import AmbiguousError, read_number
-from keepnet.records import Response
+from keepnet.model import Response
+from keepnet.page.extract.dates import read_date
+from keepnet.page.extract.numbers import AmbiguousError, read_number
 from keepnet.settings import values
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.urls.filters import is_logout

@@ -7,7 +7,7 @@ from keepnet.api.running import Crawl
 from keepnet.crawling.run.progress import Control
 from keepnet.crawling.run.request import Order
 from keepnet.errors import StartError, UsageError
-from keepnet.records import is_success
+from keepnet.model import is_success
 from keepnet.settings.starts import Starts
 from keepnet.store.archive.segments import check_archive
 from keepnet.store.maintenance.losses import Losses, crawls_with_losses, mend_losses

@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import NamedTuple, cast
 
-from keepnet.api import handing
+from keepnet.api import remote
 from keepnet.crawling.commit import Observer
 from keepnet.crawling.run.local import ActiveRun, holding_run
 from keepnet.crawling.run.metrics import serving_metrics
@@ -12,7 +12,6 @@ from keepnet.crawling.run.output import Output, check_output
 from keepnet.crawling.run.progress import Control, StoppedError
 from keepnet.crawling.run.request import Order
 from keepnet.errors import UsageError
-from keepnet.history.mirror import Mirrored, check_mirror, write_mirror
 from keepnet.scraping.health import Health
 from keepnet.scraping.on_arrival import OnArrival
 from keepnet.settings.crawl import CrawlSettings
@@ -24,6 +23,7 @@ from keepnet.store.rows.crawls import crawl_with_id
 from keepnet.store.rows.rules import rules_for_crawl
 from keepnet.store.rows.runs import note_interruption, run_with_id
 from keepnet.store.storage import Storage
+from keepnet.transfer.mirror import Mirrored, check_mirror, write_mirror
 
 
 class Crawled(NamedTuple):
@@ -116,15 +116,15 @@ class Crawl:
     def _run_on_workers(self, stack: ExitStack, control: Control, observers: list[Observer]) -> Crawled:
         storage, mirrored = self.storage, None
         if self._order.due_at is None:  # a schedule needs no broker: workers find its run when they are back
-            handing.check_broker(storage)
-        run, is_resumed = handing.hand_over(storage, self._plan)
+            remote.check_broker(storage)
+        run, is_resumed = remote.hand_over(storage, self._plan)
         if run.queue and self._order.due_at is None:
-            handing.wake(storage, run.queue)
+            remote.wake(storage, run.queue)
         if not self._order.detach:
             stack.enter_context(serving_metrics(self._settings.metrics_port, control))
             output = self._open_output(stack, run.id, control, observers)
             with suppress(StoppedError):
-                handing.follow_run(storage, run, control, observers)
+                remote.follow_run(storage, run, control, observers)
                 control.raise_if_stopped()
                 if output:
                     output.rewrite()

@@ -7,10 +7,11 @@ from datetime import timedelta
 from typing import Self, Unpack
 
 from keepnet import clock
+from keepnet.api.applying import Application, Applied
 from keepnet.errors import NotFoundError, StoreError, UsageError
-from keepnet.history import changes, exporting, importing, provenance, versions
-from keepnet.history.applying import Application, Applied
-from keepnet.page.selectors import Selector
+from keepnet.history import changes, versions, why
+from keepnet.output.rows import Rows
+from keepnet.page.extract.selectors import Selector
 from keepnet.scraping.choosing import UNNAMED, choose_rule
 from keepnet.scraping.items import Items
 from keepnet.settings import values
@@ -25,7 +26,7 @@ from keepnet.store.reading.summaries import Run, describe_run
 from keepnet.store.rows import crawls, rules, runs
 from keepnet.store.rows.urls import find_url
 from keepnet.store.storage import Storage
-from keepnet.tables.rows import Rows
+from keepnet.transfer import exporting, importing
 from keepnet.urls.normal import normalize, with_scheme
 
 _STOP_PATIENCE = 30.0
@@ -49,8 +50,8 @@ class Store:
         chosen = crawls.all_crawls(db, None) if crawl is None else crawls.crawls_matching(db, crawl, None)
         return [describe_run(self._storage, one, run) for one in chosen for run in reversed(runs.runs_of(db, one.id))]
 
-    def why(self, url: str, *, crawl: str | None = None) -> list[provenance.Explanation]:
-        return provenance.explain(self._storage, self._known(url), crawl)
+    def why(self, url: str, *, crawl: str | None = None) -> list[why.Explanation]:
+        return why.explain(self._storage, self._known(url), crawl)
 
     def scrape(
         self,

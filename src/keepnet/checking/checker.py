@@ -5,8 +5,8 @@ from keepnet.checking.baseline import Baseline
 from keepnet.checking.inputs import Inputs
 from keepnet.checking.judging import Judge, Targets
 from keepnet.checking.local import LocalSite
-from keepnet.checking.placing import add_places
 from keepnet.checking.policy import CheckPolicy
+from keepnet.checking.positions import add_places
 from keepnet.checking.report import Link, Report, Verdict
 from keepnet.checking.saved import reported_links, save_report
 from keepnet.checking.sources import LocalBody, Source
@@ -15,8 +15,8 @@ from keepnet.crawling.run.local import ActiveRun, holding_run
 from keepnet.crawling.run.plan import Plan
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import StartError, UsageError
-from keepnet.helpers.pool import helpers_for
-from keepnet.records import Role, Use, is_trouble
+from keepnet.model import Role, Use, is_trouble
+from keepnet.procpool.pool import helpers_for
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.files import Pathish
 from keepnet.settings.starts import default_name

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from keepnet.errors import UsageError, did_you_mean
-from keepnet.records import Kind
+from keepnet.model import Kind
+from keepnet.settings.compat import refuse_header_as_url
 from keepnet.settings.files import Pathish, read_list
-from keepnet.settings.habits import refuse_header_as_url
 from keepnet.settings.starts import Starts
 from keepnet.urls.local import path_in
 

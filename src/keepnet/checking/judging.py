@@ -14,8 +14,8 @@ from keepnet.checking.verdicts import Finding
 from keepnet.checking.web import WebAnswers
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import StartError
+from keepnet.model import Use
 from keepnet.page.links import unpack_links
-from keepnet.records import Use
 from keepnet.settings.check import CheckSettings
 
 _WORKING = (Verdict.OK, Verdict.WARNING)

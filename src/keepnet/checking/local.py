@@ -18,8 +18,8 @@ from keepnet.checking.suggestions import nearest
 from keepnet.checking.verdicts import Finding
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import UsageError
-from keepnet.helpers.pool import Pool
-from keepnet.records import Kind, Skip
+from keepnet.model import Kind, Skip
+from keepnet.procpool.pool import Pool
 from keepnet.urls.local import path_in, url_of
 from keepnet.urls.normal import host_of, normalize, origin_of, path_of
 

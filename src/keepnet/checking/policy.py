@@ -3,9 +3,9 @@
 from keepnet.crawling.download.robots_txt import product_token
 from keepnet.crawling.scope.policy import DEFAULT_RATE, Site, Terms
 from keepnet.fetch.request import Keep
+from keepnet.model import Role, Skip, Use
 from keepnet.page.links import Group, Reach
 from keepnet.page.reading import ReadingRules
-from keepnet.records import Role, Skip, Use
 from keepnet.settings.check import CheckSettings
 from keepnet.store.rows.visits import Via, Visit
 from keepnet.urls.normal import WEB_SCHEMES, hostname_of

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from keepnet.model import Kind
 from keepnet.page.document import Document
 from keepnet.page.links import Reach, links_of
-from keepnet.page.places import Spot, spots_in
+from keepnet.page.positions import Spot, spots_in
 from keepnet.page.sitemaps import MAX_BYTES
-from keepnet.records import Kind
 from keepnet.store.reading.pages import Body
 
 

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from keepnet.checking.report import Verdict
 from keepnet.crawling.run.explanations import FAULTS, SKIPS
-from keepnet.records import Fault, Skip, is_success
+from keepnet.model import Fault, Skip, is_success
 from keepnet.store.rows.captures import Capture
 
 _NO_EVIDENCE = (

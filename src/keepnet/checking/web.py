@@ -12,7 +12,7 @@ from keepnet.checking.sources import Source
 from keepnet.checking.suggestions import nearest
 from keepnet.checking.verdicts import Finding
 from keepnet.crawling.frontier.discovery import Discovery, Way
-from keepnet.records import PAGE_KINDS, PASSING_FAULTS, Content, Fault, Kind, Role, Skip, Use, is_success
+from keepnet.model import PAGE_KINDS, PASSING_FAULTS, Content, Fault, Kind, Role, Skip, Use, is_success
 from keepnet.store.reading.pages import pages_with_ids, stored
 from keepnet.store.rows.captures import OWN_FRAGMENT, Capture, get_capture, get_content, get_links
 from keepnet.store.rows.visits import Via, Visit, Visits

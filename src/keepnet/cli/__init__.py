@@ -5,7 +5,7 @@ import signal
 import sys
 
 from keepnet.errors import KeepnetError
-from keepnet.helpers.main import collect_garbage_seldom
+from keepnet.procpool.main import collect_garbage_seldom
 from keepnet.wording import inert
 
 COULD_NOT_RUN = 2

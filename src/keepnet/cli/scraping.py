@@ -48,15 +48,15 @@ def scrape(
     **options: Any,
 ) -> int:
     """Turn stored pages into rows, with a rule."""
-    from keepnet.api import handing
+    from keepnet.api import remote
     from keepnet.api.stores import storage_of
     from keepnet.cli.progress import live
     from keepnet.cli.summary import summarize_rule
+    from keepnet.output.writers import FORMATS
     from keepnet.scraping.items import pages_ahead
     from keepnet.settings.files import format_of
     from keepnet.settings.rules import field_from_flag
     from keepnet.store.rows.rules import take_back_rule
-    from keepnet.tables.writers import FORMATS
 
     named = dict(map(field_from_flag, fields))
     if len(named) < len(fields):
@@ -70,7 +70,7 @@ def scrape(
         items, rule_id = store.scrape(source, fields=named, **options), 0
         if has_workers:
             format_of(output, format, FORMATS, "jsonl")  # refused now, and not after the wait
-            rule_id = handing.hand_over_scrape(storage, items, retry_failed=options["retry_failed"])
+            rule_id = remote.hand_over_scrape(storage, items, retry_failed=options["retry_failed"])
             if detach:
                 terminal.say("The workers have it. The same command without --detach collects their items.")
                 return 0
@@ -101,7 +101,7 @@ def scrape(
 
 
 def _wait_for_workers(terminal: Terminal, storage: "Storage", rule_id: int) -> None:
-    from keepnet.api import handing
+    from keepnet.api import remote
     from keepnet.cli.progress import live
 
     counts = [0, 0]  # all, and those that are left
@@ -111,7 +111,7 @@ def _wait_for_workers(terminal: Terminal, storage: "Storage", rule_id: int) -> N
 
     try:
         with live(terminal, status):
-            for left in handing.follow_scrape(storage, rule_id):
+            for left in remote.follow_scrape(storage, rule_id):
                 counts = [counts[0] or left, left]
     except KeyboardInterrupt:
         terminal.say("The workers go on. The same command collects their items.")

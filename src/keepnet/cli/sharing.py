@@ -48,7 +48,7 @@ def worker(terminal: Terminal, queues: str, processes: int | None) -> int:
 
     SIGTERM or Ctrl-C saves its work and hands it back.
     """
-    from keepnet.helpers.pool import cores
+    from keepnet.procpool.pool import cores
     from keepnet.settings import values
     from keepnet.store.cluster.workers import QUEUES
     from keepnet.store.places import need_cluster_extra

@@ -8,7 +8,7 @@ from keepnet.api.running import Crawled
 from keepnet.cli.terminal import Terminal
 from keepnet.crawling.run.explanations import FAULTS, SKIPS
 from keepnet.crawling.run.progress import Control
-from keepnet.records import MORE_LINKS, Cut, Skip
+from keepnet.model import MORE_LINKS, Cut, Skip
 from keepnet.scraping.health import Health
 from keepnet.store.reading.summaries import Run
 from keepnet.wording import bytes_text, one_line, plural, seconds_text

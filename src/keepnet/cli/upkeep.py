@@ -25,7 +25,7 @@ def import_(terminal: Terminal, files: tuple[str, ...], name: str) -> int:
 
     Exits with 2 if a file was cut or damaged, after importing what is whole.
     """
-    from keepnet.history.importing import find_warcs
+    from keepnet.transfer.importing import find_warcs
 
     paths = find_warcs(files)  # before a store is made
     with opened(terminal, create=True) as store:
@@ -43,9 +43,9 @@ def import_(terminal: Terminal, files: tuple[str, ...], name: str) -> int:
 @_dry_run
 def apply(terminal: Terminal, file: str, dry_run: bool) -> None:
     """Save a file's crawls and rules in the store."""
+    from keepnet.api.applying import Application
     from keepnet.api.stores import Store, storage_of
     from keepnet.errors import NotFoundError
-    from keepnet.history.applying import Application
     from keepnet.settings.config import Config
 
     application = Application(Config(file))  # before a store is made

@@ -4,8 +4,8 @@ import sys
 
 from keepnet.cli.terminal import Terminal
 from keepnet.errors import UsageError
-from keepnet.history.provenance import Explanation
-from keepnet.records import Kind
+from keepnet.history.why import Explanation
+from keepnet.model import Kind
 from keepnet.settings.files import writing
 from keepnet.store.archive.reader import Record
 from keepnet.store.reading.pages import Page, pieces_of, stored

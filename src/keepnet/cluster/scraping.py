@@ -6,7 +6,7 @@ from functools import cached_property
 
 from keepnet.cluster.node import Node, news
 from keepnet.errors import DamageError, UsageError
-from keepnet.helpers.pool import Pool
+from keepnet.procpool.pool import Pool
 from keepnet.scraping.extraction import ExtractionJob, Extractor, extract
 from keepnet.scraping.health import Health
 from keepnet.scraping.replay import go_through

@@ -15,7 +15,7 @@ from keepnet.clock import keep_trying
 from keepnet.cluster.demand import seconds_left
 from keepnet.cluster.lease import Lease, LeaseLostError
 from keepnet.cluster.node import Node, log, news
-from keepnet.cluster.suspects import Suspects
+from keepnet.cluster.poison_pages import Suspects
 from keepnet.crawling.assembly import Assignment, Parts, assembled, run_loop
 from keepnet.crawling.engine import Engine
 from keepnet.crawling.frontier.discovery import Discovery

@@ -11,7 +11,7 @@ from keepnet.cluster.node import Node
 from keepnet.cluster.scraping import Scraper
 from keepnet.cluster.ticker import Ticker
 from keepnet.errors import KeepnetError, UsageError
-from keepnet.helpers.pool import Pool
+from keepnet.procpool.pool import Pool
 from keepnet.settings.files import Pathish
 from keepnet.store.archive.segments import check_archive
 from keepnet.store.cluster.workers import FETCH, QUEUES, SCRAPE

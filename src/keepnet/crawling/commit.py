@@ -12,7 +12,7 @@ from keepnet.crawling.frontier.queue import Frontier
 from keepnet.crawling.frontier.shard import Changes, Territory
 from keepnet.crawling.results import Result, Skipped
 from keepnet.crawling.run.progress import Control
-from keepnet.records import MORE_LINKS, Cut, Standing, is_error
+from keepnet.model import MORE_LINKS, Cut, Standing, is_error
 from keepnet.store.archive.writer import OBJECT_SIZE, SegmentWriter
 from keepnet.store.db.database import Database
 from keepnet.store.rows import runs

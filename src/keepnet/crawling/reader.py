@@ -8,8 +8,8 @@ from functools import partial
 from typing import cast
 
 from keepnet.errors import disk_error
-from keepnet.helpers.main import HelperError, call
-from keepnet.helpers.pool import Pool, cores
+from keepnet.procpool.main import HelperError, call
+from keepnet.procpool.pool import Pool, cores
 from keepnet.store.packing import Job, Packed, pack, record_for
 
 _INLINE_PAGES = 50

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from keepnet.records import Skip
+from keepnet.model import Skip
 from keepnet.store.rows.pending import Catch
 from keepnet.store.rows.visits import Via, Visit
 

@@ -14,10 +14,10 @@ from keepnet.crawling.results import Result, Skipped
 from keepnet.crawling.scope.policy import Policy, Terms
 from keepnet.errors import StartError
 from keepnet.fetch.request import Keep, Request
+from keepnet.model import PAGE_KINDS, Fault, Outcome, Response, Role, Skip, Standing, is_success, is_trouble
 from keepnet.page import sitemaps
 from keepnet.page.headers import has_links
 from keepnet.page.reading import ReadingRules
-from keepnet.records import PAGE_KINDS, Fault, Outcome, Response, Role, Skip, Standing, is_success, is_trouble
 from keepnet.store.db.database import Database
 from keepnet.store.packing import Job, Packed
 from keepnet.store.rows.captures import Previous, capture_of, previous_capture

@@ -18,7 +18,7 @@ from keepnet.fetch.guard import Guard
 from keepnet.fetch.identity import Identity, overlay
 from keepnet.fetch.request import Request
 from keepnet.fetch.transfer import Transfer
-from keepnet.records import Cut, Fault, Response
+from keepnet.model import Cut, Fault, Response
 from keepnet.urls.normal import host_of, hostname_of
 
 _PROTOCOLS = pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS | pycurl.PROTO_FTP | pycurl.PROTO_FTPS

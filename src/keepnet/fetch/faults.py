@@ -2,7 +2,7 @@
 
 import re
 
-from keepnet.records import Fault
+from keepnet.model import Fault
 
 _BY_CODE = {
     1: Fault.MALFORMED,  # what curl says of an answer that is not HTTP

@@ -1,1 +1,1 @@
-"""What a store says over time, and moving pages in and out of it."""
+"""What a store says over time: changes, versions, and how a URL was found."""

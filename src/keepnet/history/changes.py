@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from keepnet.errors import NotFoundError, UsageError
-from keepnet.records import is_success
+from keepnet.model import is_success
 from keepnet.scraping.items import Items
 from keepnet.settings.rules import Rule
 from keepnet.store.reading.pages import Page, stored

@@ -7,7 +7,7 @@ from msgspec import Struct
 from keepnet import clock
 from keepnet.errors import NotFoundError
 from keepnet.history.changes import has_same_text
-from keepnet.records import Standing, is_success, is_trouble
+from keepnet.model import Standing, is_success, is_trouble
 from keepnet.store.reading.pages import Page, pages_with_ids, stored
 from keepnet.store.rows.crawls import crawls_matching
 from keepnet.store.rows.urls import find_url

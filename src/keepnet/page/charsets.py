@@ -7,7 +7,7 @@ from functools import lru_cache
 import turbohtml
 import turbohtml.detect
 
-from keepnet.records import Kind
+from keepnet.model import Kind
 
 _MARKS = ((codecs.BOM_UTF8, "UTF-8"), (codecs.BOM_UTF16_LE, "UTF-16LE"), (codecs.BOM_UTF16_BE, "UTF-16BE"))
 _DECLARATION = re.compile(rb"""\s*(?:<\?xml[^>]*encoding\s*=\s*|@charset\s+)["']([\w:.-]+)""")

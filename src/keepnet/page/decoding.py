@@ -7,7 +7,7 @@ from itertools import chain
 
 import brotli
 
-from keepnet.records import PIECE
+from keepnet.model import PIECE
 
 if sys.version_info >= (3, 14):
     from compression import zstd as zstd

@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 import turbohtml
 
+from keepnet.model import PAGE_KINDS
 from keepnet.page.document import Document
-from keepnet.records import PAGE_KINDS
 from keepnet.urls.normal import resolve
 
 _LOADING = frozenset(

@@ -7,11 +7,11 @@ from functools import cached_property
 import turbohtml
 from turbohtml import Element, Node
 
+from keepnet.model import PAGE_KINDS, Kind
 from keepnet.page import charsets
+from keepnet.page.extract.selectors import Selector
 from keepnet.page.headers import kind_of
 from keepnet.page.markdown import markdown_to_html
-from keepnet.page.selectors import Selector
-from keepnet.records import PAGE_KINDS, Kind
 from keepnet.urls.normal import resolve
 
 MAX_TITLE = 1000

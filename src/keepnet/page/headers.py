@@ -3,7 +3,7 @@
 import re
 from urllib.parse import quote
 
-from keepnet.records import Kind, Response
+from keepnet.model import Kind, Response
 from keepnet.urls.normal import resolve
 
 _STATUS = re.compile(rb"HTTP/[\d.]+\s+(\d{3})")

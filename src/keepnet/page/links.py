@@ -11,12 +11,12 @@ from typing import cast
 import msgspec
 from turbohtml import Element
 
+from keepnet.model import PAGE_KINDS, Kind, Use
 from keepnet.page import listings, references, sitemaps
 from keepnet.page.decoding import zstd
 from keepnet.page.document import Document
 from keepnet.page.joining import Resolver
 from keepnet.page.markdown import read_markdown
-from keepnet.records import PAGE_KINDS, Kind, Use
 from keepnet.urls.normal import has_scheme
 from keepnet.urls.traps import has_date
 

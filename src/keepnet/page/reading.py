@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from keepnet.model import MORE_LINKS, PAGE_KINDS, Content, Cut, Kind, Response, digest_text, is_success
 from keepnet.page import sitemaps
 from keepnet.page.decoding import GZIP_MAGIC, Decoded
 from keepnet.page.document import Document, sniff_kind
 from keepnet.page.forms import asks_password
 from keepnet.page.headers import charset_of, declared_size, kind_of, media_type_of
 from keepnet.page.links import Links, Reach, links_of, links_of_entries, says_nofollow
-from keepnet.records import MORE_LINKS, PAGE_KINDS, Content, Cut, Kind, Response, digest_text, is_success
 
 
 class ReadingRules(Struct, frozen=True):

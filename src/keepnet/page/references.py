@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from turbohtml import Element, Node
 
-from keepnet.records import Use
+from keepnet.model import Use
 
 _REQUISITES = {
     "img": ("src", "srcset"),

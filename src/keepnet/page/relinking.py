@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
+from keepnet.model import Kind
 from keepnet.page import references
 from keepnet.page.document import Document
 from keepnet.page.links import NOT_LINKS, SPACE
-from keepnet.records import Kind
 from keepnet.urls.normal import resolve
 
 

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from keepnet.model import Kind, Use
 from keepnet.page import charsets
 from keepnet.page.decoding import GZIP_MAGIC, Decoded
-from keepnet.records import Kind, Use
 
 # The limits of the sitemaps protocol.
 MAX_BYTES = 50 * 1024**2

@@ -10,7 +10,8 @@ import duckdb
 from sqlglot import exp
 
 from keepnet.errors import UsageError
-from keepnet.page.numbers import AmbiguousError, locale_named, read_number
+from keepnet.output.duck import Row, Session
+from keepnet.page.extract.numbers import AmbiguousError, locale_named, read_number
 from keepnet.query.contents import Contents, plain_contents, rule_contents, selector_rule, trace_of
 from keepnet.query.rewrite import Table, rewrite
 from keepnet.settings.rules import PLAIN_TABLES
@@ -19,7 +20,6 @@ from keepnet.store.reading.selection import Selection, select_pages
 from keepnet.store.rows.crawls import all_crawls
 from keepnet.store.rows.rules import saved_rules
 from keepnet.store.storage import Storage
-from keepnet.tables.duck import Row, Session
 
 log = logging.getLogger("keepnet")
 

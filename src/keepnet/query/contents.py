@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from keepnet import clock
 from keepnet.errors import UsageError
-from keepnet.page.selectors import Selector
+from keepnet.output.duck import Columns, Row
+from keepnet.output.pages import page_columns, page_tuples
+from keepnet.page.extract.selectors import Selector
 from keepnet.query.rewrite import Table
 from keepnet.scraping.extraction import columns_of
 from keepnet.scraping.items import Items, tuples_of
@@ -19,8 +21,6 @@ from keepnet.store.rows.captures import get_links
 from keepnet.store.rows.crawls import all_crawls
 from keepnet.store.rows.runs import runs_of
 from keepnet.store.storage import Storage
-from keepnet.tables.duck import Columns, Row
-from keepnet.tables.pages import page_columns, page_tuples
 
 log = logging.getLogger("keepnet")
 

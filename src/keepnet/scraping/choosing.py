@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from keepnet.errors import NotFoundError, UsageError, did_you_mean
-from keepnet.page.items import compiled
+from keepnet.page.extract.items import compiled
 from keepnet.settings import values
 from keepnet.settings.config import Config
 from keepnet.settings.files import Pathish

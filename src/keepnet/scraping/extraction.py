@@ -9,9 +9,9 @@ import msgspec
 
 from keepnet import clock
 from keepnet.errors import UsageError
-from keepnet.helpers.pool import Pool
-from keepnet.page.items import Extracted, compiled
-from keepnet.page.steps import BACKTRACKS
+from keepnet.page.extract.items import Extracted, compiled
+from keepnet.page.extract.steps import BACKTRACKS
+from keepnet.procpool.pool import Pool
 from keepnet.scraping.health import Health
 from keepnet.settings.rules import TRACE_COLUMNS, Rule
 from keepnet.store.db.database import Database

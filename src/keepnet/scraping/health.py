@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from keepnet.page.items import Extracted
+from keepnet.page.extract.items import Extracted
 from keepnet.settings.rules import Rule
 from keepnet.wording import plural
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from keepnet.helpers.pool import Pool, helpers_for
-from keepnet.page.items import compiled
+from keepnet.output.rows import Generated, Rows
+from keepnet.page.extract.items import compiled
+from keepnet.procpool.pool import Pool, helpers_for
 from keepnet.scraping.extraction import Extractor, columns_of, extract
 from keepnet.scraping.health import Health
 from keepnet.settings.rules import Rule
@@ -17,7 +18,6 @@ from keepnet.store.rows.crawls import crawls_matching
 from keepnet.store.rows.rules import lend_rule, saved_rules
 from keepnet.store.rows.runs import runs_of
 from keepnet.store.storage import Storage
-from keepnet.tables.rows import Generated, Rows
 
 
 class Items(Rows):

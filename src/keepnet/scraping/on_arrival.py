@@ -4,7 +4,7 @@ import logging
 import threading
 
 from keepnet.errors import KeepnetError, UsageError
-from keepnet.helpers.pool import Pool
+from keepnet.procpool.pool import Pool
 from keepnet.scraping.extraction import Extractor, extract
 from keepnet.scraping.health import Health
 from keepnet.scraping.replay import catch_up

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import count
 
-from keepnet.helpers.pool import Pool, helpers_for
+from keepnet.procpool.pool import Pool, helpers_for
 from keepnet.scraping.extraction import Extractor, extract
 from keepnet.scraping.health import Health
 from keepnet.store.cluster.backlog import add_to_backlog

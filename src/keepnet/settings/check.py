@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from keepnet.errors import UsageError
-from keepnet.settings import habits
+from keepnet.settings import compat
 from keepnet.settings import values as read
 from keepnet.settings.common import Settings
 from keepnet.settings.schema import Option, several, switch
@@ -17,7 +17,7 @@ class CheckSettings(Settings, frozen=True, kw_only=True):
     ] = None
     no_fragments: Annotated[bool, switch("Don't check #anchors.")] = False
     accept_status: Annotated[
-        tuple[int, ...], several(habits.statuses, "LIST", "Statuses that count as ok, such as 403,500-599.")
+        tuple[int, ...], several(compat.statuses, "LIST", "Statuses that count as ok, such as 403,500-599.")
     ] = ()
     fail_on: Annotated[
         str, Option(read.one_of("all", "internal"), "all|internal", "Which broken links fail the run. Default all.")

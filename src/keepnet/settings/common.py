@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Struct
 
 from keepnet.errors import UsageError
-from keepnet.settings import habits
+from keepnet.settings import compat
 from keepnet.settings import values as read
 from keepnet.settings.schema import Option, several, switch
 from keepnet.version import VERSION
@@ -27,8 +27,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     max_time: Annotated[float | None, Option(read.positive_duration, "T", "End the run after this long.")] = None
     include: Annotated[Texts, several(_patterns, "REGEX", "Only URLs in which one of these is found.")] = ()
     exclude: Annotated[Texts, several(_patterns, "REGEX", "No URL in which this is found. Beats --include.")] = ()
-    include_directories: Annotated[Texts, several(habits.directories, "LIST", "Only these folders.", "-I")] = ()
-    exclude_directories: Annotated[Texts, several(habits.directories, "LIST", "Not these folders.", "-X")] = ()
+    include_directories: Annotated[Texts, several(compat.directories, "LIST", "Only these folders.", "-I")] = ()
+    exclude_directories: Annotated[Texts, several(compat.directories, "LIST", "Not these folders.", "-X")] = ()
     no_parent: Annotated[bool, switch("Nothing above the start URL's folder.", "-np")] = False
     sitemaps: Annotated[bool, switch("Also take URLs from the sitemaps in robots.txt, or /sitemap.xml.")] = False
     not_a_trap: Annotated[Texts, several(_patterns, "REGEX", "Let matching URLs past the trap rules.")] = ()
@@ -60,7 +60,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     head: Annotated[bool, switch("Ask HEAD first, and GET only pages to parse.")] = False
 
     user_agent: Annotated[str, Option(read.text, "TEXT", "Default Keepnet/VERSION.")] = f"Keepnet/{VERSION}"
-    header: Annotated[Texts, several(habits.header, "'K: V'", "A request header. The value may be env:NAME.")] = ()
+    header: Annotated[Texts, several(compat.header, "'K: V'", "A request header. The value may be env:NAME.")] = ()
     proxy: Annotated[str | None, Option(read.text, "URL", "An HTTP or SOCKS proxy, or env:NAME.")] = None
     cacert: Annotated[str | None, Option(read.path, "FILE", "Trust the certificates in this PEM file too.")] = None
     insecure: Annotated[bool, switch("Don't verify certificates.")] = False
@@ -68,12 +68,12 @@ class Settings(Struct, frozen=True, kw_only=True):
         str | None, Option(read.text, "NAME", "Read pages in this encoding, whatever they declare.")
     ] = None
 
-    user: Annotated[str | None, Option(habits.account, "USER:PASSWORD", "HTTP or FTP login for the start hosts.")] = (
+    user: Annotated[str | None, Option(compat.account, "USER:PASSWORD", "HTTP or FTP login for the start hosts.")] = (
         None
     )
     load_cookies: Annotated[str | None, Option(read.path, "FILE", "A browser's cookies.txt.")] = None
     login_url: Annotated[str | None, Option(read.url, "URL", "A page with a login form to fill in first.")] = None
-    login_field: Annotated[Texts, several(habits.form_fields, "K=V", "A field of that form. V may be env:NAME.")] = ()
+    login_field: Annotated[Texts, several(compat.form_fields, "K=V", "A field of that form. V may be env:NAME.")] = ()
 
     render: Annotated[
         str,

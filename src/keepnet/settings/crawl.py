@@ -3,13 +3,13 @@
 from typing import Annotated
 
 from keepnet.errors import UsageError
-from keepnet.settings import habits
+from keepnet.settings import compat
 from keepnet.settings import values as read
 from keepnet.settings.common import Settings, Texts
 from keepnet.settings.schema import Option, several, switch
 
 extra_fields = read.each(read.one_of("text", "markdown", "links"), commas=True)
-_domains = read.each(habits.domain, commas=True)
+_domains = read.each(compat.domain, commas=True)
 _tags = read.each(lambda tag: read.text(tag).lower(), commas=True)
 
 
@@ -19,8 +19,8 @@ class CrawlSettings(Settings, frozen=True, kw_only=True):
     with_: Annotated[Texts, several(extra_fields, "LIST", "More output fields: text, markdown, links.")] = ()
     content_selector: Annotated[str | None, Option(read.text, "CSS", "The part of a page that text comes from.")] = None
 
-    accept: Annotated[Texts, several(habits.file_patterns, "LIST", "Keep only these suffixes or wildcards.", "-A")] = ()
-    reject: Annotated[Texts, several(habits.file_patterns, "LIST", "Leave out these suffixes or wildcards.", "-R")] = ()
+    accept: Annotated[Texts, several(compat.file_patterns, "LIST", "Keep only these suffixes or wildcards.", "-A")] = ()
+    reject: Annotated[Texts, several(compat.file_patterns, "LIST", "Leave out these suffixes or wildcards.", "-R")] = ()
     domains: Annotated[Texts, several(_domains, "LIST", "Also these domains, with their subdomains.", "-D")] = ()
     exclude_domains: Annotated[Texts, several(_domains, "LIST", "Not these domains, nor their subdomains.")] = ()
     span_hosts: Annotated[bool, switch("Follow links to any host.", "-H")] = False

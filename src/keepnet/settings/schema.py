@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar, get_type_hints
 import msgspec
 
 from keepnet.errors import UsageError, did_you_mean
-from keepnet.settings import habits, values
+from keepnet.settings import compat, values
 
 S = TypeVar("S", bound=msgspec.Struct)
 
@@ -44,7 +44,7 @@ SECTIONS = {
 
 # wget's other names for our settings. Those with no target are accepted and change nothing.
 ALIASES: dict[str, tuple[str | None, Option]] = {
-    "level": ("depth", Option(habits.level, "N", "Like --depth, but 0 and inf mean no limit.", "-l")),
+    "level": ("depth", Option(compat.level, "N", "Like --depth, but 0 and inf mean no limit.", "-l")),
     "accept_regex": ("include", several(values.each(values.pattern), "REGEX", "Another name for --include.")),
     "reject_regex": ("exclude", several(values.each(values.pattern), "REGEX", "Another name for --exclude.")),
     "regex_type": (None, Option(values.one_of("posix", "pcre"), "TYPE", "Accepted; both kinds are understood.")),

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from keepnet.model import Content, Response
 from keepnet.page.reading import ReadingRules, read
-from keepnet.records import Content, Response
 from keepnet.store.archive.warc import Member, Original, conversion_of, member_for
 
 

@@ -10,7 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, ge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
 from keepnet.errors import KeepnetError
-from keepnet.records import Outcome
+from keepnet.model import Outcome
 from keepnet.store.cluster.workers import Stage, describe_cluster
 from keepnet.store.db.database import Database
 from keepnet.store.rows.activity import LATENCY_BOUNDS, totals

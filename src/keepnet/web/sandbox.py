@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from keepnet.errors import KeepnetError, UsageError
-from keepnet.helpers.process import child_environment
+from keepnet.procpool.process import child_environment
 
 SECONDS = float(os.environ.get("KEEPNET_SQL_SECONDS") or 30)
 MEGABYTES = 1024
@@ -60,10 +60,10 @@ def run_query(store: object, sql: str, which: dict[str, Any], most_rows: int) ->
 
 
 def _answer(store: str, sql: str, which: dict[str, Any], most_rows: int) -> Sheet:
+    from keepnet.output.writers import cell_of
     from keepnet.query.answers import Answer
     from keepnet.store.reading.selection import selection_of
     from keepnet.store.storage import Storage
-    from keepnet.tables.writers import cell_of
 
     with Storage(store) as storage:
         answer = Answer(storage, sql, selection_of(**which), 1, memory=MEGABYTES // 2)

@@ -15,7 +15,7 @@ from functools import cache
 from keepnet import clock
 from keepnet.crawling.run.schedule import due_time
 from keepnet.errors import KeepnetError
-from keepnet.helpers.process import child_environment
+from keepnet.procpool.process import child_environment
 from keepnet.store.rows.crawls import SavedCrawl, all_crawls, note_trouble
 from keepnet.store.rows.runs import last_run, note_interruption
 from keepnet.store.storage import Storage

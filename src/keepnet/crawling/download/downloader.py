@@ -13,7 +13,7 @@ from keepnet.crawling.run.progress import Control
 from keepnet.crawling.scope.policy import Policy
 from keepnet.fetch.client import BrokenOffError, Client
 from keepnet.fetch.request import Request
-from keepnet.records import Response
+from keepnet.model import Response
 from keepnet.store.clocks import Clocks
 from keepnet.store.rows.activity import Activity
 from keepnet.urls.normal import host_of

@@ -4,10 +4,10 @@ from keepnet.crawling.download.subrequests import Errands
 from keepnet.errors import StartError
 from keepnet.fetch.identity import Identity
 from keepnet.fetch.request import Keep, Request
+from keepnet.model import Kind, Response, is_success
 from keepnet.page import forms
 from keepnet.page.document import Document
 from keepnet.page.headers import charset_of
-from keepnet.records import Kind, Response, is_success
 from keepnet.settings.common import Settings
 from keepnet.urls.normal import origin_of
 

@@ -9,7 +9,7 @@ from keepnet.crawling.download.robots_txt import MAX_SIZE, RobotsRules, rules_in
 from keepnet.crawling.download.subrequests import Errands
 from keepnet.crawling.scope.policy import Policy
 from keepnet.fetch.request import Keep, Request
-from keepnet.records import Cut, Fault, Skip, is_success, is_trouble
+from keepnet.model import Cut, Fault, Skip, is_success, is_trouble
 from keepnet.store.db.database import Database
 from keepnet.store.rows.robots import SavedRobots, save_robots, saved_robots
 from keepnet.urls.normal import WEB_SCHEMES, origin_of, resolve

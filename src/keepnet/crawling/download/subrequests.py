@@ -7,10 +7,10 @@ from keepnet.crawling.download.downloader import Requester
 from keepnet.crawling.reader import Reader
 from keepnet.errors import StoreError
 from keepnet.fetch.request import Request
+from keepnet.model import Fault, Response, Standing, is_redirect, is_success
 from keepnet.page.decoding import Decoded
 from keepnet.page.headers import location_of
 from keepnet.page.reading import ReadingRules
-from keepnet.records import Fault, Response, Standing, is_redirect, is_success
 from keepnet.store.packing import Job
 from keepnet.store.reading.pages import pages_with_ids, pieces_of
 from keepnet.store.rows.captures import capture_of, previous_capture

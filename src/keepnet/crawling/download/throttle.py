@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from keepnet import clock
+from keepnet.model import PASSING_FAULTS, Cut, Response
 from keepnet.page.headers import has_links
-from keepnet.records import PASSING_FAULTS, Cut, Response
 from keepnet.store.clocks import eased
 
 THROTTLING = (429, 503)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from keepnet import clock
 from keepnet.crawling.scope.policy import Policy
+from keepnet.model import Role, Skip, Use
 from keepnet.page.links import Links
-from keepnet.records import Role, Skip, Use
 from keepnet.store.db.database import BATCH, Database
 from keepnet.store.rows import runs
 from keepnet.store.rows.captures import Capture, get_capture, get_links

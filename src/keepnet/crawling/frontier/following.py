@@ -15,8 +15,8 @@ from keepnet.crawling.frontier.queue import Frontier
 from keepnet.crawling.frontier.shard import Changes, Territory
 from keepnet.crawling.results import Result
 from keepnet.crawling.run.progress import Control
+from keepnet.model import Use
 from keepnet.page.links import unpack_links, unpacked_size
-from keepnet.records import Use
 from keepnet.store.db.database import Database
 from keepnet.store.rows import runs
 from keepnet.store.rows.pending import Catch

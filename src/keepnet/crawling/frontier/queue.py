@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from keepnet.crawling.frontier.shard import Territory, least_counted_role
 from keepnet.crawling.scope.policy import Policy
-from keepnet.records import Skip
+from keepnet.model import Skip
 from keepnet.store.rows.visits import Visit, Visits
 
 _WINDOWS_TOTAL = 20_000

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from keepnet.crawling.scope.policy import Policy
-from keepnet.records import Role
+from keepnet.model import Role
 from keepnet.store.rows.visits import Visit, Visits
 
 

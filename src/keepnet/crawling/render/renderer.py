@@ -11,10 +11,10 @@ from keepnet.crawling.render.browser import Browsers
 from keepnet.crawling.render.tab import Reply, Tab
 from keepnet.crawling.scope.policy import Policy
 from keepnet.fetch.request import Keep, Request
-from keepnet.helpers.pool import cores
+from keepnet.model import Fault, Response, Skip
 from keepnet.page.decoding import Decoded
 from keepnet.page.headers import media_type_of
-from keepnet.records import Fault, Response, Skip
+from keepnet.procpool.pool import cores
 from keepnet.urls.normal import WEB_SCHEMES, normalize
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from html import escape
 from typing import TYPE_CHECKING, NamedTuple
 
 from keepnet.errors import KeepnetError
-from keepnet.records import is_trouble
+from keepnet.model import is_trouble
 from keepnet.settings.common import PAGE_TIMEOUTS, Settings
 from keepnet.urls.normal import host_of, normalize
 

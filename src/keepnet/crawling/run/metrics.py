@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import UsageError
-from keepnet.records import Outcome
+from keepnet.model import Outcome
 
 if TYPE_CHECKING:
     from prometheus_client import Metric

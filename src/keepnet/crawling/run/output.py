@@ -10,7 +10,7 @@ import msgspec
 from keepnet import clock
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import UsageError, disk_error
-from keepnet.records import is_success
+from keepnet.model import is_success
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.files import Pathish, replacing
 from keepnet.store.reading.pages import Page, pages_with_ids, stored, views_of

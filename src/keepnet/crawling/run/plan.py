@@ -10,7 +10,7 @@ from keepnet.crawling.scope.policy import Policy
 from keepnet.errors import UsageError
 from keepnet.fetch.identity import Identity
 from keepnet.page.charsets import encoding_named
-from keepnet.page.selectors import Selector
+from keepnet.page.extract.selectors import Selector
 from keepnet.settings import secrets
 
 

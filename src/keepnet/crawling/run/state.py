@@ -10,7 +10,7 @@ from keepnet.crawling.run.plan import Plan
 from keepnet.crawling.run.request import MANNER_SETTINGS
 from keepnet.crawling.run.schedule import NotDueError
 from keepnet.errors import UsageError
-from keepnet.records import Skip, Use
+from keepnet.model import Skip, Use
 from keepnet.store.db.database import Database
 from keepnet.store.rows import crawls, runs
 from keepnet.store.rows.absences import mark_absences

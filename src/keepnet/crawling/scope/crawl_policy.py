@@ -3,9 +3,9 @@
 from keepnet.crawling.download.robots_txt import product_token
 from keepnet.crawling.scope.policy import Site, Terms
 from keepnet.fetch.request import UNLIMITED, Keep
+from keepnet.model import Role, Skip, Use
 from keepnet.page.links import Group, Reach
 from keepnet.page.reading import ReadingRules
-from keepnet.records import Role, Skip, Use
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.store.rows.visits import Visit
 from keepnet.urls import filters

@@ -3,9 +3,9 @@
 from typing import NamedTuple, Protocol
 
 from keepnet.fetch.request import Keep
+from keepnet.model import Role, Skip, Use
 from keepnet.page.links import Group
 from keepnet.page.reading import ReadingRules
-from keepnet.records import Role, Skip, Use
 from keepnet.settings.common import Settings
 from keepnet.store.rows.visits import Visit
 from keepnet.urls import filters

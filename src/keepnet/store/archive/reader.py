@@ -7,9 +7,9 @@ from typing import NamedTuple
 from isal import isal_zlib
 
 from keepnet.errors import DamageError
+from keepnet.model import PIECE
 from keepnet.page.decoding import Decoded
 from keepnet.page.headers import declared_size, parse_head
-from keepnet.records import PIECE
 from keepnet.store.archive import s3
 from keepnet.store.archive.warc import GZIP
 from keepnet.store.places import is_s3

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from isal import isal_zlib
 
 from keepnet import clock
+from keepnet.model import PIECE, Response, digest_text
 from keepnet.page.headers import has_links
-from keepnet.records import PIECE, Response, digest_text
 from keepnet.version import VERSION
 
 GZIP = 31

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from keepnet.records import Fault, Outcome, Standing, is_success
+from keepnet.model import Fault, Outcome, Standing, is_success
 from keepnet.store.archive.segments import path_of, size_of
 from keepnet.store.db.database import Database
 from keepnet.store.maintenance.compaction import keeping_house, rewrite_wasteful

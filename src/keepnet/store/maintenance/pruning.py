@@ -1,6 +1,6 @@
 """Deleting and pruning. Rows go first, in one transaction; files follow, so a kill loses nothing."""
 
-from keepnet.records import Standing
+from keepnet.model import Standing
 from keepnet.store.db.database import Database, id_list
 from keepnet.store.maintenance.compaction import Housekeeping, keeping_house, rewrite_wasteful
 from keepnet.store.reading.selection import END_OF_TIME, NEWEST

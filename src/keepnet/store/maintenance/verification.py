@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from keepnet.errors import DamageError
-from keepnet.records import Problem, digest_text
+from keepnet.model import Problem, digest_text
 from keepnet.store.archive import s3
 from keepnet.store.archive.reader import Location, Record
 from keepnet.store.archive.segments import path_of, recover, size_of

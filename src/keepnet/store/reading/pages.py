@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from keepnet import clock
+from keepnet.model import Kind, Use, is_success
 from keepnet.page.document import Document
+from keepnet.page.extract.selectors import Selector, xpath_values
 from keepnet.page.links import Reach, links_of
-from keepnet.page.selectors import Selector, xpath_values
-from keepnet.records import Kind, Use, is_success
 from keepnet.store.archive.reader import Location, Record
 from keepnet.store.archive.segments import path_of
 from keepnet.store.db.database import Row, id_list

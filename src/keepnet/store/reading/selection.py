@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TypedDict, Unpack
 
 from keepnet.errors import NotFoundError, UsageError
-from keepnet.records import Standing
+from keepnet.model import Standing
 from keepnet.settings import values
 from keepnet.store.db.database import BATCH, Database
 from keepnet.store.reading.pages import PAGE_COLUMNS, PAGE_JOINS, SELECT_PAGES, Page

@@ -6,7 +6,7 @@ from datetime import datetime
 import msgspec
 
 from keepnet import clock
-from keepnet.records import Skip, is_success
+from keepnet.model import Skip, is_success
 from keepnet.store.db.database import Database
 from keepnet.store.rows.crawls import SavedCrawl
 from keepnet.store.rows.runs import SavedRun

@@ -1,7 +1,7 @@
 """Marks the URLs that a complete run no longer reached. What lies behind a page that gave trouble is not among them."""
 
+from keepnet.model import Standing
 from keepnet.page.links import unpack_links
-from keepnet.records import Standing
 from keepnet.store.db.database import Database
 from keepnet.store.rows.captures import Capture, add_captures, previous_capture
 from keepnet.store.rows.urls import find_urls

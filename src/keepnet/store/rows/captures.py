@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from keepnet.model import Content, Fault, Kind, Outcome, Response, Standing, is_redirect, is_trouble
 from keepnet.page.headers import location_of
 from keepnet.page.links import Links, unpack_links
-from keepnet.records import Content, Fault, Kind, Outcome, Response, Standing, is_redirect, is_trouble
 from keepnet.store.archive.warc import Original
 from keepnet.store.db.database import Database, Row
 from keepnet.store.rows.tallies import NEW_BYTES, add_to_tally, ending_name

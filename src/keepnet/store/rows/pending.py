@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from keepnet.records import Content, Outcome
+from keepnet.model import Content, Outcome
 from keepnet.store.archive.warc import Member
 from keepnet.store.archive.writer import SegmentWriter
 from keepnet.store.db.database import Database, Row

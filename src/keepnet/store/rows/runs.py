@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from keepnet import clock
 from keepnet.errors import NotFoundError
-from keepnet.records import Standing
+from keepnet.model import Standing
 from keepnet.store.db.database import NO_LIMIT, Database
 from keepnet.store.rows.crawls import SavedCrawl
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from keepnet.records import is_error
+from keepnet.model import is_error
 from keepnet.store.db.database import Database, adding_up
 
 # Each visit is counted under one of these, or under "skipped REASON".

@@ -7,7 +7,7 @@ from enum import IntEnum, StrEnum
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from keepnet.records import PASSING_SKIPS, Cut, Skip, Standing
+from keepnet.model import PASSING_SKIPS, Cut, Skip, Standing
 from keepnet.store.db.database import BATCH, Database, Row, adding_up, overwriting
 from keepnet.store.rows import tallies
 from keepnet.store.rows.urls import digest_of

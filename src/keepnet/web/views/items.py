@@ -10,7 +10,8 @@ from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBas
 from django.shortcuts import render
 
 from keepnet.errors import KeepnetError
-from keepnet.helpers.pool import Pool
+from keepnet.output.writers import cell_of
+from keepnet.procpool.pool import Pool
 from keepnet.query.rewrite import quoted
 from keepnet.scraping.extraction import Extractor, columns_of, extract
 from keepnet.scraping.health import Health
@@ -22,7 +23,6 @@ from keepnet.store.reading.pages import Page, stored
 from keepnet.store.reading.selection import Selection, pages_of_crawl
 from keepnet.store.rows.crawls import crawls_covered
 from keepnet.store.storage import Storage
-from keepnet.tables.writers import cell_of
 from keepnet.web import charts
 from keepnet.web.access import number, page
 from keepnet.web.sandbox import run_query

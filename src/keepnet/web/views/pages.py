@@ -7,8 +7,8 @@ from django.http import HttpRequest, HttpResponse
 from keepnet.errors import KeepnetError, NotFoundError
 from keepnet.history.changes import text_diff
 from keepnet.history.versions import versions_in
+from keepnet.model import Kind, Outcome
 from keepnet.page.display import for_display
-from keepnet.records import Kind, Outcome
 from keepnet.store.reading import browsing
 from keepnet.store.reading.pages import Page, pages_with_ids, stored
 from keepnet.store.reading.selection import newest_page

@@ -9,8 +9,9 @@ from django.shortcuts import redirect, render
 
 from keepnet import clock
 from keepnet.errors import KeepnetError, NotFoundError, UsageError
-from keepnet.helpers.pool import Pool
-from keepnet.records import PAGE_KINDS
+from keepnet.model import PAGE_KINDS
+from keepnet.output.writers import cell_of
+from keepnet.procpool.pool import Pool
 from keepnet.scraping.choosing import rules_in
 from keepnet.scraping.extraction import Extractor, columns_of, extract
 from keepnet.scraping.health import Health
@@ -22,7 +23,6 @@ from keepnet.store.rows import rules
 from keepnet.store.rows.crawls import crawls_covered
 from keepnet.store.rows.rule_progress import backlog_of, failures_of, fills_of
 from keepnet.store.storage import Storage
-from keepnet.tables.writers import cell_of
 from keepnet.urls.patterns import Patterns
 from keepnet.web import charts
 from keepnet.web.access import number, page

@@ -6,10 +6,10 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 
 from keepnet.errors import UsageError
+from keepnet.output.writers import cell_of, write_csv
 from keepnet.settings.rules import PLAIN_TABLES
 from keepnet.store.rows.rules import saved_rules
 from keepnet.store.storage import Storage
-from keepnet.tables.writers import cell_of, write_csv
 from keepnet.web import sandbox
 from keepnet.web.access import page
 

@@ -6,8 +6,8 @@ from keepnet.checking.local import INLINE_FILES
 from keepnet.checking.report import Link, Place
 from keepnet.checking.sources import LocalBody, Source, find_spots
 from keepnet.crawling.run.progress import Control
-from keepnet.helpers.pool import Pool
 from keepnet.page.links import Links, unpack_links
+from keepnet.procpool.pool import Pool
 from keepnet.store.reading.pages import Body
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from turbohtml import Element, Node
 
-from keepnet.page.dates import read_date
+from keepnet.model import Kind
 from keepnet.page.document import Document, markdown_of
-from keepnet.page.matches import Json, Match, node_of, raw_of, text_of
-from keepnet.page.numbers import read_number
-from keepnet.records import Kind
+from keepnet.page.extract.dates import read_date
+from keepnet.page.extract.matches import Json, Match, node_of, raw_of, text_of
+from keepnet.page.extract.numbers import read_number
 from keepnet.urls.normal import resolve
 
 

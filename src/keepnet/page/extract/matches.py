@@ -9,7 +9,7 @@ from msgspec import Struct
 from turbohtml import Node
 
 from keepnet.page.document import Document
-from keepnet.page.selectors import folded_text
+from keepnet.page.extract.selectors import folded_text
 
 
 class Json(Struct):

@@ -7,8 +7,8 @@ from typing import Any
 from turbohtml import Element
 
 from keepnet.errors import UsageError
-from keepnet.page.matches import Json, Match, WholePage, node_of, parsed_json, raw_of, text_of
-from keepnet.page.selectors import Selector, compile_xpath
+from keepnet.page.extract.matches import Json, Match, WholePage, node_of, parsed_json, raw_of, text_of
+from keepnet.page.extract.selectors import Selector, compile_xpath
 from keepnet.settings.rules import Field, label_of
 from keepnet.urls.patterns import compile_pattern
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from turbohtml import Element
 
+from keepnet.model import PAGE_KINDS, Kind
 from keepnet.page import references, sitemaps
 from keepnet.page.document import Document
 from keepnet.page.joining import Resolver
 from keepnet.page.links import SPACE
 from keepnet.page.markdown import read_markdown
-from keepnet.records import PAGE_KINDS, Kind
 from keepnet.wording import one_line
 
 _MAX_TEXT = 200

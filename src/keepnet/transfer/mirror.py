@@ -11,12 +11,12 @@ from msgspec import Struct
 
 from keepnet import clock
 from keepnet.errors import StoreError, UsageError, disk_error
-from keepnet.history.layout import Parts, System, lay_out, natural_parts
+from keepnet.model import PAGE_KINDS, Kind, Outcome, is_success
 from keepnet.page.relinking import relinked
-from keepnet.records import PAGE_KINDS, Kind, Outcome, is_success
 from keepnet.settings.files import Pathish, replacing
 from keepnet.store.archive.reader import Record
 from keepnet.store.reading.pages import Page, pieces_of, stored
+from keepnet.transfer.layout import Parts, System, lay_out, natural_parts
 from keepnet.urls.filters import without_params
 from keepnet.urls.normal import NETWORK_SCHEMES, path_of
 

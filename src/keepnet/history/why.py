@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from keepnet.crawling.run.explanations import FAULTS, SKIPS
 from keepnet.crawling.scope.crawl_policy import CrawlPolicy
-from keepnet.records import MORE_LINKS, Skip, Standing, Use
+from keepnet.model import MORE_LINKS, Skip, Standing, Use
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import build, read_values
 from keepnet.store.rows.captures import Capture, get_capture

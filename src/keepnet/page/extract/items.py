@@ -7,11 +7,11 @@ from typing import Any
 from msgspec import Struct
 
 from keepnet.errors import UsageError
-from keepnet.page.conversions import converted
 from keepnet.page.document import Document
-from keepnet.page.matches import Match, WholePage, text_of
-from keepnet.page.numbers import AmbiguousError, locale_named
-from keepnet.page.steps import Step, steps_of
+from keepnet.page.extract.conversions import converted
+from keepnet.page.extract.matches import Match, WholePage, text_of
+from keepnet.page.extract.numbers import AmbiguousError, locale_named
+from keepnet.page.extract.steps import Step, steps_of
 from keepnet.settings.rules import Field, Rule
 from keepnet.wording import one_line
 

@@ -15,12 +15,12 @@ import msgspec
 
 from keepnet import clock
 from keepnet.errors import UsageError
+from keepnet.output.rows import Producer
 from keepnet.settings.files import Pathish, format_of, replacing, writing
-from keepnet.tables.rows import Producer
 from keepnet.wording import no_formula, one_line
 
 if TYPE_CHECKING:
-    from keepnet.tables.duck import Row
+    from keepnet.output.duck import Row
 
 FORMATS = ("table", "jsonl", "json", "csv", "parquet")
 _TABLE_BLOCK = 1000

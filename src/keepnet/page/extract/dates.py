@@ -5,7 +5,7 @@ import unicodedata
 from datetime import date
 from functools import cache
 
-from keepnet.page.numbers import AmbiguousError, locale_named
+from keepnet.page.extract.numbers import AmbiguousError, locale_named
 
 _YEAR_FIRST = re.compile(r"(?<!\d)(\d{4})\s*[-/.年년]\s*(\d\d?)\s*[-/.月월]\s*(\d\d?)(?!\d)")
 _ERA = re.compile(r"(令和|平成|昭和)\s*(\d\d?|元)\s*年\s*(\d\d?)\s*月\s*(\d\d?)")

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from keepnet.errors import UsageError
 from keepnet.history.changes import changed_pages
-from keepnet.history.mirror import write_mirror
+from keepnet.output.pages import page_columns, tagged_tuples
+from keepnet.output.rows import Generated, Rows
 from keepnet.page.decoding import Decoded
 from keepnet.settings.files import Pathish, writing
 from keepnet.store.archive.reader import Location
@@ -17,8 +18,7 @@ from keepnet.store.reading.selection import Selection, select_pages
 from keepnet.store.rows.crawls import crawls_matching
 from keepnet.store.rows.runs import run_numbered
 from keepnet.store.storage import Storage
-from keepnet.tables.pages import page_columns, tagged_tuples
-from keepnet.tables.rows import Generated, Rows
+from keepnet.transfer.mirror import write_mirror
 
 FORMATS = ("jsonl", "json", "csv", "parquet", "table", "warc", "files")
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import pandas
     import polars
 
-    from keepnet.tables.duck import Columns, Row, Session
+    from keepnet.output.duck import Columns, Row, Session
 
 
 class Producer(Protocol):
@@ -38,7 +38,7 @@ class Generated:
 
     @contextmanager
     def in_duckdb(self) -> Iterator[tuple["Session", str]]:
-        from keepnet.tables.duck import Session
+        from keepnet.output.duck import Session
 
         with Session() as session:
             session.register("generated", self._columns, self._tuples)
@@ -61,7 +61,7 @@ class Rows:
 
     def write(self, path: Pathish | None = None, format: str | None = None) -> int:
         """To a file, which is replaced in one step, or to standard output. Gives the number of rows."""
-        from keepnet.tables.writers import write_rows
+        from keepnet.output.writers import write_rows
 
         return write_rows(self._producer, path, format)
 

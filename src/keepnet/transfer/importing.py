@@ -7,11 +7,10 @@ from msgspec import Struct
 
 from keepnet import clock
 from keepnet.errors import UsageError, disk_error
-from keepnet.helpers.pool import Pool, cores
-from keepnet.history.foreign import CutShortError, Foreign, check_warc, responses_in
+from keepnet.model import Outcome, Standing
 from keepnet.page.headers import declared_size
 from keepnet.page.reading import ReadingRules
-from keepnet.records import Outcome, Standing
+from keepnet.procpool.pool import Pool, cores
 from keepnet.settings import values
 from keepnet.settings.files import Pathish
 from keepnet.store.archive.segments import recover
@@ -23,6 +22,7 @@ from keepnet.store.rows.captures import Previous, capture_of, previous_capture, 
 from keepnet.store.rows.pending import Catch, repeat_of, save_catches
 from keepnet.store.rows.urls import add_urls, find_url
 from keepnet.store.storage import Storage
+from keepnet.transfer.foreign import CutShortError, Foreign, check_warc, responses_in
 from keepnet.urls.normal import path_of
 
 _BATCH = 5000

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from keepnet.helpers.pool import Pool, helpers_for
+from keepnet.procpool.pool import Pool, helpers_for
 from keepnet.store.reading.pages import FIELDS, Body, Page, stored, views_of
 
 _TYPES = {"fetched_at": "time", "truncated": "boolean", "links": "text[]"} | dict.fromkeys(

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from keepnet.errors import KeepnetError
-from keepnet.helpers.main import receive, send
+from keepnet.procpool.main import receive, send
 
 
 class Helper:
@@ -19,7 +19,7 @@ class Helper:
     def __init__(self) -> None:
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "keepnet.helpers"],
+                [sys.executable, "-P", "-m", "keepnet.procpool"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,

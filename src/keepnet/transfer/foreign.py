@@ -11,9 +11,9 @@ from typing import Any, BinaryIO, NamedTuple, cast
 
 from keepnet import clock
 from keepnet.errors import UsageError
+from keepnet.model import PIECE, Cut, Response
 from keepnet.page.decoding import GZIP_MAGIC, Decoded
 from keepnet.page.headers import parse_head
-from keepnet.records import PIECE, Cut, Response
 from keepnet.urls.normal import NETWORK_SCHEMES, normalize
 
 _IN_MEMORY = 1024**2

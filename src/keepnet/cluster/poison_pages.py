@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from keepnet import clock
 from keepnet.cluster.lease import Lease
 from keepnet.crawling.results import Result
-from keepnet.records import Fault, Response
+from keepnet.model import Fault, Response
 from keepnet.store.cluster import leases
 from keepnet.store.db.database import Database
 from keepnet.store.rows.captures import capture_of

@@ -8,8 +8,8 @@ from concurrent.futures import Future
 from typing import Generic, NamedTuple, Self, TypeVar, cast
 
 from keepnet.errors import KeepnetError
-from keepnet.helpers.main import HelperError, call
-from keepnet.helpers.process import Helper
+from keepnet.procpool.main import HelperError, call
+from keepnet.procpool.process import Helper
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")

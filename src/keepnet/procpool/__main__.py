@@ -1,5 +1,5 @@
 """Started with `python -m`, which needs no `__main__` guard in the user's script."""
 
-from keepnet.helpers.main import serve
+from keepnet.procpool.main import serve
 
 serve()

@@ -1,0 +1,1 @@
+"""Runs a rule on a page: its selectors, and the numbers and dates that they find."""

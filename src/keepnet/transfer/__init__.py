@@ -1,0 +1,1 @@
+"""Moves pages into and out of a store: import, export and mirrors."""
