@@ -144,7 +144,7 @@ def test_a_newer_store_is_refused_untouched(site, database):
 
 
 def test_a_locked_store(site, database, monkeypatch):
-    monkeypatch.setattr("keepnet.store.db.sqlite.PATIENCE", 0.1)
+    monkeypatch.setattr("keepnet.store.db.sqlite.TIMEOUT", 0.1)
     database.execute("BEGIN IMMEDIATE")
     assert "locked" in error_of("crawl", site.url)
 

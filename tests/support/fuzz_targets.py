@@ -9,7 +9,7 @@ from pathlib import Path
 
 import brotli
 
-from keepnet.crawling.download.robots_txt import RobotsRules
+from keepnet.crawling.download.robots_txt import RobotsTxt
 from keepnet.errors import DamageError, UsageError
 from keepnet.model import Kind, Response
 from keepnet.page import sitemaps
@@ -19,15 +19,15 @@ from keepnet.page.extract.dates import read_date
 from keepnet.page.extract.numbers import AmbiguousError, read_number
 from keepnet.page.headers import location_of, parse_head
 from keepnet.page.links import Reach, links_of, unpack_links
-from keepnet.page.positions import spots_in
-from keepnet.page.reading import ReadingRules
+from keepnet.page.positions import positions_in
+from keepnet.page.reading import ParseOptions
 from keepnet.page.relinking import relinked
 from keepnet.query.rewrite import rewrite
-from keepnet.store.archive.reader import Location, Record
+from keepnet.store.archive.reader import Location, RecordReader
 from keepnet.store.packing import Job, pack
 from keepnet.transfer.foreign import CutShortError, responses_in
 from keepnet.urls.normal import normalize
-from keepnet.urls.traps import Trail
+from keepnet.urls.traps import TrapDetector
 
 URL = "https://example.com/2026/01/a.html?b=c"
 LOCALES = (None, "en", "de", "pl", "ja", "hi", "ar")
@@ -49,15 +49,15 @@ def decoding(data):
 
 
 def _links(data, kind):
-    document = Document(URL, data, kind, places=True)
+    document = Document(URL, data, kind, positions=True)
     found = links_of(document, Reach.EVERYTHING)
     assert unpack_links(found.pack()) == found
-    trail = Trail(URL, found.urls, found.gist, 2026, lambda key, budget: False)
+    trail = TrapDetector(URL, found.urls, found.gist, 2026, lambda key, budget: False)
     for url in found.urls():
         if url.startswith(("http:", "https:")):
             assert normalize(url) == url
             trail.trap_in(url)
-    assert all(spot.line >= 1 and spot.column >= 1 for spot in spots_in(document, lambda link: True))
+    assert all(spot.line >= 1 and spot.column >= 1 for spot in positions_in(document, lambda link: True))
     return document
 
 
@@ -85,12 +85,12 @@ def response(data):
     head = b"HTTP/1.1 200 OK\r\n" + b"".join(line + b"\r\n" for line in head.split(b"\n") if line.strip()) + b"\r\n"
     answer = Response(URL, 1, 200, head, parse_head(head)[1], body, size=len(body))
     location_of(answer)
-    member = pack(Job(answer, ReadingRules(Reach.REQUISITES, 100_000, maybe_sitemap=True))).member
+    member = pack(Job(answer, ParseOptions(Reach.REQUISITES, 100_000, maybe_sitemap=True))).member
     assert _payload_of(member.data) == body
 
 
 def robots(data):
-    rules = RobotsRules(data, "keepnet")
+    rules = RobotsTxt(data, "keepnet")
     assert rules.allows(URL) in (True, False)
     assert rules.crawl_delay >= 0
 
@@ -109,7 +109,7 @@ def warc(data):
 def _payload_of(member):
     with tempfile.NamedTemporaryFile(buffering=0) as file:
         file.write(member)
-        return io.BytesIO(b"".join(Record(Location(file.name, 0, len(member))).payload())).read()
+        return io.BytesIO(b"".join(RecordReader(Location(file.name, 0, len(member))).payload())).read()
 
 
 def sql(data):

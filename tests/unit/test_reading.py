@@ -11,8 +11,8 @@ from keepnet.page import listings
 from keepnet.page.decoding import Decoded, zstd
 from keepnet.page.document import Document
 from keepnet.page.links import MAX_LINKS, Reach, links_of, unpack_links
-from keepnet.page.positions import spots_in
-from keepnet.page.reading import ReadingRules, read
+from keepnet.page.positions import positions_in
+from keepnet.page.reading import ParseOptions, read
 from keepnet.urls.normal import resolve
 
 CODINGS = {"gzip": gzip.compress, "deflate": zlib.compress, "br": brotli.compress, "zstd": zstd.compress}
@@ -99,7 +99,7 @@ MARKUP = st.lists(
 def test_any_markup_gives_links_that_can_be_stored_and_placed(body, kind):
     links = links_of(Document("http://h/d/p?q", body, kind, "utf-8"), Reach.EVERYTHING)
     assert unpack_links(links.pack()) == links
-    spots = list(spots_in(Document("http://h/d/p?q", body, kind, "utf-8", places=True), lambda link: True))
+    spots = list(positions_in(Document("http://h/d/p?q", body, kind, "utf-8", positions=True), lambda link: True))
     assert set(links.urls()) <= {spot.link.partition("#")[0] for spot in spots}
     assert all(spot.line >= 1 and spot.column >= 1 for spot in spots)
 
@@ -131,7 +131,7 @@ def test_remembered_joins_are_right_for_every_page_of_a_folder(references, name)
 )
 def test_pathological_pages_are_read(media_type, body):
     response = Response("http://h/", 0, 200, headers={"content-type": media_type}, body=body.encode(), size=len(body))
-    assert len(read(response, ReadingRules(Reach.EVERYTHING, maybe_sitemap=True)).links.urls()) <= MAX_LINKS
+    assert len(read(response, ParseOptions(Reach.EVERYTHING, maybe_sitemap=True)).links.urls()) <= MAX_LINKS
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from babel.numbers import format_decimal
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keepnet.crawling.download.robots_txt import RobotsRules
-from keepnet.crawling.download.throttle import Pace
+from keepnet.crawling.download.robots_txt import RobotsTxt
+from keepnet.crawling.download.throttle import Throttle
 from keepnet.crawling.scope.policy import Site
 from keepnet.model import Response
 from keepnet.page.extract.dates import read_date
@@ -145,7 +145,7 @@ def answer(at, status=200, elapsed_ms=50):
 
 
 def test_the_pace_slows_on_throttling_and_recovers():
-    pace = Pace(0.25, 60)
+    pace = Throttle(0.25, 60)
     intervals = [
         pace.note(answer(at, status), at + 0.1) and pace.interval for at, status in ((1, 429), (1, 429), (2, 503))
     ]
@@ -156,7 +156,7 @@ def test_the_pace_slows_on_throttling_and_recovers():
 
 
 def test_the_pace_slows_on_rising_latency_but_not_for_one_slow_page():
-    pace = Pace(0, 60)
+    pace = Throttle(0, 60)
     for elapsed in (50, 50, 9000):
         pace.note(answer(0, elapsed_ms=elapsed), 0)
     assert pace.interval == 0
@@ -167,6 +167,6 @@ def test_the_pace_slows_on_rising_latency_but_not_for_one_slow_page():
 
 @pytest.mark.parametrize("mark", [b"", b"\xef", b"\xef\xbb", b"\xef\xbb\xbf"])
 def test_robots_with_part_of_a_mark_and_other_encodings(mark):
-    rules = RobotsRules(mark + b"USER-AGENT: *\r\ndisallow: /caf\xe9\rDisallow: /\xc5\xbc\nCrawl-delay: inf", "keepnet")
+    rules = RobotsTxt(mark + b"USER-AGENT: *\r\ndisallow: /caf\xe9\rDisallow: /\xc5\xbc\nCrawl-delay: inf", "keepnet")
     assert [rules.allows("http://h" + path) for path in ("/caf%E9", "/%C5%BC", "/cafe")] == [False, False, True]
     assert rules.crawl_delay == 0

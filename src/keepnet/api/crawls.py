@@ -9,7 +9,7 @@ from keepnet.api import threads
 from keepnet.api.options import CrawlOptions
 from keepnet.api.running import Crawl
 from keepnet.crawling.run.progress import Control
-from keepnet.crawling.run.request import Order
+from keepnet.crawling.run.request import RunRequest
 from keepnet.errors import KeepnetError
 from keepnet.settings.config import Config
 from keepnet.settings.crawl import CrawlSettings
@@ -53,7 +53,7 @@ async def stream(
             control.stop("cancelled")
 
     with (
-        closing(await asyncio.to_thread(Crawl, order_of(urls, options), store, None)) as job,
+        closing(await asyncio.to_thread(Crawl, request_of(urls, options), store, None)) as job,
         Storage(job.storage.place) as storage,
     ):
         future = threads.start(lambda: job.run(control, announce))
@@ -70,21 +70,21 @@ async def stream(
         future.result()
 
 
-def order_of(urls: Urls, options: Mapping[str, Any], spell: Callable[[str], str] = str) -> Order:
+def request_of(urls: Urls, options: Mapping[str, Any], spell: Callable[[str], str] = str) -> RunRequest:
     given = dict(options)
     starts = Starts([urls] if isinstance(urls, str) else urls)
     if (input_file := given.pop("input_file", None)) is not None:
         starts.add_file(input_file)
     name, config = given.pop("name", None), Config(given.pop("config", None))
     switches = {switch: bool(given.pop(switch, False)) for switch in ("restart", "retry_failed", "detach", "local")}
-    return Order(starts, name, read_values(CrawlSettings, given, spell), config, due_at=None, **switches)
+    return RunRequest(starts, name, read_values(CrawlSettings, given, spell), config, due_at=None, **switches)
 
 
 def _work(
     urls: Urls, store: Pathish | None, output: Pathish | None, options: Mapping[str, Any], control: Control
 ) -> Callable[[], Run]:
     def work() -> Run:
-        with closing(Crawl(order_of(urls, options), store, output)) as job:
+        with closing(Crawl(request_of(urls, options), store, output)) as job:
             return job.run(control).run
 
     return work

@@ -7,7 +7,7 @@ from keepnet.api.running import Crawl
 from keepnet.checking.checker import Checker
 from keepnet.checking.inputs import Inputs
 from keepnet.crawling.run.progress import Control, StoppedError
-from keepnet.crawling.run.request import Order
+from keepnet.crawling.run.request import RunRequest
 from keepnet.crawling.run.schedule import NotDueError, due_time
 from keepnet.errors import BusyError, KeepnetError
 from keepnet.scraping.replay import replay
@@ -25,9 +25,9 @@ def run_crawl(storage: Storage, crawl_id: int, action: str, control: Control) ->
         crawl, restart = crawl_with_id(storage.db, crawl_id), action == "restart"
         due_at = (due_time(storage.db, crawl, clock.now()) or 0) if action in ("due", "resume") else None
         if crawl.kind == CRAWL:
-            order = Order(Starts(), crawl.name, restart=restart, retry_failed=action == "retry", due_at=due_at)
-            order.detach = storage.broker is not None
-            with closing(Crawl(order, storage.place, None)) as job:
+            request = RunRequest(Starts(), crawl.name, restart=restart, retry_failed=action == "retry", due_at=due_at)
+            request.detach = storage.broker is not None
+            with closing(Crawl(request, storage.place, None)) as job:
                 job.run(control)
         else:
             settings = build(CheckSettings, read_values(CheckSettings, crawl.settings))

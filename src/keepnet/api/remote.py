@@ -14,7 +14,7 @@ from keepnet.crawling.run.local import crawl_for
 from keepnet.crawling.run.plan import Plan
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import BusyError, KeepnetError, StartError, UnreachableError, UsageError
-from keepnet.scraping.items import Items, lent_to_workers
+from keepnet.scraping.items import Items, shared_with_workers
 from keepnet.settings import secrets
 from keepnet.settings.schema import as_flag
 from keepnet.store.cluster import backlog, leases
@@ -103,7 +103,7 @@ def follow_run(storage: Storage, run: runs.SavedRun, control: Control, observers
             newest = capture_ids[-1]
         return is_running and run.finished_at is None
 
-    while _patiently(storage, look, control):
+    while _through_outages(storage, look, control):
         control.raise_if_stopped()
         time.sleep(_POLL)
     if run.finished_at is None and run.stopped_by == "trouble":
@@ -117,7 +117,7 @@ def follow_run(storage: Storage, run: runs.SavedRun, control: Control, observers
 def hand_over_scrape(storage: Storage, items: Items, *, retry_failed: bool) -> int:
     """Gives the rule's ID. Once its backlog is empty, a pass over the items parses nothing."""
     check_broker(storage)
-    rule_id, capture_ids = lent_to_workers(items)
+    rule_id, capture_ids = shared_with_workers(items)
     while batch := list(islice(capture_ids, 10 * BATCH)):
         backlog.add_to_backlog(storage.db, [rule_id], None, batch, retry_failed=retry_failed)
     wake(storage, SCRAPE)
@@ -129,7 +129,7 @@ def follow_scrape(storage: Storage, rule_id: int) -> Iterator[int]:
     db = storage.db
     last = db.value("SELECT max(id) FROM backlog WHERE rule_id = ?", [rule_id]) or 0
     sql = "SELECT sum(pages) FROM backlog WHERE rule_id = ? AND id <= ?"
-    while left := _patiently(storage, lambda: db.value(sql, [rule_id, last]), Control()):
+    while left := _through_outages(storage, lambda: db.value(sql, [rule_id, last]), Control()):
         yield left
         time.sleep(_POLL)
 
@@ -138,7 +138,7 @@ def _command(queue: str) -> str:
     return "keepnet worker" + " --queues render" * (queue == RENDER)
 
 
-def _patiently(storage: Storage, ask: Callable[[], T], control: Control) -> T:
+def _through_outages(storage: Storage, ask: Callable[[], T], control: Control) -> T:
     deadline = time.monotonic() + _OUTAGE
     while True:
         try:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from keepnet.api.running import Crawl
 from keepnet.crawling.run.progress import Control
-from keepnet.crawling.run.request import Order
+from keepnet.crawling.run.request import RunRequest
 from keepnet.errors import StartError, UsageError
 from keepnet.model import is_success
 from keepnet.settings.starts import Starts
@@ -54,7 +54,9 @@ def _count_lost(storage: Storage, crawl: SavedCrawl) -> int:
 
 def _run_again(storage: Storage, crawl: SavedCrawl, control: Control) -> bool:
     """Whether that resumed a run."""
-    with closing(Crawl(Order(Starts(), crawl.name, {"max_age": _ANY_AGE}, local=True), storage.place, None)) as job:
+    with closing(
+        Crawl(RunRequest(Starts(), crawl.name, {"max_age": _ANY_AGE}, local=True), storage.place, None)
+    ) as job:
         is_resumed = job.run(control).is_resumed
     control.raise_if_stopped()
     return is_resumed

@@ -10,7 +10,7 @@ from keepnet.crawling.run.local import ActiveRun, holding_run
 from keepnet.crawling.run.metrics import serving_metrics
 from keepnet.crawling.run.output import Output, check_output
 from keepnet.crawling.run.progress import Control, StoppedError
-from keepnet.crawling.run.request import Order
+from keepnet.crawling.run.request import RunRequest
 from keepnet.errors import UsageError
 from keepnet.scraping.health import Health
 from keepnet.scraping.on_arrival import OnArrival
@@ -35,20 +35,20 @@ class Crawled(NamedTuple):
 
 
 class Crawl:
-    def __init__(self, order: Order, place: Pathish | None, output: Pathish | None) -> None:
+    def __init__(self, request: RunRequest, place: Pathish | None, output: Pathish | None) -> None:
         """Refuses bad input before a store is made. Must be closed."""
-        if not order.starts.urls and order.name is None:
+        if not request.starts.urls and request.name is None:
             raise UsageError("There is nothing to crawl. Give a start URL, or the name of a saved crawl.")
         if output is not None:
             check_output(output)
-        plan = order.stated_plan()
+        plan = request.stated_plan()
         if plan is not None and not may_have_workers(place):
             plan.prepare()
         self.storage = Storage(place, create=plan is not None)
-        self._order, self._output = order, output
-        self._is_for_workers = self.storage.broker is not None and not order.local
+        self._request, self._output = request, output
+        self._is_for_workers = self.storage.broker is not None and not request.local
         try:
-            self._plan = plan or order.saved_plan(self.storage.db)
+            self._plan = plan or request.saved_plan(self.storage.db)
             self._settings = cast("CrawlSettings", self._plan.policy.settings)
             self._check()
         except BaseException:
@@ -64,11 +64,11 @@ class Crawl:
             return (self._run_on_workers if self._is_for_workers else self._run_here)(stack, control, observers)
 
     def _check(self) -> None:
-        order = self._order
-        order.check_name(self.storage.db, self._plan)
-        if order.detach and not self._is_for_workers:
+        request = self._request
+        request.check_name(self.storage.db, self._plan)
+        if request.detach and not self._is_for_workers:
             raise UsageError("--detach leaves a run to workers, and needs a store with a broker. See `keepnet init`.")
-        if order.detach and (self._output is not None or self._settings.mirror):
+        if request.detach and (self._output is not None or self._settings.mirror):
             raise UsageError(
                 "-o and --mirror are written by the command that follows a run, and this one is left to the workers. "
                 "Leave them out, and use `keepnet export` afterwards."
@@ -115,12 +115,12 @@ class Crawl:
 
     def _run_on_workers(self, stack: ExitStack, control: Control, observers: list[Observer]) -> Crawled:
         storage, mirrored = self.storage, None
-        if self._order.due_at is None:  # a schedule needs no broker: workers find its run when they are back
+        if self._request.due_at is None:  # a schedule needs no broker: workers find its run when they are back
             remote.check_broker(storage)
         run, is_resumed = remote.hand_over(storage, self._plan)
-        if run.queue and self._order.due_at is None:
+        if run.queue and self._request.due_at is None:
             remote.wake(storage, run.queue)
-        if not self._order.detach:
+        if not self._request.detach:
             stack.enter_context(serving_metrics(self._settings.metrics_port, control))
             output = self._open_output(stack, run.id, control, observers)
             with suppress(StoppedError):

@@ -29,7 +29,7 @@ from keepnet.store.storage import Storage
 from keepnet.transfer import exporting, importing
 from keepnet.urls.normal import normalize, with_scheme
 
-_STOP_PATIENCE = 30.0
+_STOP_TIMEOUT = 30.0
 
 
 class Store:
@@ -144,7 +144,7 @@ class Store:
         running = [
             one for one in crawls.crawls_matching(self._storage.db, crawl, None) if self._storage.is_running(one.id)
         ]
-        deadline = time.monotonic() + _STOP_PATIENCE
+        deadline = time.monotonic() + _STOP_TIMEOUT
         for one in running:
             while self._storage.is_running(one.id):
                 if time.monotonic() > deadline:
@@ -153,20 +153,22 @@ class Store:
                 time.sleep(0.05)
         return bool(running)
 
-    def delete(self, name: str) -> compaction.Housekeeping:
+    def delete(self, name: str) -> compaction.MaintenanceReport:
         """A crawl with all its runs and pages; or, if no crawl has the name, a saved rule."""
         db = self._storage.db
         chosen = [one for one in crawls.all_crawls(db, None) if one.name == name]
         if not chosen and name in rules.saved_rules(db):
             rules.delete_rule(db, name)
-            return compaction.Housekeeping()
+            return compaction.MaintenanceReport()
         return pruning.delete_crawls(self._storage, chosen or [crawls.crawl_named(db, name)])
 
-    def prune(self, older_than: object, *, crawl: str | None = None, dry_run: bool = False) -> compaction.Housekeeping:
+    def prune(
+        self, older_than: object, *, crawl: str | None = None, dry_run: bool = False
+    ) -> compaction.MaintenanceReport:
         chosen = crawls.crawls_matching(self._storage.db, crawl, None)
         return pruning.prune(self._storage, chosen, _cutoff(older_than), dry_run=dry_run)
 
-    def compact(self, *, older_than: object = None, to: Pathish | None = None) -> compaction.Housekeeping:
+    def compact(self, *, older_than: object = None, to: Pathish | None = None) -> compaction.MaintenanceReport:
         place = None if to is None else archive_place(to)
         return compaction.compact(self._storage, None if older_than is None else _cutoff(older_than), place)
 

@@ -6,7 +6,7 @@ from keepnet.checking.inputs import Inputs
 from keepnet.checking.judging import Judge, Targets
 from keepnet.checking.local import LocalSite
 from keepnet.checking.policy import CheckPolicy
-from keepnet.checking.positions import add_places
+from keepnet.checking.positions import add_positions
 from keepnet.checking.report import Link, Report, Verdict
 from keepnet.checking.saved import reported_links, save_report
 from keepnet.checking.sources import LocalBody, Source
@@ -69,8 +69,8 @@ class Checker:
         )
         self._helpers = helpers_for(settings.processes, most=8)
 
-    def run(self, place: Pathish | None, *, places_skipped: bool = True) -> Report:
-        """Finding the places of skipped links can double the work, and most formats don't show them."""
+    def run(self, place: Pathish | None, *, locates_skipped: bool = True) -> Report:
+        """Finding the positions of skipped links can double the work, and most formats don't show them."""
         control, local = self._control, self._local
         local.read(self._helpers, control)
         if not local.sources and not self._urls:
@@ -80,7 +80,7 @@ class Checker:
         self._plan.mentions = [url for url in leaving if self._policy.judge(url, Use.MENTION, 1, "a") is Role.PROBE]
         with Storage(NO_STORE if place is None else place, create=True) as storage:
             web = WebAnswers(storage, self._policy)
-            self._plan.encores = [web.ask_failures_again, web.probe_hosts]
+            self._plan.extra_passes = [web.ask_failures_again, web.probe_hosts]
             with holding_run(storage, self._plan, control) as active:
                 note_files(storage.db, active.saved_crawl.id, has_files=self._has_files)
                 warned = (
@@ -103,12 +103,12 @@ class Checker:
                     listed = judge.judge(
                         targets, are_local=targets is on_disk, keeps_fragments=not storage.is_temporary
                     )
-                    placed = {
+                    located = {
                         url: link
                         for url, link in listed.items()
-                        if places_skipped or link.verdict is not Verdict.SKIPPED
+                        if locates_skipped or link.verdict is not Verdict.SKIPPED
                     }
-                    add_places(sources, placed, self._helpers, control)
+                    add_positions(sources, located, self._helpers, control)
                 active.end()
                 for url in self._urls:
                     judge.judge_start(url)

@@ -1,11 +1,11 @@
 """Which URLs a check asks for: the site is walked, and each link that leaves it gets one request."""
 
 from keepnet.crawling.download.robots_txt import product_token
-from keepnet.crawling.scope.policy import DEFAULT_RATE, Site, Terms
-from keepnet.fetch.request import Keep
+from keepnet.crawling.scope.policy import DEFAULT_RATE, FetchOptions, Site
+from keepnet.fetch.request import SizeLimits
 from keepnet.model import Role, Skip, Use
 from keepnet.page.links import Group, Reach
-from keepnet.page.reading import ReadingRules
+from keepnet.page.reading import ParseOptions
 from keepnet.settings.check import CheckSettings
 from keepnet.store.rows.visits import Via, Visit
 from keepnet.urls.normal import WEB_SCHEMES, hostname_of
@@ -14,7 +14,7 @@ _OWN_SITE_RATE = 20.0
 
 
 class CheckPolicy:
-    patience = 60.0
+    max_retry_after = 60.0
     checks_links = True
 
     def __init__(self, settings: CheckSettings, urls: list[str], *, has_account: bool = False) -> None:
@@ -22,7 +22,7 @@ class CheckPolicy:
         self.site = Site(settings, urls, has_account=has_account)
         self.doubted: set[str] = set()  # outside pages that the last report had a warning for
         agent = product_token(settings.user_agent)
-        self.reading = ReadingRules(
+        self.reading = ParseOptions(
             Reach.EVERYTHING, settings.page_size, settings.encoding, None, agent, render=settings.render
         )
 
@@ -42,12 +42,12 @@ class CheckPolicy:
         is_walked = use is not Use.MENTION and url.startswith(WEB_SCHEMES) and not (is_too_deep or is_outside)
         return Role.PAGE if is_walked else Role.PROBE
 
-    def terms(self, visit: Visit) -> Terms:
+    def fetch_options(self, visit: Visit) -> FetchOptions:
         is_internal = visit.url in self.site
         # An ordinary file is judged from its headers; a sitemap may be plain text or gzip.
-        keep = Keep(self.settings.page_size, 64 * 1024 * (visit.via == Via.START))
-        return Terms(
-            keep,
+        limits = SizeLimits(self.settings.page_size, 64 * 1024 * (visit.via == Via.START))
+        return FetchOptions(
+            limits,
             is_internal and not self.settings.ignore_robots,
             0 if is_internal or visit.url in self.doubted else self.settings.cache_age,
         )

@@ -1,17 +1,17 @@
-"""Finds the places of the links that will be reported, by reading their pages again."""
+"""Finds the positions of the links that will be reported, by reading their pages again."""
 
 from collections.abc import Iterable, Iterator
 
 from keepnet.checking.local import INLINE_FILES
-from keepnet.checking.report import Link, Place
-from keepnet.checking.sources import LocalBody, Source, find_spots
+from keepnet.checking.report import Link, Position
+from keepnet.checking.sources import LocalBody, Source, find_positions
 from keepnet.crawling.run.progress import Control
 from keepnet.page.links import Links, unpack_links
 from keepnet.procpool.pool import Pool
 from keepnet.store.reading.pages import Body
 
 
-def add_places(sources: Iterable[Source], listed: dict[str, Link], helpers: int, control: Control) -> None:
+def add_positions(sources: Iterable[Source], listed: dict[str, Link], helpers: int, control: Control) -> None:
     def jobs() -> Iterator[tuple[tuple[str, frozenset[str]], tuple[Body | LocalBody, frozenset[str]]]]:
         for source in sources:
             control.raise_if_stopped()
@@ -20,15 +20,15 @@ def add_places(sources: Iterable[Source], listed: dict[str, Link], helpers: int,
 
     if not listed:
         return
-    with Pool(find_spots, helpers) as pool:
-        for (page, wanted), spots in pool.map(jobs(), INLINE_FILES):
-            if not isinstance(spots, list):  # the page is known even where the line is not
+    with Pool(find_positions, helpers) as pool:
+        for (page, wanted), positions in pool.map(jobs(), INLINE_FILES):
+            if not isinstance(positions, list):  # the page is known even where the line is not
                 for link in wanted:
-                    listed[link].places.append(Place(page, 1, 1, ""))
+                    listed[link].places.append(Position(page, 1, 1, ""))
                 continue
-            for spot in spots:
-                for link in {spot.link, spot.link.partition("#")[0]} & wanted:
-                    listed[link].places.append(Place(page, spot.line, spot.column, spot.text))
+            for position in positions:
+                for link in {position.link, position.link.partition("#")[0]} & wanted:
+                    listed[link].places.append(Position(page, position.line, position.column, position.text))
 
 
 def _wanted_in(links: Links, listed: dict[str, Link]) -> frozenset[str]:

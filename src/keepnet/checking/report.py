@@ -14,7 +14,7 @@ class Verdict(StrEnum):
     OK = "ok"
 
 
-class Place(Struct, frozen=True, order=True, gc=False):
+class Position(Struct, frozen=True, order=True, gc=False):
     """Lines and columns count from 1."""
 
     page: str
@@ -30,7 +30,7 @@ class Link(Struct, kw_only=True):
     message: str
     status: int | None = None
     redirects: list[str] = []  # the URLs after this one, in order
-    places: list[Place] = []
+    places: list[Position] = []
     internal: bool = False
     suggestion: str | None = None
     known: bool = False  # the baseline has it

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from keepnet.model import Kind
 from keepnet.page.document import Document
 from keepnet.page.links import Reach, links_of
-from keepnet.page.positions import Spot, spots_in
+from keepnet.page.positions import LinkPosition, positions_in
 from keepnet.page.sitemaps import MAX_BYTES
 from keepnet.store.reading.pages import Body
 
@@ -17,11 +17,11 @@ class LocalBody(NamedTuple):
     kind: Kind
     encoding: str | None
 
-    def document(self, *, places: bool = False) -> Document:
+    def document(self, *, positions: bool = False) -> Document:
         body = Path(self.path).read_bytes()
         # A file has no header to name its encoding, and its server will most likely say UTF-8.
         is_plain = self.encoding is None and body.isascii() and b"charset" not in body[:2048].lower()
-        return Document(self.url, body, self.kind, "UTF-8" if is_plain else self.encoding, places=places)
+        return Document(self.url, body, self.kind, "UTF-8" if is_plain else self.encoding, positions=positions)
 
 
 class Source(NamedTuple):
@@ -45,12 +45,12 @@ def scan(body: LocalBody) -> Scanned | None:
     return Scanned(links.pack(), None if anchors is None else "\n".join(anchors))
 
 
-def find_spots(job: tuple[Body | LocalBody, frozenset[str]]) -> list[Spot]:
+def find_positions(job: tuple[Body | LocalBody, frozenset[str]]) -> list[LinkPosition]:
     body, wanted = job
     is_sitemap = isinstance(body, Body) and body.kind not in (Kind.HTML, Kind.XHTML, Kind.CSS)
     document = (
-        body.document(places=True, limit=MAX_BYTES)
+        body.document(positions=True, limit=MAX_BYTES)
         if isinstance(body, Body) and is_sitemap
-        else body.document(places=True)
+        else body.document(positions=True)
     )
-    return list(spots_in(document, lambda link: link in wanted or link.partition("#")[0] in wanted))
+    return list(positions_in(document, lambda link: link in wanted or link.partition("#")[0] in wanted))

@@ -11,7 +11,7 @@ from keepnet.checking.report import Verdict
 from keepnet.checking.sources import Source
 from keepnet.checking.suggestions import nearest
 from keepnet.checking.verdicts import Finding
-from keepnet.crawling.frontier.discovery import Discovery, Way
+from keepnet.crawling.frontier.discovery import Discovery, Referral
 from keepnet.model import PAGE_KINDS, PASSING_FAULTS, Content, Fault, Kind, Role, Skip, Use, is_success
 from keepnet.store.reading.pages import pages_with_ids, stored
 from keepnet.store.rows.captures import OWN_FRAGMENT, Capture, get_capture, get_content, get_links
@@ -60,7 +60,7 @@ class WebAnswers:
                 chain = self._chain(visit)
                 if self._page_at_end(chain) is not None:
                     origins[visit.host] = origin_of(visit.url)
-        discovery.offer([origin + PROBE_PATH for origin in origins.values()], Way(Use.MENTION, 1, Via.GUESS))
+        discovery.offer([origin + PROBE_PATH for origin in origins.values()], Referral(Use.MENTION, 1, Via.GUESS))
 
     def sources(self) -> Iterator[Source]:
         for visit in self.visits.where(f"state = 1 AND role > {Role.PROBE:d} AND reason IS NULL"):

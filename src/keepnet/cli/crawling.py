@@ -15,7 +15,7 @@ from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import as_flag
 
 if TYPE_CHECKING:
-    from keepnet.crawling.run.request import Order
+    from keepnet.crawling.run.request import RunRequest
 
 _REPORT_FORMATS = ("text", "json", "csv", "junit", "sarif", "github", "markdown", "html")
 _TOO_FEW = 3
@@ -40,20 +40,20 @@ _TOO_FEW = 3
 @settings_flags(CrawlSettings)
 def crawl(terminal: Terminal, urls: tuple[str, ...], output: str | None, config: str | None, **flags: Any) -> int:
     """Fetch a site into the store, or resume doing so."""
-    from keepnet.api.crawls import order_of
+    from keepnet.api.crawls import request_of
     from keepnet.crawling.run.schedule import NotDueError
     from keepnet.settings.config import find_config
 
     options = given(flags) | {"config": find_config(config)}
-    order = order_of(urls, options, as_flag)
-    if order.starts.urls or order.name:
-        return _crawl(terminal, order, output)
+    request = request_of(urls, options, as_flag)
+    if request.starts.urls or request.name:
+        return _crawl(terminal, request, output)
     status = 0
     for name, due_at in _waiting(terminal, output).items():
         try:
-            order = order_of((), options | {"name": name}, as_flag)
-            order.due_at = due_at
-            status = max(status, _crawl(terminal, order, output))
+            request = request_of((), options | {"name": name}, as_flag)
+            request.due_at = due_at
+            status = max(status, _crawl(terminal, request, output))
         except (NotDueError, BusyError):  # another process was first
             continue
         except KeepnetError as error:  # one site that is down must not hold back the rest
@@ -82,7 +82,7 @@ def _waiting(terminal: Terminal, output: str | None) -> dict[str, int]:
     return names
 
 
-def _crawl(terminal: Terminal, order: "Order", output: str | None) -> int:
+def _crawl(terminal: Terminal, request: "RunRequest", output: str | None) -> int:
     from keepnet.api.running import Crawl
     from keepnet.cli.progress import STOP_STATUSES, live, run_status, stopping_on_signals
     from keepnet.cli.summary import summarize_crawl
@@ -90,7 +90,7 @@ def _crawl(terminal: Terminal, order: "Order", output: str | None) -> int:
 
     control = Control()
     shares_screen = output == "-" and sys.stdout.isatty()
-    with stopping_on_signals(control), closing(Crawl(order, terminal.store, output)) as job:
+    with stopping_on_signals(control), closing(Crawl(request, terminal.store, output)) as job:
         try:
             with live(terminal, run_status(control), enabled=not shares_screen):
                 crawled = job.run(control)
@@ -145,7 +145,7 @@ def check(
     try:
         with writing(output) as file:
             with stopping_on_signals(control), live(terminal, run_status(control)):
-                report = checker.run(place, places_skipped=format in ("json", "csv", "html"))
+                report = checker.run(place, locates_skipped=format in ("json", "csv", "html"))
             if format != "text" or output not in (None, "-"):
                 file.write(report.render(format).encode("utf-8", "replace"))
                 terminal.say(totals(report), "bold")

@@ -56,7 +56,7 @@ def scrape(
     from keepnet.scraping.items import pages_ahead
     from keepnet.settings.files import format_of
     from keepnet.settings.rules import field_from_flag
-    from keepnet.store.rows.rules import take_back_rule
+    from keepnet.store.rows.rules import drop_temporary_rule
 
     named = dict(map(field_from_flag, fields))
     if len(named) < len(fields):
@@ -86,7 +86,7 @@ def scrape(
 
         with live(terminal, status, enabled=output not in (None, "-") or not sys.stdout.isatty()):
             count = items.write(output, format)
-        take_back_rule(storage.db, rule_id)
+        drop_temporary_rule(storage.db, rule_id)
     summarize_rule(terminal, items.health)
     if options["save"]:
         terminal.say(

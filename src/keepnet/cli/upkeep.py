@@ -11,7 +11,7 @@ from keepnet.cli.terminal import Terminal
 from keepnet.wording import bytes_text, one_line, plural
 
 if TYPE_CHECKING:
-    from keepnet.store.maintenance.compaction import Housekeeping
+    from keepnet.store.maintenance.compaction import MaintenanceReport
 
 _PROBLEMS_SHOWN = 100
 _dry_run = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
@@ -171,6 +171,6 @@ def compact(terminal: Terminal, older_than: str | None, to: str | None) -> None:
         terminal.say("There was nothing to move." if to else "There was nothing to merge.")
 
 
-def _removed(done: "Housekeeping") -> str:
+def _removed(done: "MaintenanceReport") -> str:
     counts = f"{plural(done.runs_removed, 'run')}, {plural(done.captures_removed, 'capture')}"
     return f"{counts} and {bytes_text(done.bytes_freed)}"

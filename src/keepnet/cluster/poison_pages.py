@@ -14,13 +14,13 @@ from keepnet.model import Fault, Response
 from keepnet.store.cluster import leases
 from keepnet.store.db.database import Database
 from keepnet.store.rows.captures import capture_of
-from keepnet.store.rows.pending import Catch
+from keepnet.store.rows.pending import PendingCapture
 from keepnet.store.rows.visits import Visit
 
 _MOST_STRIKES = 2
 
 
-class Suspects:
+class PoisonPages:
     def __init__(self, db: Database, run_id: int, lease: Lease, visit: Callable[[Visit], Awaitable[Result]]) -> None:
         self._db, self._run_id, self._lease, self._visit = db, run_id, lease, visit
         self._strikes: dict[int, int] = {}
@@ -35,7 +35,9 @@ class Suspects:
     async def visit(self, claim: Visit) -> Result:
         strikes = self._strikes.get(claim.url_id, 0)
         if strikes >= _MOST_STRIKES:
-            return Result(claim, Catch(capture_of(Response(claim.url, clock.now(), fault=Fault.KILLS_WORKERS))))
+            return Result(
+                claim, PendingCapture(capture_of(Response(claim.url, clock.now(), fault=Fault.KILLS_WORKERS)))
+            )
         if strikes:
             async with self._one_at_a_time:
                 return await self._watch(claim)

@@ -15,7 +15,7 @@ from keepnet.clock import keep_trying
 from keepnet.cluster.demand import seconds_left
 from keepnet.cluster.lease import Lease, LeaseLostError
 from keepnet.cluster.node import Node, log, news
-from keepnet.cluster.poison_pages import Suspects
+from keepnet.cluster.poison_pages import PoisonPages
 from keepnet.crawling.assembly import Assignment, Parts, assembled, run_loop
 from keepnet.crawling.engine import Engine
 from keepnet.crawling.frontier.discovery import Discovery
@@ -82,7 +82,7 @@ class Slice(threading.Thread):
     async def _crawl(self, assignment: Assignment) -> None:
         async with assembled(assignment, self._must_stop) as parts:
             self._parts, self.lease.count_uncommitted = parts, lambda: parts.recorder.uncommitted
-            self._suspects = Suspects(assignment.storage.db, assignment.run.id, self.lease, parts.visitor.visit)
+            self._suspects = PoisonPages(assignment.storage.db, assignment.run.id, self.lease, parts.visitor.visit)
             settings = assignment.plan.policy.settings
             self._engine = Engine(parts.frontier, self._suspects.visit, parts.recorder, settings, self._must_stop)
             self._suspects.refresh()
@@ -107,7 +107,7 @@ class Slice(threading.Thread):
         now = time.monotonic()
         if self._wound_down_at is None and self._is_time_up(now - self._began):
             self._wound_down_at = now
-            self._engine.wind_down(parts.requester.senders)
+            self._engine.wind_down(parts.downloader.senders)
         if self._wound_down_at is not None and now > self._wound_down_at + _GRACE:
             parts.recorder.hurry()
             self.is_tail = True

@@ -7,14 +7,14 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from keepnet.crawling.commit import Recorder
-from keepnet.crawling.download.downloader import Requester
+from keepnet.crawling.commit import Committer
+from keepnet.crawling.download.downloader import Downloader
 from keepnet.crawling.download.login import log_in
 from keepnet.crawling.download.robots import Robots
-from keepnet.crawling.download.subrequests import Errands
+from keepnet.crawling.download.subrequests import Subrequests
 from keepnet.crawling.frontier.discovery import Discovery
 from keepnet.crawling.frontier.queue import Frontier
-from keepnet.crawling.frontier.shard import Territory
+from keepnet.crawling.frontier.shard import Shard
 from keepnet.crawling.reader import Reader
 from keepnet.crawling.render.browser import Browsers
 from keepnet.crawling.render.renderer import Renderer
@@ -38,7 +38,7 @@ class Assignment(NamedTuple):
     plan: Plan
     run: SavedRun
     discovery: Discovery
-    territory: Territory
+    shard: Shard
     control: Control
     writer: SegmentWriter
     spool: Path
@@ -48,15 +48,15 @@ class Assignment(NamedTuple):
 class Parts(NamedTuple):
     frontier: Frontier
     visitor: Visitor
-    recorder: Recorder
-    requester: Requester
+    recorder: Committer
+    downloader: Downloader
     robots: Robots
 
 
 @asynccontextmanager
 async def assembled(assignment: Assignment, must_stop: Callable[[], bool]) -> AsyncIterator[Parts]:
     """Logged in, if the run has a login form."""
-    storage, plan, run, discovery, territory, control, writer, spool, processes = assignment
+    storage, plan, run, discovery, shard, control, writer, spool, processes = assignment
     policy, settings, db = plan.policy, plan.policy.settings, storage.db
     guard = guard_for(plan.urls, allow_private=settings.allow_private)
     async with AsyncExitStack() as stack:
@@ -64,21 +64,21 @@ async def assembled(assignment: Assignment, must_stop: Callable[[], bool]) -> As
         reader = stack.enter_context(closing(Reader(processes)))
         client = Client(plan.identity, guard, spool, settings.timeout, connections_for(settings.concurrency))
         activity = Activity(db, run.id)
-        requester = Requester(
-            await stack.enter_async_context(client), clocks, policy, territory, control, activity, reader
+        downloader = Downloader(
+            await stack.enter_async_context(client), clocks, policy, shard, control, activity, reader
         )
-        frontier = Frontier(discovery.visits, policy, territory)
-        recorder = Recorder(db, run, writer, frontier, discovery, territory, control, activity)
-        errands = Errands(storage, run.crawl_id, requester, reader, recorder)
-        robots = Robots(requester, errands, policy, (db, run.id) if run.queue else None)
+        frontier = Frontier(discovery.visits, policy, shard)
+        recorder = Committer(db, run, writer, frontier, discovery, shard, control, activity)
+        subrequests = Subrequests(storage, run.crawl_id, downloader, reader, recorder)
+        robots = Robots(downloader, subrequests, policy, (db, run.id) if run.queue else None)
         renderer = None
         if plan.browser is not None:
-            renderer = Renderer(Browsers(plan.browser, settings.user_agent), errands, robots, policy)
+            renderer = Renderer(Browsers(plan.browser, settings.user_agent), subrequests, robots, policy)
             stack.push_async_callback(renderer.close)
         if settings.login_url and not plan.identity.has_session:
-            await _unless_stopped(log_in(errands, plan.identity, plan.revealed, settings.login_url), must_stop)
-        visitor = Visitor(db, run, policy, requester, robots, reader, renderer)
-        yield Parts(frontier, visitor, recorder, requester, robots)
+            await _unless_stopped(log_in(subrequests, plan.identity, plan.revealed, settings.login_url), must_stop)
+        visitor = Visitor(db, run, policy, downloader, robots, reader, renderer)
+        yield Parts(frontier, visitor, recorder, downloader, robots)
 
 
 def run_loop(work: Coroutine[Any, Any, None]) -> None:

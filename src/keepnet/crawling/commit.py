@@ -9,7 +9,7 @@ from collections.abc import Callable
 from keepnet.crawling.frontier.discovery import Discovery
 from keepnet.crawling.frontier.following import Follower, leads_further
 from keepnet.crawling.frontier.queue import Frontier
-from keepnet.crawling.frontier.shard import Changes, Territory
+from keepnet.crawling.frontier.shard import Changes, Shard
 from keepnet.crawling.results import Result, Skipped
 from keepnet.crawling.run.progress import Control
 from keepnet.model import MORE_LINKS, Cut, Standing, is_error
@@ -18,7 +18,7 @@ from keepnet.store.db.database import Database
 from keepnet.store.rows import runs
 from keepnet.store.rows.activity import Activity
 from keepnet.store.rows.captures import Capture, drop_captures
-from keepnet.store.rows.pending import Catch, save_catches
+from keepnet.store.rows.pending import PendingCapture, save_captures
 from keepnet.store.rows.urls import add_urls
 from keepnet.store.rows.visits import State, Visit
 
@@ -32,7 +32,7 @@ _OBJECT_PAGES, _OBJECT_PERIOD = 5000, 30.0
 Observer = Callable[[list[int]], None]
 
 
-class Recorder:
+class Committer:
     def __init__(
         self,
         db: Database,
@@ -40,16 +40,16 @@ class Recorder:
         writer: SegmentWriter,
         frontier: Frontier,
         discovery: Discovery,
-        territory: Territory,
+        shard: Shard,
         control: Control,
         activity: Activity,
     ) -> None:
         self._db, self._run, self._writer, self._frontier = db, run, writer, frontier
-        self._discovery, self._territory, self._control, self._activity = discovery, territory, control, activity
+        self._discovery, self._shard, self._control, self._activity = discovery, shard, control, activity
         self.observers: list[Observer] = []
         self._results: list[Result] = []
-        self.follower = Follower(db, frontier, discovery, territory, control)  # the last of them wait there
-        self._asides: list[tuple[str, Catch]] = []
+        self.follower = Follower(db, frontier, discovery, shard, control)  # the last of them wait there
+        self._asides: list[tuple[str, PendingCapture]] = []
         self._saved_at = self._committed_at = self._rested_at = time.monotonic()
         self._has_room = asyncio.Event()
         self._waiting_for = run.waiting_for
@@ -68,22 +68,22 @@ class Recorder:
 
     def add(self, result: Result) -> bool:
         """True if a batch is full."""
-        claim, fate, _ = result
+        claim, outcome, _ = result
         self._control.queued -= 1
-        if isinstance(fate, Skipped):
+        if isinstance(outcome, Skipped):
             self._frontier.give_back(claim)
-            log.info("skipped (%s) %s", fate.reason, claim.url)
+            log.info("skipped (%s) %s", outcome.reason, claim.url)
         else:
-            fate.write(self._writer)
-            if fate.capture.standing != Standing.ASIDE:
-                self._count(claim, fate.capture, fate.size)
+            outcome.write(self._writer)
+            if outcome.capture.standing != Standing.ASIDE:
+                self._count(claim, outcome.capture, outcome.size)
         self._results.append(result)
         self.follower.add(result)
         return self._is_full
 
-    def add_aside(self, url: str, catch: Catch) -> None:
-        catch.write(self._writer)
-        self._asides.append((url, catch))
+    def add_aside(self, url: str, pending: PendingCapture) -> None:
+        pending.write(self._writer)
+        self._asides.append((url, pending))
 
     def hurry(self) -> None:
         """Has the next save commit, however little it has."""
@@ -135,7 +135,7 @@ class Recorder:
                     for at, (old, new) in enumerate(zip(results, saved, strict=True))
                     if at >= followed or leads_further(old, new)
                 )
-                self._territory.record(Changes(queued, spent, listed))
+                self._shard.record(Changes(queued, spent, listed))
                 self._activity.save()
             for result in results:
                 self._frontier.release(result.claim)
@@ -145,27 +145,29 @@ class Recorder:
         self._committed_at = time.monotonic()
 
     def _save_rows(
-        self, results: list[Result], asides: list[tuple[str, Catch]]
+        self, results: list[Result], asides: list[tuple[str, PendingCapture]]
     ) -> tuple[list[Result], list[Visit], list[int]]:
         """Gives the results as they now stand, since a shorter way to one may have been found while it was in flight;
         the visits that got their first capture; and the IDs of the new pages.
         """
         db, run = self._db, self._run
         current = self._discovery.visits.get_all([result.claim.url_id for result in results])
-        results = [Result(_as_done(current[claim.url_id], claim), fate, maps) for claim, fate, maps in results]
+        results = [Result(_as_done(current[claim.url_id], claim), outcome, maps) for claim, outcome, maps in results]
         self._uncount(drop_captures(db, run.id, [one.capture_id for one in current.values() if one.capture_id]))
-        caught = [(visit, fate) for visit, fate, _ in results if isinstance(fate, Catch)]
+        caught = [(visit, outcome) for visit, outcome, _ in results if isinstance(outcome, PendingCapture)]
         spent = [visit for visit, _ in caught if visit.capture_id is None]
         aside_ids = add_urls(db, (url for url, _ in asides))
-        everything = [(aside_ids[url], catch) for url, catch in asides] + [(v.url_id, catch) for v, catch in caught]
-        capture_ids = save_catches(db, run.crawl_id, run.id, everything)[len(asides) :]
+        everything = [(aside_ids[url], pending) for url, pending in asides] + [
+            (v.url_id, pending) for v, pending in caught
+        ]
+        capture_ids = save_captures(db, run.crawl_id, run.id, everything)[len(asides) :]
         for (visit, _), capture_id in zip(caught, capture_ids, strict=True):
             visit.capture_id = capture_id
-        for visit, fate, _ in results:
-            if isinstance(fate, Skipped):
-                visit.state, visit.capture_id, (visit.reason, visit.detail) = State.SKIPPED, None, fate
+        for visit, outcome, _ in results:
+            if isinstance(outcome, Skipped):
+                visit.state, visit.capture_id, (visit.reason, visit.detail) = State.SKIPPED, None, outcome
         self._discovery.visits.save(current.values())
-        listed = [visit.capture_id or 0 for visit, catch in caught if catch.capture.standing != Standing.ASIDE]
+        listed = [visit.capture_id or 0 for visit, pending in caught if pending.capture.standing != Standing.ASIDE]
         return results, spent, listed
 
     def _count(self, visit: Visit, capture: Capture, size: int) -> None:

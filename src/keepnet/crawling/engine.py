@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Container, Coroutine
 from typing import Any
 
-from keepnet.crawling.commit import Recorder
+from keepnet.crawling.commit import Committer
 from keepnet.crawling.frontier.queue import Frontier
 from keepnet.crawling.results import Result
 from keepnet.fetch.connections import connections_for
@@ -21,7 +21,7 @@ class Engine:
         self,
         frontier: Frontier,
         visit: Callable[[Visit], Awaitable[Result]],
-        recorder: Recorder,
+        recorder: Committer,
         settings: Settings,
         must_stop: Callable[[], bool],
     ) -> None:

@@ -39,15 +39,15 @@ class Reader:
             await self._has_room.wait()
 
     async def read(self, job: Job) -> Packed | HelperError:
-        size, member = job.response.size, None
+        size, record = job.response.size, None
         self._inline_left -= 1
         if not self._helpers or not size or (self._inline_left > 0 and size < _INLINE_SIZE):
             answer = call(pack, job)
         else:
             # While the helpers are behind, this process makes the record. That takes no parser, so it can't crash.
             if self._pool.backlog > _BEHIND and job.response.body_file is None:
-                member = record_for(job)
-                job = job._replace(payload_digest=(member and member.payload_digest) or "")
+                record = record_for(job)
+                job = job._replace(payload_digest=(record and record.payload_digest) or "")
             future: asyncio.Future[object] = asyncio.get_running_loop().create_future()
             self._pool.submit(job, partial(self._deliver, future), size / _SLOWEST_READ)
             self._grow_if_behind()
@@ -56,7 +56,7 @@ class Reader:
             raise disk_error(answer, job.response.body_file or "the store") from answer
         if isinstance(answer, Exception) and not isinstance(answer, HelperError):
             raise answer
-        return answer._replace(member=member) if member and isinstance(answer, Packed) else cast("Packed", answer)
+        return answer._replace(record=record) if record and isinstance(answer, Packed) else cast("Packed", answer)
 
     def close(self) -> None:
         self._pool.close()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from keepnet.model import Skip
-from keepnet.store.rows.pending import Catch
+from keepnet.store.rows.pending import PendingCapture
 from keepnet.store.rows.visits import Via, Visit
 
 
@@ -15,5 +15,5 @@ class Skipped(NamedTuple):
 
 class Result(NamedTuple):
     claim: Visit
-    fate: Catch | Skipped
+    outcome: PendingCapture | Skipped
     sitemaps: Sequence[tuple[str, Via]] = ()

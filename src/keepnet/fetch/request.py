@@ -5,14 +5,14 @@ from typing import NamedTuple
 UNLIMITED = 2**62
 
 
-class Keep(NamedTuple):
+class SizeLimits(NamedTuple):
     page_size: int  # a body that may hold links is cut here
     file_size: int  # any other body that is larger keeps its headers only
 
 
 class Request(NamedTuple):
     url: str
-    keep: Keep
+    limits: SizeLimits
     method: str = "GET"
     headers: tuple[str, ...] = ()
     body: bytes | None = None

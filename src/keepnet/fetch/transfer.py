@@ -58,7 +58,7 @@ class Transfer:
         """Takes the last block of headers: a proxy's and 1xx answers come before it."""
         if self._limit is not None or (self.in_tunnel and not self._received):
             return
-        response, keep = self.response, self.request.keep
+        response, limits = self.response, self.request.limits
         if self.is_ftp:
             if not self._received and not self.lines:
                 return
@@ -72,7 +72,7 @@ class Transfer:
                 return
             response.status, response.headers, response.head = status, headers, head
         self._is_page = has_links(response.headers)
-        self._limit = keep.page_size if self._is_page else keep.file_size
+        self._limit = limits.page_size if self._is_page else limits.file_size
         if self.request.method == "HEAD" or not self._limit:
             response.cut = Cut.UNWANTED
         elif not self._is_page and (declared_size(response.headers) or 0) > self._limit:

@@ -67,7 +67,7 @@ def _explain(storage: Storage, crawl: SavedCrawl, run: SavedRun, url: str) -> Ex
                 if not run.urls
                 else "It was asked for along the way, and is not one of the crawl's pages."
             )
-            return Explanation(crawl.name, run.number, url, "visited", capture.error, f"{_fate(capture)} {how}")
+            return Explanation(crawl.name, run.number, url, "visited", capture.error, f"{_outcome(capture)} {how}")
         return Explanation(crawl.name, run.number, url, "unseen", *_unseen(crawl, run, url))
     capture, reason = get_capture(storage.db, visit.capture_id), visit.reason
     if visit.state == State.SKIPPED:
@@ -75,13 +75,13 @@ def _explain(storage: Storage, crawl: SavedCrawl, run: SavedRun, url: str) -> Ex
     elif capture is None:
         state, message = "queued", "It is queued, and the run has not come to it yet."
     else:
-        state, reason, message = "visited", capture.error, _fate(capture)
+        state, reason, message = "visited", capture.error, _outcome(capture)
         if capture.standing == Standing.ASIDE and visit.via != Via.GUESS:
             message += " It was read for its links, and left out of the output by --accept or --reject."
     return Explanation(crawl.name, run.number, url, state, reason, opening + message, visit.depth, _path(visits, visit))
 
 
-def _fate(capture: Capture) -> str:
+def _outcome(capture: Capture) -> str:
     if capture.error:
         return f"Failed: {FAULTS[capture.error].sentence(capture.detail)}"
     if capture.redirect:

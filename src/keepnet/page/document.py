@@ -35,9 +35,9 @@ def sniff_kind(media_type: str | None, start: bytes) -> Kind:
 
 
 class Document:
-    def __init__(self, url: str, body: bytes, kind: Kind, label: str | None = None, *, places: bool = False) -> None:
-        """`label` is the encoding that the header or the user names. `places` keeps lines and columns."""
-        self.url, self.body, self.kind, self._places = url, body, kind, places
+    def __init__(self, url: str, body: bytes, kind: Kind, label: str | None = None, *, positions: bool = False) -> None:
+        """`label` is the encoding that the header or the user names. `positions` keeps lines and columns."""
+        self.url, self.body, self.kind, self._positions = url, body, kind, positions
         self._declared = charsets.declared_encoding(body, kind, label)
 
     @cached_property
@@ -74,21 +74,21 @@ class Document:
         return self.kind in (*PAGE_KINDS, Kind.XML, Kind.MARKDOWN)
 
     @cached_property
-    def landmarks(self) -> list[Element]:
+    def head_elements(self) -> list[Element]:
         """The few elements, other than anchors, that every reading of a page looks at. One walk finds them all."""
         tags = ("title", "base", "meta", "link", "area", "frame", "iframe")
         return list(self.tree.iter_elements(tags)) if self.has_tree else []
 
     @cached_property
     def base(self) -> str:
-        elements = self.landmarks if self.kind in PAGE_KINDS else ()
+        elements = self.head_elements if self.kind in PAGE_KINDS else ()
         element = next((one for one in elements if one.tag == "base" and one.attr("href") is not None), None)
         base = resolve(self.url, element.attr("href") or "") if element else None
         return base if base and not base.startswith(("data:", "javascript:")) else self.url
 
     @cached_property
     def title(self) -> str | None:
-        element = next((one for one in self.landmarks if one.tag == "title"), None)
+        element = next((one for one in self.head_elements if one.tag == "title"), None)
         if element is None or element.namespace is turbohtml.Namespace.SVG:
             return None
         return " ".join(element.text.split())[:MAX_TITLE]
@@ -127,9 +127,9 @@ class Document:
 
     def _parse(self, markup: str | bytes, encoding: str | None = None) -> turbohtml.Document:
         # Where a tag ends is costly to keep, and needed only for the lines within a <style>.
-        has_style = self._places and (isinstance(markup, str) or _STYLE.search(markup) is not None)
+        has_style = self._positions and (isinstance(markup, str) or _STYLE.search(markup) is not None)
         return turbohtml.parse(
-            markup, encoding=encoding, detect_encoding=True, positions=self._places, source_locations=has_style
+            markup, encoding=encoding, detect_encoding=True, positions=self._positions, source_locations=has_style
         )
 
 

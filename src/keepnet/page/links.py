@@ -117,7 +117,7 @@ def says_nofollow(document: Document, headers: dict[str, str], agent: str) -> bo
         if not addressed or addressed[1] == agent:
             orders.append(addressed[2] if addressed else line)
     if document.kind in PAGE_KINDS:
-        for element in document.landmarks:
+        for element in document.head_elements:
             if element.tag == "meta" and (element.attr("name") or "").lower() in ("robots", agent):
                 orders.append((element.attr("content") or "").lower())
     return any(re.search(r"(?<!:)(?<!: )\b(nofollow|none)\b", order) for order in orders)
@@ -127,7 +127,7 @@ def _read_html(document: Document, reach: Reach, written: Written) -> None:
     # Anchors are nearly all of the links, and one XPath call is far quicker than a loop over them.
     written["a", Use.PAGE] += cast("list[str]", document.tree.xpath("//a/@href"))
     if reach is Reach.FOLLOWED:
-        elements: Iterator[Element] = filter(references.may_lead_to_page, document.landmarks)
+        elements: Iterator[Element] = filter(references.may_lead_to_page, document.head_elements)
     else:
         elements = references.elements_with_references(document.tree, references.OTHER_TAGS)
     for element in elements:

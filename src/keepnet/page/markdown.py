@@ -1,4 +1,4 @@
-"""Markdown files: their links with places, and the anchors that GitHub gives their headings."""
+"""Markdown files: their links with positions, and the anchors that GitHub gives their headings."""
 
 import re
 import unicodedata
@@ -115,14 +115,14 @@ def _inline_marks(inline: "Token", block: "_Block") -> Iterator[Mark]:
         line, counted = line + content.count("\n", counted, offset), offset
         start = content.rfind("\n", 0, offset) + 1
         indent = block.indent_of(line, content[start : start + 200].partition("\n")[0]) if line else shift
-        place = (block.first + line + 1, indent + offset - start + 1)
+        position = (block.first + line + 1, indent + offset - start + 1)
         if token.type == "link_open":
             end = next(at for at in range(index, len(tokens)) if tokens[at].type == "link_close")
-            yield Mark("a", str(token.attrs["href"]), _plain(tokens[index:end]), *place)
+            yield Mark("a", str(token.attrs["href"]), _plain(tokens[index:end]), *position)
         elif token.type == "image":
-            yield Mark("img", str(token.attrs["src"]), token.content, *place)
+            yield Mark("img", str(token.attrs["src"]), token.content, *position)
         else:
-            yield Mark("html", token.content, "", *place)
+            yield Mark("html", token.content, "", *position)
 
 
 class _Block:

@@ -14,7 +14,7 @@ from keepnet.page.headers import charset_of, declared_size, kind_of, media_type_
 from keepnet.page.links import Links, Reach, links_of, links_of_entries, says_nofollow
 
 
-class ReadingRules(Struct, frozen=True):
+class ParseOptions(Struct, frozen=True):
     reach: Reach = Reach.FOLLOWED
     max_size: int = 10 * 1024**2
     encoding: str | None = None
@@ -25,7 +25,7 @@ class ReadingRules(Struct, frozen=True):
 
     @property
     def signature(self) -> str:
-        """Stored links can be replayed only under rules with the same signature."""
+        """Stored links can be replayed only under options with the same signature."""
         return f"{self.reach}|{self.render}|{self.encoding or ''}|{self.content_selector or ''}"
 
 
@@ -37,37 +37,37 @@ class Reading(NamedTuple):
     limit: str | None = None  # the one that kept part of it from being read
 
 
-def read(response: Response, rules: ReadingRules, payload_digest: str | None = None) -> Reading:
+def read(response: Response, options: ParseOptions, payload_digest: str | None = None) -> Reading:
     """`payload_digest` is that of the body as it was sent, if it is known already."""
     media_type = media_type_of(response.headers)
-    if rules.maybe_sitemap and is_success(response.status) and (sitemap := _read_sitemap(response, rules)):
+    if options.maybe_sitemap and is_success(response.status) and (sitemap := _read_sitemap(response, options)):
         return sitemap
     if kind_of(media_type) is Kind.OTHER or (response.cut and not response.size):
         return Reading(_describe_file(response, media_type), None)
     decoded = Decoded(response.pieces(), response.headers.get("content-encoding"))
-    body, has_more = decoded.up_to(rules.max_size)
+    body, has_more = decoded.up_to(options.max_size)
     kind = sniff_kind(media_type, body)
     if kind is Kind.OTHER or (has_more and kind is Kind.TEXT):
         return Reading(_describe_file(response, media_type), None)
-    document = Document(response.url, body, kind, rules.encoding or charset_of(response.headers))
+    document = Document(response.url, body, kind, options.encoding or charset_of(response.headers))
     is_cut = has_more or decoded.is_damaged or response.cut is not None
-    text = document.text(rules.content_selector) or ""
+    text = document.text(options.content_selector) or ""
     is_as_sent = not has_more and "content-encoding" not in response.headers
     digest = payload_digest if payload_digest and is_as_sent else digest_text(hashlib.sha256(body))
-    identity = _identity(digest, media_type, document.encoding, is_cut, rules.content_selector)
+    identity = _identity(digest, media_type, document.encoding, is_cut, options.content_selector)
     content = Content(identity, kind, media_type, document.encoding, len(body), is_cut, document.title, len(text))
     if not is_success(response.status) or kind in (Kind.TEXT, Kind.MARKDOWN):
         return Reading(content, None)
-    links = links_of(document, rules.reach)
-    links.nofollow = says_nofollow(document, response.headers, rules.agent)
+    links = links_of(document, options.reach)
+    links.nofollow = says_nofollow(document, response.headers, options.agent)
     if is_cut:
         links.anchors = None
-    is_shell = rules.render != "never" and kind in PAGE_KINDS and _is_shell(document, len(text))
-    wants_login = rules.maybe_sitemap and asks_password(document)
+    is_shell = options.render != "never" and kind in PAGE_KINDS and _is_shell(document, len(text))
+    wants_login = options.maybe_sitemap and asks_password(document)
     return Reading(content, links, is_shell, wants_login, _limit_met(links, has_more))
 
 
-def _read_sitemap(response: Response, rules: ReadingRules) -> Reading | None:
+def _read_sitemap(response: Response, options: ParseOptions) -> Reading | None:
     """Names and headers mislead, so the first bytes decide."""
     coding, media_type = response.headers.get("content-encoding"), media_type_of(response.headers)
     start = Decoded(response.pieces(), coding).up_to(8192)[0]
@@ -84,7 +84,7 @@ def _read_sitemap(response: Response, rules: ReadingRules) -> Reading | None:
         document = Document(response.url, start, Kind.TEXT if is_list else Kind.XML, charset_of(response.headers))
         content.kind, content.encoding = document.kind, document.encoding
         content.digest = hashlib.sha256(content.digest + b"sitemap").digest()
-    links = links_of_entries(response.url, sitemaps.entries_in(source, as_sitemap=True), rules.reach)
+    links = links_of_entries(response.url, sitemaps.entries_in(source, as_sitemap=True), options.reach)
     return Reading(content, links, limit=_limit_met(links, is_cut))
 
 

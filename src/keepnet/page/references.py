@@ -1,4 +1,4 @@
-"""Every place where HTML and CSS name a URL. Links, reports and mirrors all read this one table."""
+"""Finds each URL that HTML or CSS names. Links, reports and mirrors all read this one table."""
 
 import re
 from collections.abc import Iterator

@@ -59,9 +59,9 @@ def serve() -> None:
 
     threading.Thread(target=take_in, daemon=True).start()
     while True:
-        patience, function, items = pickle.loads(batches.get())
+        timeout, function, items = pickle.loads(batches.get())
         # This watchdog needs no GIL, so it also ends a parser that is stuck in C.
-        faulthandler.dump_traceback_later(patience, exit=True)
+        faulthandler.dump_traceback_later(timeout, exit=True)
         results = [call(function, item) for item in items]
         faulthandler.cancel_dump_traceback_later()
         send(answers, results)

@@ -15,7 +15,7 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 Tag = TypeVar("Tag")
 
-PATIENCE = 60.0
+TIMEOUT = 60.0
 _BATCH = 32
 _STARTS = 3
 _CLOSED = KeepnetError("The helpers were stopped.")
@@ -24,7 +24,7 @@ _CLOSED = KeepnetError("The helpers were stopped.")
 class _Task(NamedTuple):
     item: object
     deliver: Callable[[object], None]
-    patience: float
+    timeout: float
 
 
 def cores() -> int:
@@ -39,8 +39,8 @@ def helpers_for(processes: int | None, most: int = 16) -> int:
 class Pool(Generic[Item, Answer]):
     """The function must be one that pickle can name. A batch is whatever has come in since the last."""
 
-    def __init__(self, function: Callable[[Item], Answer], size: int, patience: float = PATIENCE) -> None:
-        self._function, self._size, self._patience = function, size, patience
+    def __init__(self, function: Callable[[Item], Answer], size: int, timeout: float = TIMEOUT) -> None:
+        self._function, self._size, self._timeout = function, size, timeout
         self._tasks: deque[_Task] = deque()
         self._changed = threading.Condition()
         self._threads: list[threading.Thread] = []
@@ -56,12 +56,12 @@ class Pool(Generic[Item, Answer]):
         """Allows one more helper."""
         self._size = min(self._size + 1, max(self._size, most))
 
-    def submit(self, item: Item, deliver: Callable[[object], None], extra_patience: float = 0) -> None:
+    def submit(self, item: Item, deliver: Callable[[object], None], extra_timeout: float = 0) -> None:
         """`deliver` gets the answer or an exception, on another thread."""
         with self._changed:
             if self._is_closed:
                 return deliver(_CLOSED)
-            self._tasks.append(_Task(item, deliver, self._patience + extra_patience))
+            self._tasks.append(_Task(item, deliver, self._timeout + extra_timeout))
             if len(self._threads) < self._size and len(self._tasks) > 8 * len(self._threads):
                 self._threads.append(threading.Thread(target=self._serve, name="keepnet-helper", daemon=True))
                 self._threads[-1].start()
@@ -154,8 +154,8 @@ class Pool(Generic[Item, Answer]):
             return [self._tasks.popleft() for _ in range(min(len(self._tasks), _BATCH))]
 
     def _ask(self, helper: Helper, tasks: list[_Task]) -> None:
-        patience = max((task.patience for task in tasks), default=PATIENCE)
-        helper.ask(self._function, [task.item for task in tasks], patience)
+        timeout = max((task.timeout for task in tasks), default=TIMEOUT)
+        helper.ask(self._function, [task.item for task in tasks], timeout)
 
     def _start(self) -> Helper:
         """It is asked for nothing first, so that one that can't start is not taken for a page that kills it."""

@@ -35,9 +35,9 @@ class Helper:
                 with suppress(OSError):
                     fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1024**2)
 
-    def ask(self, function: Callable[[Any], object], items: list[object], patience: float) -> None:
+    def ask(self, function: Callable[[Any], object], items: list[object], timeout: float) -> None:
         assert self._process.stdin is not None
-        send(self._process.stdin, (patience, function, items))
+        send(self._process.stdin, (timeout, function, items))
 
     def answer(self) -> list[object]:
         """To the oldest question that it has not answered."""

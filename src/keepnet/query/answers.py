@@ -157,5 +157,7 @@ class Answer:
             if not first.startswith("Table with name"):
                 raise
             tables = ", ".join([*PLAIN_TABLES, *self._rules])
-            place = "".join(rest.partition("LINE")[1:]).rstrip()
-            raise UsageError(f"{first} The tables are {tables}, and `crawl.selector` in backticks.\n{place}") from error
+            position = "".join(rest.partition("LINE")[1:]).rstrip()
+            raise UsageError(
+                f"{first} The tables are {tables}, and `crawl.selector` in backticks.\n{position}"
+            ) from error

@@ -75,8 +75,8 @@ class Extractor:
 
             def work() -> Iterator[tuple[tuple[Page, Key, Extraction | None], ExtractionJob | None]]:
                 for page in self._matching(pages, health):
-                    place = stored(page)
-                    key = (place.content_id or 0, place.url_id)
+                    where = stored(page)
+                    key = (where.content_id or 0, where.url_id)
                     found = None if key in under_way else known.get(key)
                     if found and found.error and retry_failed and key not in retried:
                         found = None
@@ -84,7 +84,7 @@ class Extractor:
                     is_new = found is None and key not in under_way
                     if is_new:
                         under_way.add(key)
-                    yield (page, key, found), (self._rule, place.body) if is_new else None
+                    yield (page, key, found), (self._rule, where.body) if is_new else None
 
             for (page, key, found), answer in self._pool.map(work(), self._inline):
                 if answer is not None:

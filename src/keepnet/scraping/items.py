@@ -15,7 +15,7 @@ from keepnet.store.reading.pages import is_readable, stored
 from keepnet.store.reading.selection import Selection, select_pages
 from keepnet.store.reading.summaries import describe_run
 from keepnet.store.rows.crawls import crawls_matching
-from keepnet.store.rows.rules import lend_rule, saved_rules
+from keepnet.store.rows.rules import add_temporary_rule, saved_rules
 from keepnet.store.rows.runs import runs_of
 from keepnet.store.storage import Storage
 
@@ -36,7 +36,7 @@ class Items(Rows):
         select_pages(storage, rule.crawl, selection)
         self._storage, self._rule, self._selection = storage, rule, selection
         self._processes, self._retry_failed = processes, retry_failed
-        self._lent_as: int | None = None
+        self._shared_as: int | None = None
         self.health = Health(rule)
         super().__init__(Generated(columns_of(rule), self._tuples))
 
@@ -44,7 +44,7 @@ class Items(Rows):
         rule, selection = self._rule, self._selection
         self.health = Health(rule, _is_history=selection.history)
         with Pool(extract, helpers_for(self._processes)) as pool:
-            extractor = Extractor(self._storage.db, rule, self._lent_as or self._saved_as(), pool)
+            extractor = Extractor(self._storage.db, rule, self._shared_as or self._saved_as(), pool)
             yield from extractor.rows(
                 select_pages(self._storage, rule.crawl, selection),
                 self.health,
@@ -59,15 +59,15 @@ class Items(Rows):
         return saved.id if saved and is_alike else None
 
 
-def lent_to_workers(items: Items) -> tuple[int, Iterator[int]]:
+def shared_with_workers(items: Items) -> tuple[int, Iterator[int]]:
     """The ID by which workers can find the rule, and the captures that it is to run on."""
     storage, rule = items._storage, items._rule
     saved = saved_rules(storage.db).get(rule.name)
     is_saved = saved is not None and saved.rule.match == rule.match and items._saved_as()
-    items._lent_as = saved.id if saved and is_saved else lend_rule(storage.db, rule).id
+    items._shared_as = saved.id if saved and is_saved else add_temporary_rule(storage.db, rule).id
     items._retry_failed = False  # they do that
     pages = filter(is_readable, select_pages(storage, rule.crawl, items._selection))
-    return items._lent_as, (stored(page).capture_id for page in pages)
+    return items._shared_as, (stored(page).capture_id for page in pages)
 
 
 def pages_ahead(items: Items) -> int:

@@ -1,4 +1,4 @@
-"""Readers of values where another tool's habit would be silently misread."""
+"""Reads values that users of wget, curl or lychee write in a way that would be silently misread."""
 
 import re
 

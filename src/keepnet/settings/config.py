@@ -91,11 +91,11 @@ class Config:
         return f", line {self._text.count(chr(10), 0, max(start, 0) + found.start()) + 1}" if found else ""
 
     def _quote(self, message: str) -> str:
-        if not (place := re.search(r"line (\d+), column (\d+)", message)):
+        if not (position := re.search(r"line (\d+), column (\d+)", message)):
             return ""
-        line = self._text.split("\n")[int(place[1]) - 1]
+        line = self._text.split("\n")[int(position[1]) - 1]
         hint = "\nPut text with backslashes in 'single quotes'." if "\\" in line else ""
-        return f"\n    {line}\n    {' ' * (int(place[2]) - 1)}^{hint}"
+        return f"\n    {line}\n    {' ' * (int(position[2]) - 1)}^{hint}"
 
 
 def find_config(path: str | None) -> str | None:

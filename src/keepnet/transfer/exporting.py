@@ -66,8 +66,8 @@ class Export:
         count = 0
         with writing(path) as file:
 
-            def write(member: Iterator[bytes]) -> None:
-                file.writelines(Decoded(member, "gzip") if name.lower().endswith(".warc") else member)
+            def write(record: Iterator[bytes]) -> None:
+                file.writelines(Decoded(record, "gzip") if name.lower().endswith(".warc") else record)
 
             write(warcinfo(os.fsencode(name).decode("utf-8", "replace")).pieces())
             for page in self.pages():

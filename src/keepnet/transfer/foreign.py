@@ -96,8 +96,8 @@ def responses_in(path: Path, spool: Path) -> Iterator[Foreign]:
     except (OSError, ValueError, RuntimeError, CutShortError) as error:
         if isinstance(error, OSError) and error.errno:  # a fault of the disk, not of the file
             raise
-        place = f"after response {count:,}, for {last_url}" if last_url else "before its first response"
-        raise CutShortError(f"{path} is cut short or damaged {place}") from error
+        position = f"after response {count:,}, for {last_url}" if last_url else "before its first response"
+        raise CutShortError(f"{path} is cut short or damaged {position}") from error
 
 
 def _read(record: Any, spool: Path) -> Foreign | None:

@@ -9,7 +9,7 @@ from keepnet import clock
 from keepnet.errors import UsageError, disk_error
 from keepnet.model import Outcome, Standing
 from keepnet.page.headers import declared_size
-from keepnet.page.reading import ReadingRules
+from keepnet.page.reading import ParseOptions
 from keepnet.procpool.pool import Pool, cores
 from keepnet.settings import values
 from keepnet.settings.files import Pathish
@@ -19,7 +19,7 @@ from keepnet.store.db.database import overwriting
 from keepnet.store.packing import Job, Packed, pack
 from keepnet.store.rows import crawls, runs
 from keepnet.store.rows.captures import Previous, capture_of, previous_capture, replayable_capture
-from keepnet.store.rows.pending import Catch, repeat_of, save_catches
+from keepnet.store.rows.pending import PendingCapture, repeat_of, save_captures
 from keepnet.store.rows.urls import add_urls, find_url
 from keepnet.store.storage import Storage
 from keepnet.transfer.foreign import CutShortError, Foreign, check_warc, responses_in
@@ -27,7 +27,7 @@ from keepnet.urls.normal import path_of
 
 _BATCH = 5000
 _INLINE_PAGES = 50
-_RULES = ReadingRules()
+_PARSING = ParseOptions()
 
 
 class Imported(Struct):
@@ -75,7 +75,7 @@ class _Import:
     def __init__(self, storage: Storage, crawl: crawls.SavedCrawl, writer: SegmentWriter) -> None:
         self._db, self._crawl, self._writer = storage.db, crawl, writer
         self._report = Imported(crawl.name)
-        self._written: dict[tuple[str, int, bytes | None], tuple[str | None, Catch]] = {}  # with their digests
+        self._written: dict[tuple[str, int, bytes | None], tuple[str | None, PendingCapture]] = {}  # with their digests
         self._committed_size = 0
         self._run = runs.last_run(self._db, crawl.id)
         if self._run is not None and self._run.finished_at is not None:
@@ -97,7 +97,7 @@ class _Import:
                         elif found.is_revisit or found.response.status == 304:
                             revisits.append(found)
                         else:
-                            yield found, Job(found.response, _RULES)
+                            yield found, Job(found.response, _PARSING)
                 except CutShortError as error:
                     self._report.problems.append(f"{error}. The records before that were imported.")
 
@@ -126,13 +126,13 @@ class _Import:
         if key in self._written or self._is_there(*key):
             self._report.already_there += 1
             return
-        catch = Catch(capture_of(response), None, _RULES.signature)
-        catch.take(packed)
-        catch.write(self._writer)
+        pending = PendingCapture(capture_of(response), None, _PARSING.signature)
+        pending.take(packed)
+        pending.write(self._writer)
         # A range, or the answer to HEAD, must not take the place of the page.
         if response.status == 206 or (response.status == 200 and not response.size and declared_size(response.headers)):
-            catch.capture.standing = Standing.ASIDE
-        self._written[key] = (found.payload_digest, catch)
+            pending.capture.standing = Standing.ASIDE
+        self._written[key] = (found.payload_digest, pending)
 
     def _commit(self) -> None:
         written, self._written = self._written, {}
@@ -140,7 +140,7 @@ class _Import:
             return
         self._writer.make_durable(point := self._writer.checkpoint())
         with self._writer.committing([point], f"crawl-{self._crawl.id}"):
-            capture_ids = self._add([(url, catch) for (url, _, _), (_, catch) in written.items()])
+            capture_ids = self._add([(url, pending) for (url, _, _), (_, pending) in written.items()])
             by_digest = dict(zip((digest for digest, _ in written.values()), capture_ids, strict=True))
             rows = [(self._crawl.id, digest, capture_id) for digest, capture_id in by_digest.items() if digest]
             self._db.put(
@@ -172,21 +172,21 @@ class _Import:
             return True
         before = previous_capture(self._db, self._crawl.id, find_url(self._db, response.url) or 0, response.fetched_at)
         is_same = before is not None and before.content_digest == original.content_digest
-        catch = repeat_of(
+        pending = repeat_of(
             before if before and is_same else original,
             Outcome.UNCHANGED if is_same else Outcome.FETCHED,
             response.fetched_at,
         )
         if response.head and response.status != 304:
             own = capture_of(response)
-            catch.capture.status, catch.capture.redirect, catch.capture.standing = (
+            pending.capture.status, pending.capture.redirect, pending.capture.standing = (
                 own.status,
                 own.redirect,
                 own.standing,
             )
         if not is_same:  # the original's links may have been resolved against another address
-            catch.links = catch.capture.links_id = catch.capture.etag = catch.capture.last_modified = None
-        self._add([(response.url, catch)])
+            pending.links = pending.capture.links_id = pending.capture.etag = pending.capture.last_modified = None
+        self._add([(response.url, pending)])
         self._report.revisits += 1
         return True
 
@@ -198,16 +198,16 @@ class _Import:
         )
         return bool(self._db.value(sql, [self._crawl.id, find_url(self._db, url), at, digest, revisit]))
 
-    def _add(self, caught: list[tuple[str, Catch]]) -> Sequence[int]:
+    def _add(self, caught: list[tuple[str, PendingCapture]]) -> Sequence[int]:
         db = self._db
         self._run = self._run or runs.begin_run(db, self._crawl.id, [], {}, clock.now())
-        for url, catch in caught:
-            catch.capture.elapsed_ms = None
+        for url, pending in caught:
+            pending.capture.elapsed_ms = None
             if path_of(url) == "/robots.txt":
-                catch.capture.standing = Standing.ASIDE
+                pending.capture.standing = Standing.ASIDE
         self._report.captures += len(caught)
         url_ids = add_urls(db, (url for url, _ in caught))
-        return save_catches(db, self._crawl.id, self._run.id, [(url_ids[url], catch) for url, catch in caught])
+        return save_captures(db, self._crawl.id, self._run.id, [(url_ids[url], pending) for url, pending in caught])
 
     def _end(self) -> None:
         """The run takes the times of its records. It is not known to be complete, so it removes no page."""

@@ -14,7 +14,7 @@ from keepnet.errors import StoreError, UsageError, disk_error
 from keepnet.model import PAGE_KINDS, Kind, Outcome, is_success
 from keepnet.page.relinking import relinked
 from keepnet.settings.files import Pathish, replacing
-from keepnet.store.archive.reader import Record
+from keepnet.store.archive.reader import RecordReader
 from keepnet.store.reading.pages import Page, pieces_of, stored
 from keepnet.transfer.layout import Parts, System, lay_out, natural_parts
 from keepnet.urls.filters import without_params
@@ -88,7 +88,7 @@ def _survey(
         if page.redirect:
             redirects[page.url] = page.redirect
         elif raw and is_success(page.status) and kind is not Kind.LISTING:
-            if page.truncated and "warc-truncated" in Record(raw).fields:
+            if page.truncated and "warc-truncated" in RecordReader(raw).fields:
                 report.incomplete += 1
             else:
                 # From disk, a browser knows a page or a style sheet by its name alone.

@@ -40,8 +40,8 @@ def _has_digit(url: str) -> bool:
     return _DIGIT.search(url, url.find("/", 8)) is not None
 
 
-class Trail:
-    """A page, as the place where links were found."""
+class TrapDetector:
+    """Finds traps among the links of one page."""
 
     def __init__(self, url: str, links: Callable[[], list[str]], gist: int | None, year: int, spend: Spend) -> None:
         self._url, self._links, self._gist, self._year, self._spend = url, links, gist, year, spend

@@ -21,13 +21,13 @@ _STORE_KEYS = ("PG", "AWS_", "KEEPNET_S3_")
 _slots = threading.BoundedSemaphore(2)
 
 
-class Sheet(NamedTuple):
+class QueryResult(NamedTuple):
     columns: list[str]
     rows: list[list[Any]]
     is_cut: bool
 
 
-def run_query(store: object, sql: str, which: dict[str, Any], most_rows: int) -> Sheet:
+def run_query(store: object, sql: str, which: dict[str, Any], most_rows: int) -> QueryResult:
     if not _slots.acquire(timeout=SECONDS):
         raise UsageError("Other queries are still running. Try again in a moment.")
     try:
@@ -56,10 +56,10 @@ def run_query(store: object, sql: str, which: dict[str, Any], most_rows: int) ->
     answer = json.loads(done.stdout)
     if isinstance(answer, str):
         raise UsageError(answer)
-    return Sheet(*answer)
+    return QueryResult(*answer)
 
 
-def _answer(store: str, sql: str, which: dict[str, Any], most_rows: int) -> Sheet:
+def _answer(store: str, sql: str, which: dict[str, Any], most_rows: int) -> QueryResult:
     from keepnet.output.writers import cell_of
     from keepnet.query.answers import Answer
     from keepnet.store.reading.selection import selection_of
@@ -71,7 +71,7 @@ def _answer(store: str, sql: str, which: dict[str, Any], most_rows: int) -> Shee
         size = 0
         for row in islice(answer.tuples(), most_rows + 1):
             if len(rows) == most_rows or size > _LARGEST_RESULT:
-                return Sheet(answer.names(), rows, True)
+                return QueryResult(answer.names(), rows, True)
             rows.append(
                 [
                     value if type(value) in (int, float) or value is None else cell_of(value)[:_LONGEST_CELL]
@@ -79,7 +79,7 @@ def _answer(store: str, sql: str, which: dict[str, Any], most_rows: int) -> Shee
                 ]
             )
             size += len(str(rows[-1]))
-        return Sheet(answer.names(), rows, False)
+        return QueryResult(answer.names(), rows, False)
 
 
 def _serve() -> None:

@@ -26,15 +26,15 @@ def as_csv(report: Report) -> str:
     writer.writerow(["url", "verdict", "reason", "status", "page", "line", "column", "text", "message", "known"])
     for link in report.links:
         places: list[tuple[object, ...]] = [
-            (name(place.page), place.line, place.column, one_line(place.text)) for place in link.places
+            (name(position.page), position.line, position.column, one_line(position.text)) for position in link.places
         ]
-        for place in places or [("", "", "", "")]:
+        for position in places or [("", "", "", "")]:
             row = [
                 name(link.url),
                 link.verdict,
                 link.reason,
                 link.status,
-                *place,
+                *position,
                 explanation(link),
                 str(link.known).lower(),
             ]

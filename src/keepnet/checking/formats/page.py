@@ -36,8 +36,8 @@ def as_html(report: Report) -> str:
 
 def _entry(link: Link) -> str:
     places = "".join(
-        f"<li>{_anchor(place.page)}:{place.line}:{place.column} <q>{escape(one_line(place.text))}</q></li>"
-        for place in link.places[:_PLACES_SHOWN]
+        f"<li>{_anchor(position.page)}:{position.line}:{position.column} <q>{escape(one_line(position.text))}</q></li>"
+        for position in link.places[:_PLACES_SHOWN]
     )
     more = f"<li>and {len(link.places) - _PLACES_SHOWN:,} more</li>" * (len(link.places) > _PLACES_SHOWN)
     is_open = " open" * (len(link.places) <= 3)

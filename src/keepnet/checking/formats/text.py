@@ -37,8 +37,13 @@ def styled_lines(report: Report) -> Iterator[tuple[str, str]]:
                 continue
             yield _defused(f"  {name(link.url)}  [{link.reason}]"), "bold"
             yield _defused(f"    {explanation(link)}"), ""
-            for place in link.places[:_PLACES_SHOWN]:
-                yield _defused(f"    {where(place)}" + (f'  "{one_line(place.text, 60)}"' if place.text else "")), "dim"
+            for position in link.places[:_PLACES_SHOWN]:
+                yield (
+                    _defused(
+                        f"    {where(position)}" + (f'  "{one_line(position.text, 60)}"' if position.text else "")
+                    ),
+                    "dim",
+                )
             if more := _more_places(link):
                 yield f"    {more}", "dim"
         yield "", ""
@@ -53,7 +58,9 @@ def as_markdown(report: Report) -> str:
         links = list(group)
         lines += [f"## {_HEADINGS[verdict]} ({len(links):,})", "", "| Link | Why | Where |", "|---|---|---|"]
         for link in links[:_MARKDOWN_ROWS]:
-            places = [_escaped(f"{where(place)} {one_line(place.text, 60)}") for place in link.places[:_PLACES_SHOWN]]
+            places = [
+                _escaped(f"{where(position)} {one_line(position.text, 60)}") for position in link.places[:_PLACES_SHOWN]
+            ]
             cells = (
                 _escaped(name(link.url)),
                 _escaped(explanation(link)),
@@ -76,7 +83,7 @@ def _closing(report: Report) -> Iterator[str]:
 def _more_places(link: Link) -> str:
     if (more := len(link.places) - _PLACES_SHOWN) <= 0:
         return ""
-    return f"and {plural(more, 'more place')}; {plural(len({place.page for place in link.places}), 'page')} in all"
+    return f"and {plural(more, 'more place')}; {plural(len({position.page for position in link.places}), 'page')} in all"
 
 
 def _defused(line: str) -> str:

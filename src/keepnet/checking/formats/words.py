@@ -1,6 +1,6 @@
 """The sentences that several formats share."""
 
-from keepnet.checking.report import Link, Place, Report, Verdict
+from keepnet.checking.report import Link, Position, Report, Verdict
 from keepnet.urls.local import shown
 from keepnet.wording import one_line, plural
 
@@ -9,8 +9,8 @@ def name(url: str) -> str:
     return one_line(shown(url))
 
 
-def where(place: Place) -> str:
-    return f"{name(place.page)}:{place.line}:{place.column}"
+def where(position: Position) -> str:
+    return f"{name(position.page)}:{position.line}:{position.column}"
 
 
 def explanation(link: Link) -> str:

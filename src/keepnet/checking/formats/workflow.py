@@ -6,7 +6,7 @@ from urllib.parse import quote
 from xml.etree import ElementTree
 
 from keepnet.checking.formats.words import explanation, name, needing_attention, totals, where
-from keepnet.checking.report import Link, Place, Report, Verdict
+from keepnet.checking.report import Link, Position, Report, Verdict
 from keepnet.version import VERSION
 from keepnet.wording import one_line
 
@@ -56,10 +56,10 @@ def as_sarif(report: Report) -> str:
             "message": {
                 "text": _line(link).translate({ord("["): "\\[", ord("]"): "\\]", ord("{"): "{{", ord("}"): "}}"})
             },
-            "locations": [_location(place)],
+            "locations": [_location(position)],
         }
         for link in links
-        for place in link.places[:_MOST_PLACES] or [Place(link.url, 1, 1, "")]
+        for position in link.places[:_MOST_PLACES] or [Position(link.url, 1, 1, "")]
     ]
     run = {"tool": {"driver": {"name": "Keepnet", "version": VERSION, "rules": rules}}, "results": results}
     return json.dumps({"version": "2.1.0", "runs": [run | {"columnKind": "unicodeCodePoints"}]}, indent=1) + "\n"
@@ -69,10 +69,10 @@ def as_github(report: Report) -> str:
     lines = []
     for link in needing_attention(report):
         opening = f"::{_level(link, 'notice')} title={link.reason}"
-        files = [place for place in link.places if place.page.startswith("file:")]
-        for place in files[:_MOST_PLACES]:
-            file = _data(name(place.page)).replace(":", "%3A").replace(",", "%2C")
-            lines.append(f"{opening},file={file},line={place.line},col={place.column}::{_data(_line(link))}")
+        files = [position for position in link.places if position.page.startswith("file:")]
+        for position in files[:_MOST_PLACES]:
+            file = _data(name(position.page)).replace(":", "%3A").replace(",", "%2C")
+            lines.append(f"{opening},file={file},line={position.line},col={position.column}::{_data(_line(link))}")
         if not files:
             more = f" and {len(link.places) - 3:,} more" * (len(link.places) > 3)
             found = f" Found at {', '.join(map(where, link.places[:3]))}{more}" * bool(link.places)
@@ -89,9 +89,9 @@ def _line(link: Link) -> str:
     return f"{name(link.url)}: {explanation(link)}"
 
 
-def _location(place: Place) -> dict[str, object]:
-    uri = quote(name(place.page)) if place.page.startswith("file:") else place.page
-    region = {"startLine": place.line, "startColumn": place.column}
+def _location(position: Position) -> dict[str, object]:
+    uri = quote(name(position.page)) if position.page.startswith("file:") else position.page
+    region = {"startLine": position.line, "startColumn": position.column}
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
 
 

@@ -6,8 +6,8 @@ import time
 from weakref import WeakSet
 
 from keepnet.crawling.download.slots import SLOW, Slots
-from keepnet.crawling.download.throttle import THROTTLING, Pace, back_off
-from keepnet.crawling.frontier.shard import Territory
+from keepnet.crawling.download.throttle import THROTTLING, Throttle, back_off
+from keepnet.crawling.frontier.shard import Shard
 from keepnet.crawling.reader import Reader
 from keepnet.crawling.run.progress import Control
 from keepnet.crawling.scope.policy import Policy
@@ -31,10 +31,10 @@ class HostClosedError(Exception):
 
 
 class _Host:
-    __slots__ = ("glanced_at", "is_slow", "last_at", "line", "name", "pace", "requests", "slots")
+    __slots__ = ("glanced_at", "is_slow", "last_at", "line", "name", "requests", "slots", "throttle")
 
-    def __init__(self, name: str, pace: Pace, concurrency: int) -> None:
-        self.name, self.pace = name, pace
+    def __init__(self, name: str, throttle: Throttle, concurrency: int) -> None:
+        self.name, self.throttle = name, throttle
         self.slots = asyncio.Semaphore(concurrency)
         self.line = asyncio.Lock()
         self.last_at = self.glanced_at = 0.0
@@ -42,27 +42,27 @@ class _Host:
         self.requests = 0  # under way or waiting
 
 
-class Requester:
+class Downloader:
     def __init__(
         self,
         client: Client,
         clocks: Clocks,
         policy: Policy,
-        territory: Territory,
+        shard: Shard,
         control: Control,
         activity: Activity,
         reader: Reader,
     ) -> None:
         self._client, self._clocks, self._policy, self._reader = client, clocks, policy, reader
-        self._territory, self._control, self._activity = territory, control, activity
+        self._shard, self._control, self._activity = shard, control, activity
         self.senders: WeakSet[object] = WeakSet()  # the tasks whose present visit has sent a request
         self._slots = Slots(client.connections.in_flight)
         self._hosts: dict[str, _Host] = {}
         self._forget_at = _REMEMBERED_HOSTS
 
     def set_crawl_delay(self, url: str, seconds: float) -> None:
-        pace = self._host(url).pace
-        pace.crawl_delay = max(pace.crawl_delay, seconds)
+        throttle = self._host(url).throttle
+        throttle.crawl_delay = max(throttle.crawl_delay, seconds)
 
     async def send(self, request: Request, *, retries: int | None = None) -> Response:
         host = self._host(request.url)
@@ -80,10 +80,10 @@ class Requester:
             except BrokenOffError:
                 may_break_off = False
                 continue
-            is_worth_retrying = host.pace.note(response, time.time())
+            is_worth_retrying = host.throttle.note(response, time.time())
             if response.status in THROTTLING:
                 self._activity.note_throttling(host.name)
-                self._clocks.hold(host.name, host.pace.held_until, host.pace.slowdown)
+                self._clocks.hold(host.name, host.throttle.held_until, host.throttle.slowdown)
             if not is_worth_retrying or attempt >= retries:
                 return response
             log.info("retrying %s after %s", request.url, response.status or response.fault)
@@ -108,7 +108,7 @@ class Requester:
             self._control.in_flight += 1
             response = None
             try:
-                self._territory.before_request(request.url)
+                self._shard.before_request(request.url)
                 self.senders.add(asyncio.current_task())
                 response = await self._client.fetch(request, on_lingering)
                 host.is_slow = response.elapsed_ms > 1000 * SLOW
@@ -119,7 +119,7 @@ class Requester:
 
     async def _take_turn(self, host: _Host) -> bool:
         """Ends holding one of the run's slots, and says if it is a slow one. None is held while waiting."""
-        while not host.pace.is_closed:
+        while not host.throttle.is_closed:
             now = time.time()
             if (due := self._known_wait(host, now)) is None:
                 await self._slots.take(is_slow := host.is_slow)
@@ -132,22 +132,22 @@ class Requester:
                     self._slots.give_back(is_slow)
                     raise
                 self._slots.give_back(is_slow)
-            cause = "Retry-After" if host.pace.held_until > now else host.pace.cause
+            cause = "Retry-After" if host.throttle.held_until > now else host.throttle.cause
             self._control.note_wait(f"{host.name} ({cause})", due - now)
             await asyncio.sleep(min(max(due - now, 0.001), 1.0))
         raise HostClosedError
 
     def _known_wait(self, host: _Host, now: float) -> float | None:
         """Without asking the shared clock, which has not seen the requests that needed no turn."""
-        if host.pace.held_until > now:
-            return host.pace.held_until
-        due = host.last_at + host.pace.interval
+        if host.throttle.held_until > now:
+            return host.throttle.held_until
+        due = host.last_at + host.throttle.interval
         return due if host.last_at <= now < due - _EARLY * (host.glanced_at == host.last_at) else None
 
     def _try_turn(self, host: _Host, now: float) -> float | None:
-        if (interval := host.pace.interval) or now - host.glanced_at > _GLANCE:
+        if (interval := host.throttle.interval) or now - host.glanced_at > _GLANCE:
             due, slowdown = self._clocks.take(host.name, now, interval)
-            host.pace.slowdown = max(host.pace.slowdown, slowdown)
+            host.throttle.slowdown = max(host.throttle.slowdown, slowdown)
             if due is not None:
                 return due
             host.glanced_at = now
@@ -159,11 +159,11 @@ class Requester:
             if len(self._hosts) >= self._forget_at:
                 self._forget_idle_hosts()
             rate = self._policy.rate_for(url)
-            pace = Pace(1 / rate if rate else 0, self._policy.patience)
-            host = self._hosts[name] = _Host(name, pace, self._policy.settings.host_concurrency)
+            throttle = Throttle(1 / rate if rate else 0, self._policy.max_retry_after)
+            host = self._hosts[name] = _Host(name, throttle, self._policy.settings.host_concurrency)
         return host
 
     def _forget_idle_hosts(self) -> None:
         """Their turns and pauses are in the shared clock, and robots.txt tells their Crawl-delay again."""
-        self._hosts = {name: host for name, host in self._hosts.items() if host.requests or host.pace.is_closed}
+        self._hosts = {name: host for name, host in self._hosts.items() if host.requests or host.throttle.is_closed}
         self._forget_at = len(self._hosts) + _REMEMBERED_HOSTS

@@ -1,9 +1,9 @@
 """A form login, made before the first page. Neither its answers nor its cookies are kept."""
 
-from keepnet.crawling.download.subrequests import Errands
+from keepnet.crawling.download.subrequests import Subrequests
 from keepnet.errors import StartError
 from keepnet.fetch.identity import Identity
-from keepnet.fetch.request import Keep, Request
+from keepnet.fetch.request import Request, SizeLimits
 from keepnet.model import Kind, Response, is_success
 from keepnet.page import forms
 from keepnet.page.document import Document
@@ -12,16 +12,16 @@ from keepnet.settings.common import Settings
 from keepnet.urls.normal import origin_of
 
 
-async def log_in(errands: Errands, identity: Identity, settings: Settings, url: str) -> None:
+async def log_in(subrequests: Subrequests, identity: Identity, settings: Settings, url: str) -> None:
     """The settings' secrets must have been revealed."""
     fields = {name: value for name, _, value in (pair.partition("=") for pair in settings.login_field)}
-    keep = Keep(settings.page_size, settings.page_size)
+    limits = SizeLimits(settings.page_size, settings.page_size)
 
     async def load(request: Request) -> tuple[Response, Document]:
-        response, body = await errands.run(request, settings.max_redirects, settings.page_size, archived=False)
+        response, body = await subrequests.run(request, settings.max_redirects, settings.page_size, archived=False)
         return response, Document(response.url, body, Kind.HTML, charset_of(response.headers))
 
-    response, page = await load(Request(url, keep))
+    response, page = await load(Request(url, limits))
     if response.status is None or (response.status >= 400 and not forms.asks_password(page)):
         raise StartError(f"Can't load the login page {url}: {_answer(response)}. Check --login-url.")
     form = forms.fill_in(page, fields)
@@ -35,7 +35,7 @@ async def log_in(errands: Errands, identity: Identity, settings: Settings, url: 
         f"Referer: {page.url}",
         f"Origin: {origin_of(page.url)}",
     )
-    response, page = await load(Request(form.url, keep, "POST", headers, form.body))
+    response, page = await load(Request(form.url, limits, "POST", headers, form.body))
     # Some sites lead on to a page that does not exist; that is not the login's fault.
     has_moved_on = response.status == 404 and response.url != form.url
     if not (is_success(response.status) or has_moved_on):

@@ -10,7 +10,7 @@ from protego import Protego
 MAX_SIZE = 512 * 1024
 
 
-class RobotsRules:
+class RobotsTxt:
     def __init__(self, body: bytes, agent: str) -> None:
         if body.startswith((b"\xff\xfe", b"\xfe\xff")):
             body = body.decode("utf-16", "replace").encode()
@@ -39,9 +39,9 @@ class RobotsRules:
 
 
 @lru_cache(maxsize=64)
-def rules_in(body: bytes, agent: str) -> RobotsRules:
+def parse_robots(body: bytes, agent: str) -> RobotsTxt:
     """Many hosts have the same file, or none."""
-    return RobotsRules(body, agent)
+    return RobotsTxt(body, agent)
 
 
 def product_token(user_agent: str) -> str:

@@ -2,30 +2,30 @@
 
 from collections.abc import Awaitable, Callable
 
-from keepnet.crawling.commit import Recorder
-from keepnet.crawling.download.downloader import Requester
+from keepnet.crawling.commit import Committer
+from keepnet.crawling.download.downloader import Downloader
 from keepnet.crawling.reader import Reader
 from keepnet.errors import StoreError
 from keepnet.fetch.request import Request
 from keepnet.model import Fault, Response, Standing, is_redirect, is_success
 from keepnet.page.decoding import Decoded
 from keepnet.page.headers import location_of
-from keepnet.page.reading import ReadingRules
+from keepnet.page.reading import ParseOptions
 from keepnet.store.packing import Job
 from keepnet.store.reading.pages import pages_with_ids, pieces_of
 from keepnet.store.rows.captures import capture_of, previous_capture
-from keepnet.store.rows.pending import Catch
+from keepnet.store.rows.pending import PendingCapture
 from keepnet.store.rows.urls import find_url
 from keepnet.store.storage import Storage
 from keepnet.urls.normal import WEB_SCHEMES, host_of
 
 
-class Errands:
+class Subrequests:
     def __init__(
-        self, storage: Storage, crawl_id: int, requester: Requester, reader: Reader, recorder: Recorder
+        self, storage: Storage, crawl_id: int, downloader: Downloader, reader: Reader, recorder: Committer
     ) -> None:
         self._storage, self._crawl_id = storage, crawl_id
-        self._requester, self._reader, self._recorder = requester, reader, recorder
+        self._downloader, self._reader, self._recorder = downloader, reader, recorder
 
     async def run(
         self,
@@ -40,7 +40,7 @@ class Errands:
         for hop in range(max_redirects + 1):
             if may_ask is not None and not await may_ask(request.url):
                 return Response(request.url, 0, fault=Fault.REFUSED), b""
-            response = await self._requester.send(request, retries=None if request.method == "GET" else 0)
+            response = await self._downloader.send(request, retries=None if request.method == "GET" else 0)
             body = Decoded(response.pieces(), response.headers.get("content-encoding")).up_to(limit)[0]
             if archived and request.method == "GET" and response.status is not None:
                 await self._archive(response)
@@ -50,7 +50,7 @@ class Errands:
                 break
             # A form's fields are sent on only where the redirect asks for that, and only to the same host.
             is_repeated = response.status in (307, 308) and host_of(target) == host_of(request.url)
-            request = request._replace(url=target) if is_repeated else Request(target, request.keep)
+            request = request._replace(url=target) if is_repeated else Request(target, request.limits)
         return response, body
 
     def recall(self, url: str, since: int, limit: int) -> bytes | None:
@@ -70,10 +70,10 @@ class Errands:
     async def _archive(self, response: Response) -> None:
         url_id = find_url(self._storage.db, response.url)
         previous = previous_capture(self._storage.db, self._crawl_id, url_id) if url_id else None
-        rules = ReadingRules()
+        rules = ParseOptions()
         packed = await self._reader.read(Job(response, rules, previous.original if previous else None))
         if not isinstance(packed, Exception):
-            catch = Catch(capture_of(response), previous, rules.signature)
-            catch.take(packed._replace(links=None))
-            catch.capture.standing = Standing.ASIDE
-            self._recorder.add_aside(response.url, catch)
+            pending = PendingCapture(capture_of(response), previous, rules.signature)
+            pending.take(packed._replace(links=None))
+            pending.capture.standing = Standing.ASIDE
+            self._recorder.add_aside(response.url, pending)

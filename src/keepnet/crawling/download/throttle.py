@@ -17,9 +17,9 @@ _FAILURES_LIMIT = 20
 
 
 @dataclass(slots=True)
-class Pace:
+class Throttle:
     rate_interval: float
-    patience: float  # the longest Retry-After that is waited for
+    max_retry_after: float  # the longest Retry-After that is waited for
     crawl_delay: float = 0
     held_until: float = 0
     slowdown: float = 0
@@ -74,7 +74,7 @@ class Pace:
             self.slowdown = min(max(1.5 * self.interval, _LEAST_SLOWDOWN), _MOST_SLOWDOWN)
             self._slowed_at = now
         wait = retry_after(response.headers, now)
-        if wait > self.patience:
+        if wait > self.max_retry_after:
             self._sent_away += 1
             return False
         self.held_until = max(self.held_until, now + wait)

@@ -18,7 +18,7 @@ from keepnet.store.rows.urls import add_urls, find_urls
 from keepnet.store.rows.visits import State, Via, Visit, Visits
 from keepnet.urls.filters import without_params
 from keepnet.urls.normal import MAX_LENGTH, host_of
-from keepnet.urls.traps import Trail
+from keepnet.urls.traps import TrapDetector
 
 log = logging.getLogger("keepnet")
 
@@ -32,7 +32,7 @@ _LINK_SKIPS = (Skip.TAGS, Skip.NOFOLLOW, Skip.RELATIVE)
 _USE_OF_ROLE = (Use.MENTION, Use.REQUISITE, Use.PAGE, Use.SITEMAP)
 
 
-class Way(NamedTuple):
+class Referral(NamedTuple):
     """How URLs were reached."""
 
     use: Use | Skip
@@ -41,7 +41,7 @@ class Way(NamedTuple):
     parent_id: int | None = None
     tag: str = "a"
     hops: int = 0
-    trail: Trail | None = None
+    traps: TrapDetector | None = None
 
 
 class Discovery:
@@ -53,7 +53,7 @@ class Discovery:
         self._adopted: list[str] = []
         # For each manner of link, the least depth at which a URL was offered. The database behind it is exact.
         self._seen: dict[object, dict[str, int]] = defaultdict(dict)
-        self._offers: list[tuple[str, Way]] = []
+        self._offers: list[tuple[str, Referral]] = []
         self._to_replay: deque[int] = deque()
         self._queued: list[Visit] = []
         self._year = clock.to_datetime(clock.now()).year
@@ -65,13 +65,13 @@ class Discovery:
             self._adopted.append(url)
             self._seen.clear()
 
-    def offer(self, urls: list[str], way: Way) -> None:
-        seen = self._seen[way.use, way.tag in ("frame", "iframe"), way.via is Via.START]
-        depth, dropped = way.depth, self._policy.settings.drop_param
+    def offer(self, urls: list[str], referral: Referral) -> None:
+        seen = self._seen[referral.use, referral.tag in ("frame", "iframe"), referral.via is Via.START]
+        depth, dropped = referral.depth, self._policy.settings.drop_param
         for url in [url for url in urls if seen.get(url, _NEVER) > depth]:
             seen[url] = depth
             # A redirect that adds a parameter would otherwise lead back to itself.
-            self._offers.append((without_params(url, dropped) if dropped and not way.hops else url, way))
+            self._offers.append((without_params(url, dropped) if dropped and not referral.hops else url, referral))
             if len(self._offers) >= _WAVE:
                 self._consider_offers()
         if len(seen) > _CACHED_URLS:
@@ -108,7 +108,7 @@ class Discovery:
             self._follow_redirect(visit, capture.redirect)
         if links is None or visit.role == Role.PROBE or visit.reason is not None:
             return
-        trail = Trail(visit.url, links.urls, links.gist, self._year, self.visits.spend)
+        traps = TrapDetector(visit.url, links.urls, links.gist, self._year, self.visits.spend)
         reads_sitemaps = visit.via == Via.START or visit.role == Role.SITEMAP or self._policy.settings.sitemaps
         for group in links.groups:
             use = self._policy.use_of(group, nofollow=links.nofollow)
@@ -116,23 +116,23 @@ class Discovery:
             if use is None or (visit.role == Role.REQUISITE and group.tag != "css"):
                 continue
             if use is Use.SITEMAP:
-                way = Way(use, 0, Via.SITEMAP, visit.url_id, hops=visit.hops + 1)
+                referral = Referral(use, 0, Via.SITEMAP, visit.url_id, hops=visit.hops + 1)
             elif use is Use.ENTRY:
-                way = Way(use, 1, Via.ENTRY, visit.url_id)
+                referral = Referral(use, 1, Via.ENTRY, visit.url_id)
             else:
-                way = Way(
+                referral = Referral(
                     use,
                     visit.depth + (group.use is not Use.REQUISITE or use is Use.PAGE),
                     Via.LINK,
                     visit.url_id,
                     group.tag,
                     0,
-                    trail,
+                    traps,
                 )
-            if way.via is Via.LINK or (reads_sitemaps and way.hops <= _MAX_SITEMAP_NESTING):
+            if referral.via is Via.LINK or (reads_sitemaps and referral.hops <= _MAX_SITEMAP_NESTING):
                 # A page that links to itself has not been found by a link.
                 self.offer(
-                    [url for url in group.urls if url != visit.url] if visit.via == Via.ENTRY else group.urls, way
+                    [url for url in group.urls if url != visit.url] if visit.via == Via.ENTRY else group.urls, referral
                 )
 
     def _follow_redirect(self, visit: Visit, target: str) -> None:
@@ -145,7 +145,7 @@ class Discovery:
                 runs.note_adopted(self._db, self.visits.run_id, self._adopted)
                 self._seen.clear()
         use = Use.MENTION if visit.reason is not None else _USE_OF_ROLE[visit.role]
-        self._offers.append((target, Way(use, visit.depth, via, visit.url_id, hops=visit.hops + 1)))
+        self._offers.append((target, Referral(use, visit.depth, via, visit.url_id, hops=visit.hops + 1)))
         self._return_with_cookie(visit, target)
 
     def _return_with_cookie(self, visit: Visit, target: str) -> None:
@@ -169,12 +169,12 @@ class Discovery:
         known = {visit.url: visit for visit in self.visits.get_all(url_ids.values()).values()}
         were_queued = {url for url, visit in known.items() if visit.state == State.QUEUED}
         changed: dict[str, Visit] = {}
-        for url, way in offers:
-            verdict, url = self._judge(url, way), url[: MAX_LENGTH + 1]
+        for url, referral in offers:
+            verdict, url = self._judge(url, referral), url[: MAX_LENGTH + 1]
             if (visit := known.get(url)) is None:
                 visit = known[url] = Visit(url_ids.get(url, 0), url, host_of(url), 0, 0, 0, None, "", 0, False)
-                self._enter(visit, way, verdict)
-            elif not self._revise(visit, way, verdict):
+                self._enter(visit, referral, verdict)
+            elif not self._revise(visit, referral, verdict):
                 continue
             changed[url] = visit
         for url, url_id in add_urls(self._db, (url for url in changed if url not in url_ids)).items():
@@ -182,50 +182,59 @@ class Discovery:
         self.visits.save(changed.values())
         self._queued += [one for url, one in changed.items() if one.state == State.QUEUED and url not in were_queued]
 
-    def _judge(self, url: str, way: Way) -> Role | Skip:
-        if isinstance(way.use, Skip):
-            return way.use
-        return Role.PAGE if way.via is Via.START else self._policy.judge(url, way.use, way.depth, way.tag)
+    def _judge(self, url: str, referral: Referral) -> Role | Skip:
+        if isinstance(referral.use, Skip):
+            return referral.use
+        return (
+            Role.PAGE
+            if referral.via is Via.START
+            else self._policy.judge(url, referral.use, referral.depth, referral.tag)
+        )
 
-    def _revise(self, visit: Visit, way: Way, verdict: Role | Skip) -> bool:
+    def _revise(self, visit: Visit, referral: Referral, verdict: Role | Skip) -> bool:
         """Whether another way to a known URL changed its visit."""
         if visit.state != State.SKIPPED:
-            return isinstance(verdict, Role) and self._improve(visit, way, verdict)
-        if visit.reason in _FINAL_SKIPS and not (way.via is Via.START and visit.reason == Skip.TRAP):
+            return isinstance(verdict, Role) and self._improve(visit, referral, verdict)
+        if visit.reason in _FINAL_SKIPS and not (referral.via is Via.START and visit.reason == Skip.TRAP):
             return False
-        is_nearer = way.depth < visit.depth or (visit.reason in _LINK_SKIPS and verdict not in _LINK_SKIPS)
+        is_nearer = referral.depth < visit.depth or (visit.reason in _LINK_SKIPS and verdict not in _LINK_SKIPS)
         if is_better := isinstance(verdict, Role) or is_nearer:
-            self._enter(visit, way, verdict)
+            self._enter(visit, referral, verdict)
         return is_better
 
-    def _enter(self, visit: Visit, way: Way, verdict: Role | Skip) -> None:
-        visit.depth, visit.parent_id, visit.via, visit.hops = way.depth, way.parent_id, way.via, way.hops
-        visit.is_linked = visit.is_linked or way.via in (Via.START, Via.LINK, Via.REDIRECT)
+    def _enter(self, visit: Visit, referral: Referral, verdict: Role | Skip) -> None:
+        visit.depth, visit.parent_id, visit.via, visit.hops = (
+            referral.depth,
+            referral.parent_id,
+            referral.via,
+            referral.hops,
+        )
+        visit.is_linked = visit.is_linked or referral.via in (Via.START, Via.LINK, Via.REDIRECT)
         if isinstance(verdict, Skip):
             visit.state, visit.reason, visit.detail = State.SKIPPED, verdict, None
-        elif verdict > Role.PROBE and way.trail and (trap := self._trap_in(way.trail, visit.url)):
+        elif verdict > Role.PROBE and referral.traps and (trap := self._trap_in(referral.traps, visit.url)):
             visit.state, visit.reason, visit.detail = State.SKIPPED, Skip.TRAP, trap
         else:
             visit.state, visit.role, visit.reason, visit.detail = State.QUEUED, verdict, None, None
         if visit.reason is not None:
             log.debug("skipped (%s) %s", visit.reason, visit.url)
 
-    def _trap_in(self, trail: Trail, url: str) -> str | None:
+    def _trap_in(self, traps: TrapDetector, url: str) -> str | None:
         allowed = self._policy.site.not_a_trap
-        return None if allowed and allowed.match(url) else trail.trap_in(url)
+        return None if allowed and allowed.match(url) else traps.trap_in(url)
 
-    def _improve(self, visit: Visit, way: Way, role: Role) -> bool:
+    def _improve(self, visit: Visit, referral: Referral, role: Role) -> bool:
         # Being named as an image or in passing brings a page's own links no nearer.
         is_nearer = role >= min(visit.role, Role.PAGE) and (
-            way.depth < visit.depth or role > visit.role or (way.via is Via.START and visit.via != Via.START)
+            referral.depth < visit.depth or role > visit.role or (referral.via is Via.START and visit.via != Via.START)
         )
-        is_newly_linked = not visit.is_linked and way.via in (Via.LINK, Via.REDIRECT)
+        is_newly_linked = not visit.is_linked and referral.via in (Via.LINK, Via.REDIRECT)
         if not is_nearer and not is_newly_linked:
             return False
         visit.is_linked = visit.is_linked or is_newly_linked
         if is_nearer:
             if visit.via != Via.START:
-                visit.depth, visit.parent_id, visit.via = way.depth, way.parent_id, way.via
+                visit.depth, visit.parent_id, visit.via = referral.depth, referral.parent_id, referral.via
             visit.role = max(visit.role, role)
             if visit.state == State.DONE:
                 self._to_replay.append(visit.url_id)

@@ -10,16 +10,16 @@ import time
 from collections import deque
 from collections.abc import Iterable
 
-from keepnet.crawling.frontier.discovery import Discovery, Way
+from keepnet.crawling.frontier.discovery import Discovery, Referral
 from keepnet.crawling.frontier.queue import Frontier
-from keepnet.crawling.frontier.shard import Changes, Territory
+from keepnet.crawling.frontier.shard import Changes, Shard
 from keepnet.crawling.results import Result
 from keepnet.crawling.run.progress import Control
 from keepnet.model import Use
 from keepnet.page.links import unpack_links, unpacked_size
 from keepnet.store.db.database import Database
 from keepnet.store.rows import runs
-from keepnet.store.rows.pending import Catch
+from keepnet.store.rows.pending import PendingCapture
 from keepnet.store.rows.visits import Visit
 
 _LINK_BYTES = 4 * 1024**2  # in one transaction: about 100,000 links
@@ -27,11 +27,9 @@ _GRACE = 0.5  # that a stop waits for them
 
 
 class Follower:
-    def __init__(
-        self, db: Database, frontier: Frontier, discovery: Discovery, territory: Territory, control: Control
-    ) -> None:
+    def __init__(self, db: Database, frontier: Frontier, discovery: Discovery, shard: Shard, control: Control) -> None:
         self._db, self._frontier, self._discovery = db, frontier, discovery
-        self._territory, self._control = territory, control
+        self._shard, self._control = shard, control
         self._waiting: deque[Result] = deque()
         self._waiting_bytes = 0
 
@@ -66,7 +64,7 @@ class Follower:
             left, self._waiting_bytes = left - len(part), self._waiting_bytes - size
             with self._db.transaction(runs.topic_of(self._discovery.visits.run_id)):
                 queued = self.follow(part)
-                self._territory.record(Changes(queued))
+                self._shard.record(Changes(queued))
             self.queue(queued)
             await asyncio.sleep(0)
         return True
@@ -75,11 +73,11 @@ class Follower:
         """Within a transaction. Gives the visits to `queue` once it is committed."""
         discovery = self._discovery
         discovery.catch_up()
-        for visit, fate, sitemaps in results:
+        for visit, outcome, sitemaps in results:
             for url, via in sitemaps:
-                discovery.offer([url], Way(Use.SITEMAP, 0, via, visit.url_id))
-            if isinstance(fate, Catch):
-                discovery.follow(visit, fate.capture, unpack_links(fate.links) if fate.links else None)
+                discovery.offer([url], Referral(Use.SITEMAP, 0, via, visit.url_id))
+            if isinstance(outcome, PendingCapture):
+                discovery.follow(visit, outcome.capture, unpack_links(outcome.links) if outcome.links else None)
         return discovery.settle()
 
     def queue(self, visits: list[Visit]) -> None:
@@ -90,9 +88,13 @@ class Follower:
 def leads_further(followed: Result, saved: Result) -> bool:
     """Whether one that was followed ahead has more to offer now. A redirect may close a chain with a cookie."""
     was, now = followed.claim, saved.claim
-    is_redirect = isinstance(saved.fate, Catch) and saved.fate.capture.redirect is not None
+    is_redirect = isinstance(saved.outcome, PendingCapture) and saved.outcome.capture.redirect is not None
     return is_redirect or (was.depth, was.role, was.via) != (now.depth, now.role, now.via)
 
 
 def _link_bytes(result: Result) -> int:
-    return unpacked_size(result.fate.links) if isinstance(result.fate, Catch) and result.fate.links else 0
+    return (
+        unpacked_size(result.outcome.links)
+        if isinstance(result.outcome, PendingCapture) and result.outcome.links
+        else 0
+    )

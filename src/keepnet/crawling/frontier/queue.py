@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from keepnet.crawling.frontier.shard import Territory, least_counted_role
+from keepnet.crawling.frontier.shard import Shard, least_counted_role
 from keepnet.crawling.scope.policy import Policy
 from keepnet.model import Skip
 from keepnet.store.rows.visits import Visit, Visits
@@ -20,8 +20,8 @@ class _Queue:
 
 
 class Frontier:
-    def __init__(self, visits: Visits, policy: Policy, territory: Territory) -> None:
-        self._visits, self._policy, self._territory = visits, policy, territory
+    def __init__(self, visits: Visits, policy: Policy, shard: Shard) -> None:
+        self._visits, self._policy, self._shard = visits, policy, shard
         self._counted_role = least_counted_role(policy)
         self._queues: dict[str, _Queue] = {}
         self._with_more: set[str] = set()  # in the database
@@ -49,7 +49,7 @@ class Frontier:
         size = self._window_size()
         for visit in visits:
             host = visit.host
-            if self._is_closed or host not in self._territory:
+            if self._is_closed or host not in self._shard:
                 continue
             self.announce(host)
             queue = self._queues.get(host)
@@ -86,8 +86,8 @@ class Frontier:
     def give_back(self, claim: Visit) -> None:
         """It was not asked for after all, so it does not count against the limits."""
         if self._counts(claim):
-            self._territory.spent[claim.host] -= 1
-            self._territory.return_page()
+            self._shard.spent[claim.host] -= 1
+            self._shard.return_page()
             if self.is_full and not self._policy.checks_links:
                 self.is_full = False
                 for host in (*self._queues, *self._with_more):
@@ -114,17 +114,17 @@ class Frontier:
     def _admit(self, visit: Visit) -> bool:
         if not self._counts(visit):
             return True
-        territory, most = self._territory, self._policy.settings.max_pages_per_host
-        if not territory.take_page():
+        shard, most = self._shard, self._policy.settings.max_pages_per_host
+        if not shard.take_page():
             self.is_full = True
             if not self._policy.checks_links:
                 return False
             visit.reason = Skip.LIMIT
-        elif most is not None and territory.spent[visit.host] >= most:
-            territory.return_page()
+        elif most is not None and shard.spent[visit.host] >= most:
+            shard.return_page()
             visit.reason = Skip.HOST_LIMIT
         else:
-            territory.spent[visit.host] += 1
+            shard.spent[visit.host] += 1
         return True
 
     def _refill(self, host: str) -> _Queue:

@@ -17,7 +17,7 @@ class Changes(NamedTuple):
     listed: Sequence[int] = ()  # the new pages' capture IDs
 
 
-class Territory(Protocol):
+class Shard(Protocol):
     spent: Counter[str]  # by host, the URLs that count against --max-pages-per-host
 
     def __contains__(self, host: str) -> bool: ...

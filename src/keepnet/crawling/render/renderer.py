@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from keepnet import clock
 from keepnet.crawling.download.downloader import HostClosedError
 from keepnet.crawling.download.robots import Robots
-from keepnet.crawling.download.subrequests import Errands
+from keepnet.crawling.download.subrequests import Subrequests
 from keepnet.crawling.render.browser import Browsers
 from keepnet.crawling.render.tab import Reply, Tab
 from keepnet.crawling.scope.policy import Policy
-from keepnet.fetch.request import Keep, Request
+from keepnet.fetch.request import Request, SizeLimits
 from keepnet.model import Fault, Response, Skip
 from keepnet.page.decoding import Decoded
 from keepnet.page.headers import media_type_of
@@ -27,8 +27,8 @@ _UNDONE_HEADERS = ("content-encoding", "content-length", "transfer-encoding", "c
 
 
 class Renderer:
-    def __init__(self, browsers: Browsers, errands: Errands, robots: Robots, policy: Policy) -> None:
-        self._browsers, self._errands, self._robots, self._policy = browsers, errands, robots, policy
+    def __init__(self, browsers: Browsers, subrequests: Subrequests, robots: Robots, policy: Policy) -> None:
+        self._browsers, self._subrequests, self._robots, self._policy = browsers, subrequests, robots, policy
         self._settings = policy.settings
         self._slots = asyncio.Semaphore(min(max(2, cores() + 1), 8))
         self._shared: dict[str, asyncio.Task[Reply | None]] = {}
@@ -59,7 +59,9 @@ class Renderer:
             item for item in asked.headers.items() if item[0] not in _OWN_HEADERS and not item[0].startswith("sec-")
         )
         size = self._settings.page_size
-        request = Request(url, Keep(size, size), asked.method, tuple(map(": ".join, passed)), asked.post_data_buffer)
+        request = Request(
+            url, SizeLimits(size, size), asked.method, tuple(map(": ".join, passed)), asked.post_data_buffer
+        )
         if asked.method != "GET" or asked.resource_type not in _SHARED:
             return await self._fetch(request)
         # Every page of a site loads the same scripts, and the site need serve them only once.
@@ -80,7 +82,7 @@ class Renderer:
     async def _fetch(self, request: Request) -> Reply | None:
         limits = (self._settings.max_redirects, self._settings.page_size)
         try:
-            response, body = await self._errands.run(request, *limits, may_ask=self._may_ask)
+            response, body = await self._subrequests.run(request, *limits, may_ask=self._may_ask)
         except HostClosedError:
             return None
         if response.status is None or 300 <= response.status < 400:
@@ -95,7 +97,7 @@ class Renderer:
             or not (url in site or self._policy.may_adopt(url))
         ):
             return False
-        return self._settings.ignore_robots or await self._robots.bar_to(url) is None
+        return self._settings.ignore_robots or await self._robots.denial_of(url) is None
 
     def _trim_shared(self) -> None:
         done = {url: task for url, task in self._shared.items() if task.done() and not task.exception()}

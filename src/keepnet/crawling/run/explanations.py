@@ -87,11 +87,11 @@ def why_nothing_started(db: Database, visits: Visits) -> str | None:
             causes.append(start)
     if not causes:
         return None
-    lines = [f"{start.url}: {_fate(db, visits, start)}" for start in islice(causes, 5)]
+    lines = [f"{start.url}: {_outcome(db, visits, start)}" for start in islice(causes, 5)]
     return "No start URL gave a page. " + (lines[0] if len(lines) == 1 else "".join(f"\n  {line}" for line in lines))
 
 
-def _fate(db: Database, visits: Visits, start: Visit) -> str:
+def _outcome(db: Database, visits: Visits, start: Visit) -> str:
     visit: Visit | None = start
     passed: set[int] = set()
     while visit is not None and visit.url_id not in passed:

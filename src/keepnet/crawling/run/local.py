@@ -42,10 +42,10 @@ class ActiveRun:
         storage, plan, control = self._storage, self._plan, self._control
         control.stage = "Crawling"
         self._deadline = time.monotonic() + (plan.policy.settings.max_time or float("inf"))
-        territory, processes = WholeRun(self.discovery.visits, plan.policy), plan.policy.settings.processes
+        shard, processes = WholeRun(self.discovery.visits, plan.policy), plan.policy.settings.processes
         with SegmentWriter(storage, storage.archive) as writer:
             assignment = Assignment(
-                storage, plan, self.run, self.discovery, territory, control, writer, self._spool, processes
+                storage, plan, self.run, self.discovery, shard, control, writer, self._spool, processes
             )
             run_loop(self._crawl(assignment))
         if control.stopped_by is not None:
@@ -67,11 +67,11 @@ class ActiveRun:
             frontier.look_up(self.discovery.visits.queued_hosts())
             engine = Engine(frontier, visitor.visit, recorder, assignment.plan.policy.settings, self._must_stop)
             is_drained = await engine.run()
-            for encore in assignment.plan.encores:
+            for extra_pass in assignment.plan.extra_passes:
                 if is_drained:
                     robots.forget_trouble()
                     with assignment.storage.db.transaction(runs.topic_of(self.run.id)):
-                        encore(self.discovery)
+                        extra_pass(self.discovery)
                         queued = self.discovery.settle()
                     recorder.follower.queue(queued)
                     is_drained = await engine.run()

@@ -27,7 +27,7 @@ class Plan:
     retry_failed: bool = False
     due_at: int | None = None  # run only if this time is unclaimed, or the last run is unfinished
     # Each may queue more when the frontier has run dry.
-    encores: list[Callable[[Discovery], None]] = field(default_factory=list)
+    extra_passes: list[Callable[[Discovery], None]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         settings = self.policy.settings

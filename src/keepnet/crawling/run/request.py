@@ -16,7 +16,7 @@ from keepnet.store.rows.crawls import CRAWL, crawl_named, find_crawl
 from keepnet.store.rows.runs import last_run
 
 # A change to any other setting may change which URLs a run reaches.
-MANNER_SETTINGS = frozenset(
+NON_SCOPE_SETTINGS = frozenset(
     {"rate", "concurrency", "host_concurrency", "timeout", "max_retries", "max_time", "max_pages", "max_age"}
     | {"min_pages", "with_", "processes", "metrics_port", "proxy", "cacert", "insecure", "browser", "convert_links"}
     | {"header", "user", "login_field", "load_cookies", "trust_server_names"}
@@ -24,7 +24,7 @@ MANNER_SETTINGS = frozenset(
 
 
 @dataclass
-class Order:
+class RunRequest:
     starts: Starts
     name: str | None = None
     given: dict[str, Any] = field(default_factory=dict)  # as `read_values` gives them
@@ -54,7 +54,7 @@ class Order:
         plan = self._plan(name, urls, self.config.crawl(name).values | self.given)
         if self._changes_one_run:
             plan.saves = secrets.to_save(build(CrawlSettings, self.config.crawl(name).values))
-            plan.is_partial = not self.given.keys() <= MANNER_SETTINGS
+            plan.is_partial = not self.given.keys() <= NON_SCOPE_SETTINGS
         return plan
 
     def check_name(self, db: Database, plan: Plan) -> None:
@@ -85,7 +85,7 @@ class Order:
         plan = self._plan(crawl.name, crawl.urls, merged)
         plan.saves = crawl.settings
         plan.is_partial = any(
-            merged.get(key) != saved.get(key) for key in (merged.keys() | saved.keys()) - MANNER_SETTINGS
+            merged.get(key) != saved.get(key) for key in (merged.keys() | saved.keys()) - NON_SCOPE_SETTINGS
         )
         return plan
 

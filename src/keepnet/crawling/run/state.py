@@ -4,10 +4,10 @@ from itertools import chain
 from typing import NamedTuple
 
 from keepnet import clock
-from keepnet.crawling.frontier.discovery import Discovery, Way
+from keepnet.crawling.frontier.discovery import Discovery, Referral
 from keepnet.crawling.run.explanations import why_nothing_started
 from keepnet.crawling.run.plan import Plan
-from keepnet.crawling.run.request import MANNER_SETTINGS
+from keepnet.crawling.run.request import NON_SCOPE_SETTINGS
 from keepnet.crawling.run.schedule import NotDueError
 from keepnet.errors import UsageError
 from keepnet.model import Skip, Use
@@ -19,14 +19,14 @@ from keepnet.store.rows.tallies import tally_of
 from keepnet.store.rows.visits import Via, Visits
 
 
-class Begun(NamedTuple):
+class StartedRun(NamedTuple):
     crawl: crawls.SavedCrawl
     run: runs.SavedRun
     discovery: Discovery
     is_resumed: bool
 
 
-def begin(db: Database, plan: Plan) -> Begun:
+def begin(db: Database, plan: Plan) -> StartedRun:
     """Within a transaction, and under the crawl's lock."""
     settings = crawls.as_saved(plan.run_settings)
     crawl = crawls.save_crawl(db, plan.kind, plan.name, plan.urls, plan.saves)
@@ -57,10 +57,10 @@ def begin(db: Database, plan: Plan) -> Begun:
     discovery.catch_up()
     if resumed:
         _take_up(plan, discovery, has_new_scope=_scope_of(settings) != _scope_of(resumed.settings))
-    discovery.offer(plan.urls, Way(Use.PAGE, 0, Via.START))
-    discovery.offer(plan.mentions, Way(Use.MENTION, 1, Via.LINK))
+    discovery.offer(plan.urls, Referral(Use.PAGE, 0, Via.START))
+    discovery.offer(plan.mentions, Referral(Use.MENTION, 1, Via.LINK))
     discovery.settle()
-    return Begun(crawl, runs.run_with_id(db, run_id), discovery, resumed is not None)
+    return StartedRun(crawl, runs.run_with_id(db, run_id), discovery, resumed is not None)
 
 
 def end(db: Database, crawl: crawls.SavedCrawl, run: runs.SavedRun, limit: str | None) -> str | None:
@@ -79,7 +79,7 @@ def end(db: Database, crawl: crawls.SavedCrawl, run: runs.SavedRun, limit: str |
 
 
 def _scope_of(settings: dict[str, object]) -> dict[str, object]:
-    return {key: value for key, value in settings.items() if key not in MANNER_SETTINGS}
+    return {key: value for key, value in settings.items() if key not in NON_SCOPE_SETTINGS}
 
 
 def _take_up(plan: Plan, discovery: Discovery, *, has_new_scope: bool) -> None:

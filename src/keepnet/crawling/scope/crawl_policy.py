@@ -1,11 +1,11 @@
 """Which URLs a crawl wants. The filters have GNU Wget's meanings, as docs/wget.md lays out."""
 
 from keepnet.crawling.download.robots_txt import product_token
-from keepnet.crawling.scope.policy import Site, Terms
-from keepnet.fetch.request import UNLIMITED, Keep
+from keepnet.crawling.scope.policy import FetchOptions, Site
+from keepnet.fetch.request import UNLIMITED, SizeLimits
 from keepnet.model import Role, Skip, Use
 from keepnet.page.links import Group, Reach
-from keepnet.page.reading import ReadingRules
+from keepnet.page.reading import ParseOptions
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.store.rows.visits import Visit
 from keepnet.urls import filters
@@ -17,7 +17,7 @@ _FRAMES = ("frame", "iframe")
 
 
 class CrawlPolicy:
-    patience = 300.0
+    max_retry_after = 300.0
     checks_links = False
 
     def __init__(self, settings: CrawlSettings, urls: list[str], *, has_account: bool = False) -> None:
@@ -27,8 +27,8 @@ class CrawlPolicy:
         self._follows_ftp = settings.follow_ftp or any(url.startswith(FTP_SCHEMES) for url in urls)
         is_unlimited = settings.mirror is not None and settings.max_size is None
         size = UNLIMITED if is_unlimited else settings.page_size
-        self._keep = Keep(size, size)
-        self.reading = ReadingRules(
+        self._limits = SizeLimits(size, size)
+        self.reading = ParseOptions(
             Reach.REQUISITES if self._wants_requisites or settings.follow_tags else Reach.FOLLOWED,
             _MIRROR_READING if is_unlimited else size,
             settings.encoding,
@@ -74,10 +74,10 @@ class CrawlPolicy:
             return Skip.NO_PARENT
         return Skip.DEPTH if limit is not None and depth > limit + 2 * is_needed_frame else Role.PAGE
 
-    def terms(self, visit: Visit) -> Terms:
+    def fetch_options(self, visit: Visit) -> FetchOptions:
         is_listed = self._why_rejected(visit.url) is None
-        keep = self._keep if is_listed else self._keep._replace(file_size=0)
-        return Terms(keep, not self.settings.ignore_robots, self.settings.max_age, is_listed)
+        limits = self._limits if is_listed else self._limits._replace(file_size=0)
+        return FetchOptions(limits, not self.settings.ignore_robots, self.settings.max_age, is_listed)
 
     def may_adopt(self, url: str) -> bool:
         return self.site.why_unfit(url) is None and not filters.in_domains(url, self.settings.exclude_domains)

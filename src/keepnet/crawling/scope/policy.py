@@ -2,10 +2,10 @@
 
 from typing import NamedTuple, Protocol
 
-from keepnet.fetch.request import Keep
+from keepnet.fetch.request import SizeLimits
 from keepnet.model import Role, Skip, Use
 from keepnet.page.links import Group
-from keepnet.page.reading import ReadingRules
+from keepnet.page.reading import ParseOptions
 from keepnet.settings.common import Settings
 from keepnet.store.rows.visits import Visit
 from keepnet.urls import filters
@@ -17,10 +17,10 @@ DEFAULT_RATE = 4.0
 _RETURN_PARAMS = ("next", "return*", "redirect*", "came_from", "continue", "goto", "dest*", "url", "from", "back*")
 
 
-class Terms(NamedTuple):
+class FetchOptions(NamedTuple):
     """How one URL is asked for."""
 
-    keep: Keep
+    limits: SizeLimits
     obeys_robots: bool
     max_age: float = 0
     is_listed: bool = True  # false for a page that is read for its links alone
@@ -31,8 +31,8 @@ class Policy(Protocol):
     def settings(self) -> Settings: ...
 
     site: "Site"
-    reading: ReadingRules
-    patience: float  # the longest Retry-After that is waited for
+    reading: ParseOptions
+    max_retry_after: float  # the longest Retry-After that is waited for
     checks_links: bool  # past a page limit, links are still asked for, but lead no further
 
     def use_of(self, group: Group, *, nofollow: bool) -> Use | Skip | None:
@@ -40,7 +40,7 @@ class Policy(Protocol):
 
     def judge(self, url: str, use: Use, depth: int, tag: str) -> Role | Skip: ...
 
-    def terms(self, visit: Visit) -> Terms: ...
+    def fetch_options(self, visit: Visit) -> FetchOptions: ...
 
     def may_adopt(self, url: str) -> bool:
         """Whether the site may move to where a start URL redirects."""

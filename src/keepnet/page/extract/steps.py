@@ -92,15 +92,15 @@ def _jmespath(source: str) -> Step:
 
 
 def _regex(source: str) -> Step:
-    pattern, patience = compile_pattern(source), _REGEX_PATIENCE
+    pattern, timeout = compile_pattern(source), _REGEX_PATIENCE
 
     def step(scope: Match) -> list[Match]:
-        nonlocal patience
+        nonlocal timeout
         is_code = isinstance(scope, WholePage) or (isinstance(scope, Element) and scope.tag in ("script", "style"))
         try:
-            found = list(pattern.finditer(raw_of(scope) if is_code else text_of(scope), timeout=patience))
+            found = list(pattern.finditer(raw_of(scope) if is_code else text_of(scope), timeout=timeout))
         except TimeoutError:
-            patience = _PATIENCE_AFTER_THAT
+            timeout = _PATIENCE_AFTER_THAT
             raise ValueError(f"the pattern {source} {BACKTRACKS}") from None
         return [next((group for group in match.groups() if group is not None), match[0]) for match in found]
 

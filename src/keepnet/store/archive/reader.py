@@ -46,7 +46,7 @@ def _read_file(path: str, start: int, length: int) -> Iterator[bytes]:
             yield piece
 
 
-class Record:
+class RecordReader:
     """Its headers are read at once, and its body as it is taken. The body can be taken once."""
 
     def __init__(self, location: Location) -> None:

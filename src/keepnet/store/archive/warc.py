@@ -32,7 +32,7 @@ class Original(NamedTuple):
     payload_digest: str | None
 
 
-class Member(NamedTuple):
+class WarcRecord(NamedTuple):
     """A finished record. A large one lies in a file."""
 
     warc_id: str
@@ -52,7 +52,7 @@ class Member(NamedTuple):
         Path(self.file).unlink()
 
 
-def member_for(response: Response, original: Original | None) -> Member:
+def record_of(response: Response, original: Original | None) -> WarcRecord:
     """A response or resource record; or a revisit, where the original holds the same body."""
     head, fields = _head_to_store(response), _fields_of(response)
     if response.status == 304 and original is not None:
@@ -71,13 +71,13 @@ def member_for(response: Response, original: Original | None) -> Member:
     return _build("response" if head else "resource", fields, head, response, None if response.cut else digest)
 
 
-def conversion_of(rendered: Response, source_id: str) -> Member:
+def conversion_of(rendered: Response, source_id: str) -> WarcRecord:
     digest = digest_text(hashlib.sha256(rendered.body))
     fields = _fields_of(rendered) | {"WARC-Refers-To": source_id, "WARC-Block-Digest": digest}
     return _build("conversion", fields, b"", rendered, digest)
 
 
-def warcinfo(filename: str) -> Member:
+def warcinfo(filename: str) -> WarcRecord:
     body = f"software: Keepnet/{VERSION}\r\nformat: WARC File Format 1.1\r\n".encode()
     fields = {
         "WARC-Filename": " ".join(filename.split()),
@@ -87,7 +87,7 @@ def warcinfo(filename: str) -> Member:
     return _build("warcinfo", fields, body, Response("", clock.now()), None)
 
 
-def _revisit(response: Response, head: bytes, fields: dict[str, str], original: Original, profile: str) -> Member:
+def _revisit(response: Response, head: bytes, fields: dict[str, str], original: Original, profile: str) -> WarcRecord:
     fields |= {
         "WARC-Profile": _PROFILES + profile,
         "WARC-Refers-To": original.warc_id,
@@ -128,7 +128,7 @@ def _head_to_store(response: Response) -> bytes:
     return head.rstrip(b"\r\n") + b"\r\n\r\n"
 
 
-def _build(kind: str, fields: dict[str, str], head: bytes, body: Response, digest: str | None) -> Member:
+def _build(kind: str, fields: dict[str, str], head: bytes, body: Response, digest: str | None) -> WarcRecord:
     warc_id = f"<urn:uuid:{uuid.uuid4()}>"
     lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
     opening = (
@@ -136,7 +136,7 @@ def _build(kind: str, fields: dict[str, str], head: bytes, body: Response, diges
         f"{lines}Content-Length: {len(head) + body.size}\r\n\r\n"
     ).encode() + head
     if body.body_file is None:
-        return Member(warc_id, body.fetched_at, digest, _gzip(opening + body.body + b"\r\n\r\n", body))
+        return WarcRecord(warc_id, body.fetched_at, digest, _gzip(opening + body.body + b"\r\n\r\n", body))
     compressor = isal_zlib.compressobj(1, wbits=GZIP)
     path = Path(body.body_file + ".gz")
     with path.open("wb") as file:
@@ -144,7 +144,7 @@ def _build(kind: str, fields: dict[str, str], head: bytes, body: Response, diges
         for piece in body.pieces():
             file.write(compressor.compress(piece))
         file.write(compressor.compress(b"\r\n\r\n") + compressor.flush())
-    return Member(warc_id, body.fetched_at, digest, b"", str(path))
+    return WarcRecord(warc_id, body.fetched_at, digest, b"", str(path))
 
 
 def _gzip(record: bytes, response: Response) -> bytes:

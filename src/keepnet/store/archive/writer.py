@@ -25,7 +25,7 @@ log = logging.getLogger("keepnet")
 
 SEGMENT_SIZE = 1024**3
 OBJECT_SIZE = 64 * 1024**2  # what a crawl gathers for S3, and would have to fetch again after a kill
-UPLOAD_PATIENCE = 300.0
+UPLOAD_TIMEOUT = 300.0
 
 
 class Placed(NamedTuple):
@@ -160,7 +160,7 @@ class SegmentWriter:
 
 
 def _upload(url: str, file: IO[bytes], may_wait: Callable[[], bool]) -> None:
-    deadline, has_warned = time.monotonic() + UPLOAD_PATIENCE, False
+    deadline, has_warned = time.monotonic() + UPLOAD_TIMEOUT, False
     while True:
         try:
             file.seek(0)

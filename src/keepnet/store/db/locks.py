@@ -17,7 +17,7 @@ Release = Callable[[], None]
 
 
 class Locks(Protocol):
-    def take(self, name: str, patience: float = 0) -> Release | None:
+    def take(self, name: str, timeout: float = 0) -> Release | None:
         """None if another has it."""
 
     def is_held(self, name: str) -> bool: ...
@@ -30,10 +30,10 @@ class FileLocks:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def take(self, name: str, patience: float = 0) -> Release | None:
+    def take(self, name: str, timeout: float = 0) -> Release | None:
         lock = FileLock(self._folder / name, thread_local=False)
         try:
-            lock.acquire(timeout=patience, poll_interval=0.02)
+            lock.acquire(timeout=timeout, poll_interval=0.02)
         except Timeout:
             return None
         except OSError as error:
@@ -58,7 +58,7 @@ class DatabaseLocks:
         self._db, self._key = db, LOCK_KEY
         self._held: set[str] = set()  # PostgreSQL would grant a connection its own lock again
 
-    def take(self, name: str, patience: float = 0) -> Release | None:
+    def take(self, name: str, timeout: float = 0) -> Release | None:
         def attempt() -> bool:
             return name not in self._held and self._db.value(f"SELECT pg_try_advisory_lock({self._key})", [name])
 
@@ -67,7 +67,7 @@ class DatabaseLocks:
             with suppress(UnreachableError):  # it ended with the connection
                 self._db.rows(f"SELECT pg_advisory_unlock({self._key})", [name])
 
-        if not keep_trying(attempt, patience):
+        if not keep_trying(attempt, timeout):
             return None
         self._held.add(name)
         return release

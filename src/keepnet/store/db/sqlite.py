@@ -10,7 +10,7 @@ from keepnet import clock
 from keepnet.errors import StoreError, full_disk
 from keepnet.store.db.database import BATCH, Database, Row, Values
 
-PATIENCE = 30.0
+TIMEOUT = 30.0
 
 
 class Sqlite(Database):
@@ -20,7 +20,7 @@ class Sqlite(Database):
         self.name = str(self._path.parent)
         try:
             self._connection = sqlite3.connect(
-                path or "", timeout=PATIENCE, isolation_level=None, check_same_thread=False
+                path or "", timeout=TIMEOUT, isolation_level=None, check_same_thread=False
             )
         except sqlite3.Error as error:
             raise self._explain(error) from error
@@ -107,7 +107,7 @@ class Sqlite(Database):
 
     def use_write_ahead_log(self, synchronous: str) -> None:
         # Changing the journal mode does not wait for other processes, so two that start together must retry.
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while True:
             try:
                 self._connection.execute("PRAGMA journal_mode = WAL").fetchall()

@@ -22,7 +22,7 @@ _MOST_MOVES = 200_000  # held in memory until they are committed
 _RECORD = "id, segment_id, start, length, warc_id, date"
 
 
-class Housekeeping(Struct):
+class MaintenanceReport(Struct):
     """What `delete`, `prune` or `compact` did."""
 
     runs_removed: int = 0
@@ -33,7 +33,7 @@ class Housekeeping(Struct):
 
 
 @contextmanager
-def keeping_house(storage: Storage, crawls: list[SavedCrawl]) -> Iterator[Housekeeping]:
+def maintaining(storage: Storage, crawls: list[SavedCrawl]) -> Iterator[MaintenanceReport]:
     if (release := storage.locks.take("housekeeping", 1.0)) is None:
         raise StoreError("Another prune, compact, delete or repair is at work on this store. Wait for it to end.")
     with ExitStack() as stack:
@@ -41,15 +41,15 @@ def keeping_house(storage: Storage, crawls: list[SavedCrawl]) -> Iterator[Housek
         for crawl in crawls:
             stack.enter_context(storage.holding(crawl.id, crawl.name))
         recover(storage)
-        report, size = Housekeeping(), "SELECT coalesce(sum(length), 0) FROM segment"
+        report, size = MaintenanceReport(), "SELECT coalesce(sum(length), 0) FROM segment"
         before = storage.db.value(size)
         yield report
         report.bytes_freed = max(0, before - storage.db.value(size))
 
 
-def compact(storage: Storage, before: int | None, to: str | None) -> Housekeeping:
+def compact(storage: Storage, before: int | None, to: str | None) -> MaintenanceReport:
     """Merges small segments; with `to`, moves segments there. `before` spares those that hold newer records."""
-    with keeping_house(storage, []) as report:
+    with maintaining(storage, []) as report:
         rows = storage.db.rows(
             "SELECT id, place, length FROM segment s WHERE state = 'sealed' AND NOT EXISTS "
             "(SELECT 1 FROM record WHERE segment_id = s.id AND (date >= ? OR is_lost)) ORDER BY id",
@@ -65,7 +65,7 @@ def compact(storage: Storage, before: int | None, to: str | None) -> Housekeepin
     return report
 
 
-def rewrite_wasteful(storage: Storage, report: Housekeeping, torn: Iterable[int] = ()) -> None:
+def rewrite_wasteful(storage: Storage, report: MaintenanceReport, torn: Iterable[int] = ()) -> None:
     """Those that hold bytes which no row names, so that what was deleted is gone from the disk too.
 
     One with a record that can't be read stays as it is.
@@ -86,7 +86,7 @@ def _by_place(rows: Iterable[Row]) -> dict[str | None, list[int]]:
     return segment_ids
 
 
-def _rewrite(storage: Storage, segment_ids: list[int], to: str | None, report: Housekeeping) -> None:
+def _rewrite(storage: Storage, segment_ids: list[int], to: str | None, report: MaintenanceReport) -> None:
     db = storage.db
     moves: list[Row] = []
     emptied: list[int] = []

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from keepnet.model import Fault, Outcome, Standing, is_success
 from keepnet.store.archive.segments import path_of, size_of
 from keepnet.store.db.database import Database
-from keepnet.store.maintenance.compaction import keeping_house, rewrite_wasteful
+from keepnet.store.maintenance.compaction import maintaining, rewrite_wasteful
 from keepnet.store.maintenance.pruning import drop_unused_rows
 from keepnet.store.rows.captures import Capture, get_capture, tally_captures, update_capture
 from keepnet.store.rows.crawls import CRAWL, SavedCrawl, all_crawls
@@ -35,7 +35,7 @@ def crawls_with_losses(db: Database) -> list[SavedCrawl]:
 def mend_losses(storage: Storage, *, write_off: bool) -> Losses:
     """What is left still names its record, in case that turns up. With `write_off` it becomes a failure."""
     db, restored, left = storage.db, 0, []
-    with keeping_house(storage, crawls_with_losses(db)) as report:
+    with maintaining(storage, crawls_with_losses(db)) as report:
         with db.transaction():
             for capture_id, run_id, url, is_body_lost, size, is_of_crawl in db.scan(_HARMED, {}):
                 old = get_capture(db, capture_id)

@@ -2,20 +2,20 @@
 
 from keepnet.model import Standing
 from keepnet.store.db.database import Database, id_list
-from keepnet.store.maintenance.compaction import Housekeeping, keeping_house, rewrite_wasteful
+from keepnet.store.maintenance.compaction import MaintenanceReport, maintaining, rewrite_wasteful
 from keepnet.store.reading.selection import END_OF_TIME, NEWEST
 from keepnet.store.rows.crawls import SavedCrawl
 from keepnet.store.rows.runs import WORKING_TABLES
 from keepnet.store.storage import Storage
 
 
-class _RehearsalError(Exception):
+class _DryRunError(Exception):
     """Rolls a dry run back."""
 
 
-def delete_crawls(storage: Storage, crawls: list[SavedCrawl]) -> Housekeeping:
+def delete_crawls(storage: Storage, crawls: list[SavedCrawl]) -> MaintenanceReport:
     db, ids = storage.db, id_list(crawl.id for crawl in crawls)
-    with keeping_house(storage, crawls) as report:
+    with maintaining(storage, crawls) as report:
         with db.transaction():
             report.captures_removed = db.execute(f"DELETE FROM capture WHERE crawl_id IN ({ids})")
             for table in ("visit", *WORKING_TABLES):
@@ -29,23 +29,23 @@ def delete_crawls(storage: Storage, crawls: list[SavedCrawl]) -> Housekeeping:
     return report
 
 
-def prune(storage: Storage, crawls: list[SavedCrawl], before: int, *, dry_run: bool) -> Housekeeping:
+def prune(storage: Storage, crawls: list[SavedCrawl], before: int, *, dry_run: bool) -> MaintenanceReport:
     """Drops runs that ended before a time. The view at that time, and every later one, stays as it was."""
-    with keeping_house(storage, crawls) as report:
+    with maintaining(storage, crawls) as report:
         try:
             with storage.db.transaction():
                 for crawl in crawls:
                     _prune_crawl(storage.db, crawl.id, before, report)
                 drop_unused_rows(storage.db)
                 if dry_run:
-                    raise _RehearsalError
-        except _RehearsalError:
+                    raise _DryRunError
+        except _DryRunError:
             return report
         rewrite_wasteful(storage, report)
     return report
 
 
-def _prune_crawl(db: Database, crawl_id: int, before: int, report: Housekeeping) -> None:
+def _prune_crawl(db: Database, crawl_id: int, before: int, report: MaintenanceReport) -> None:
     old = (
         "SELECT id FROM run WHERE crawl_id = :crawl AND finished_at < :at "
         "AND id < (SELECT max(id) FROM run WHERE crawl_id = :crawl)"

@@ -9,7 +9,7 @@ from msgspec import Struct
 from keepnet.errors import DamageError
 from keepnet.model import Problem, digest_text
 from keepnet.store.archive import s3
-from keepnet.store.archive.reader import Location, Record
+from keepnet.store.archive.reader import Location, RecordReader
 from keepnet.store.archive.segments import path_of, recover, size_of
 from keepnet.store.places import is_s3
 from keepnet.store.storage import Storage
@@ -74,7 +74,7 @@ def _damaged_records(storage: Storage, segment_id: int, path: str, size: int) ->
             location = Location(path, start, length)
             if start + length > size:
                 raise location.damage("the segment ends early")
-            record = Record(location)
+            record = RecordReader(location)
             digest = hashlib.sha256(record.head)
             for piece in record.payload():
                 digest.update(piece)

@@ -23,12 +23,12 @@ class Filter(NamedTuple):
     status: str = ""  # a code, or a class such as 4xx
 
 
-class Leaf(NamedTuple):
+class SearchPage(NamedTuple):
     pages: list[Page]
     before: int | None  # where the next leaf starts; None at the end
 
 
-def search(storage: Storage, wanted: Filter, before: int | None) -> Leaf:
+def search(storage: Storage, wanted: Filter, before: int | None) -> SearchPage:
     """The newest first."""
     db = storage.db
     runs = "SELECT id FROM run WHERE crawl_id = coalesce(:crawl, crawl_id) AND number = coalesce(:run, number)"
@@ -48,7 +48,7 @@ def search(storage: Storage, wanted: Filter, before: int | None) -> Leaf:
     if url_id := find_url(db, wanted.text):  # a whole URL needs no search
         sql = f"SELECT c.id FROM crawl CROSS JOIN capture c ON c.crawl_id = crawl.id AND c.url_id = {url_id}"
         conditions.append(f"+c.id <= {high}")
-        return _leaf(
+        return _search_page(
             storage,
             [
                 row[0]
@@ -73,7 +73,7 @@ def search(storage: Storage, wanted: Filter, before: int | None) -> Leaf:
         high -= _STRIDE
         if time.monotonic() > deadline:
             break
-    return _leaf(storage, ids, high + 1 if high >= low else None)
+    return _search_page(storage, ids, high + 1 if high >= low else None)
 
 
 def linking_to(db: Database, page: Page, after: int) -> tuple[list[tuple[int, str]], int | None]:
@@ -95,6 +95,6 @@ def linking_to(db: Database, page: Page, after: int) -> tuple[list[tuple[int, st
     return found, None
 
 
-def _leaf(storage: Storage, ids: list[int], before: int | None) -> Leaf:
+def _search_page(storage: Storage, ids: list[int], before: int | None) -> SearchPage:
     shown = ids[:PAGE_SIZE]
-    return Leaf(pages_with_ids(storage, shown)[::-1], shown[-1] if len(ids) > PAGE_SIZE else before)
+    return SearchPage(pages_with_ids(storage, shown)[::-1], shown[-1] if len(ids) > PAGE_SIZE else before)

@@ -10,7 +10,7 @@ from keepnet.model import Kind, Use, is_success
 from keepnet.page.document import Document
 from keepnet.page.extract.selectors import Selector, xpath_values
 from keepnet.page.links import Reach, links_of
-from keepnet.store.archive.reader import Location, Record
+from keepnet.store.archive.reader import Location, RecordReader
 from keepnet.store.archive.segments import path_of
 from keepnet.store.db.database import Row, id_list
 from keepnet.store.storage import Storage
@@ -43,11 +43,11 @@ class Body(NamedTuple):
     size: int
     location: Location | None
 
-    def document(self, *, places: bool = False, limit: int | None = None) -> Document:
+    def document(self, *, positions: bool = False, limit: int | None = None) -> Document:
         if self.location is None or (self.kind is Kind.OTHER and limit is None):
             return Document(self.url, b"", Kind.OTHER)
-        body = Record(self.location).body().up_to(limit or self.size)[0]
-        return Document(self.url, body, self.kind, self.encoding, places=places)
+        body = RecordReader(self.location).body().up_to(limit or self.size)[0]
+        return Document(self.url, body, self.kind, self.encoding, positions=positions)
 
 
 class Stored(NamedTuple):
@@ -98,7 +98,7 @@ class Page:
     @cached_property
     def headers(self) -> dict[str, str]:
         """Names in lower case; the values of a repeated header are joined by line feeds."""
-        return Record(self._stored.raw).headers if self._stored.raw else {}
+        return RecordReader(self._stored.raw).headers if self._stored.raw else {}
 
     @property
     def body(self) -> bytes:
@@ -156,9 +156,9 @@ def pieces_of(page: Page, *, whole: bool = False) -> Iterator[bytes]:
     if raw is None:
         return
     if page.truncated and not whole and body.kind is not Kind.OTHER and body.location == raw:
-        yield Record(raw).body().up_to(body.size)[0]
+        yield RecordReader(raw).body().up_to(body.size)[0]
     else:
-        yield from Record(raw).body()
+        yield from RecordReader(raw).body()
 
 
 def views_of(document: Document, names: Iterable[str], selector: str | None) -> list[Any]:

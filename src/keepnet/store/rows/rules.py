@@ -10,7 +10,7 @@ from keepnet.settings.rules import Rule
 from keepnet.store.db.database import Database
 from keepnet.store.rows.urls import digest_of
 
-_LOAN = 7 * 86_400_000  # for which the work on an unsaved rule waits to be collected
+_TEMPORARY_FOR = 7 * 86_400_000  # for which the work on an unsaved rule waits to be collected
 
 
 class SavedRule(NamedTuple):
@@ -42,17 +42,19 @@ def save_rule(db: Database, rule: Rule) -> SavedRule:
         return SavedRule(_add(db, rule.name, version, rule), version, rule)
 
 
-def lend_rule(db: Database, rule: Rule) -> SavedRule:
+def add_temporary_rule(db: Database, rule: Rule) -> SavedRule:
     """An unsaved rule, put where workers can find it. It has version 0, and a name that no saved rule can have."""
     name = "~" + digest_of(msgspec.json.encode(rule).decode()).hex()
     with db.transaction():
-        for stale in db.column("SELECT name FROM rule WHERE version = 0 AND saved_at < ?", [clock.now() - _LOAN]):
+        for stale in db.column(
+            "SELECT name FROM rule WHERE version = 0 AND saved_at < ?", [clock.now() - _TEMPORARY_FOR]
+        ):
             delete_rule(db, stale)
         rule_id = db.value("SELECT id FROM rule WHERE name = ?", [name]) or _add(db, name, 0, rule)
     return SavedRule(rule_id, 0, rule)
 
 
-def take_back_rule(db: Database, rule_id: int) -> None:
+def drop_temporary_rule(db: Database, rule_id: int) -> None:
     for name in db.column("SELECT name FROM rule WHERE id = ? AND version = 0", [rule_id]):
         delete_rule(db, name)
 

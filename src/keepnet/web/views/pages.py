@@ -27,11 +27,11 @@ _FRAME_POLICY = (
 def listing(request: HttpRequest, storage: Storage) -> HttpResponse:
     text, outcome, status = (request.GET.get(name, "").strip() for name in ("q", "outcome", "status"))
     wanted = browsing.Filter(text, number(request, "crawl"), number(request, "run"), outcome, status)
-    leaf = browsing.search(storage, wanted, number(request, "before"))
-    rows = [(stored(one).capture_id, one) for one in leaf.pages]
+    found = browsing.search(storage, wanted, number(request, "before"))
+    rows = [(stored(one).capture_id, one) for one in found.pages]
     context = {
         "rows": rows,
-        "before": leaf.before,
+        "before": found.before,
         "wanted": wanted,
         "crawls": all_crawls(storage.db, None),
         "outcomes": list(Outcome),

@@ -51,7 +51,7 @@ def console(request: HttpRequest, storage: Storage) -> HttpResponse:
     return page(request, "sql", "SQL", **context)
 
 
-def _as_csv(result: sandbox.Sheet) -> HttpResponse:
+def _as_csv(result: sandbox.QueryResult) -> HttpResponse:
     file = io.BytesIO()
     write_csv(file, result.columns, map(tuple, result.rows))
     return HttpResponse(
