@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from keepnet.api.checks import check
     from keepnet.api.crawls import acrawl, crawl, stream
     from keepnet.api.stores import Store, open
-    from keepnet.checking.report import Link, Report
+    from keepnet.checking.report import Report
+    from keepnet.checking.results import Link
     from keepnet.output.rows import Rows
     from keepnet.scraping.items import Items
     from keepnet.store.reading.pages import Page
@@ -42,7 +43,8 @@ _HOMES = {
     "api.checks": ("check",),
     "api.crawls": ("acrawl", "crawl", "stream"),
     "api.stores": ("Store", "open"),
-    "checking.report": ("Link", "Report"),
+    "checking.report": ("Report",),
+    "checking.results": ("Link",),
     "scraping.items": ("Items",),
     "store.reading.pages": ("Page",),
     "store.reading.summaries": ("Run",),

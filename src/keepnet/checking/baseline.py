@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from keepnet.checking.report import Link, Verdict
+from keepnet.checking.results import Link, Verdict
 from keepnet.errors import UsageError
 from keepnet.settings.files import read_text, writing
 from keepnet.urls.local import path_in

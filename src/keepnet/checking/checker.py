@@ -7,7 +7,8 @@ from keepnet.checking.judging import Judge, Targets
 from keepnet.checking.local import LocalSite
 from keepnet.checking.policy import CheckPolicy
 from keepnet.checking.positions import add_positions
-from keepnet.checking.report import Link, Report, Verdict
+from keepnet.checking.report import Report
+from keepnet.checking.results import Link, Verdict
 from keepnet.checking.saved import reported_links, save_report
 from keepnet.checking.sources import LocalBody, Source
 from keepnet.checking.web import WebAnswers

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from keepnet.checking import verdicts
 from keepnet.checking.local import LocalSite
-from keepnet.checking.report import Link, Verdict
+from keepnet.checking.results import Link, Verdict
 from keepnet.checking.sources import Source
 from keepnet.checking.suggestions import nearest
 from keepnet.checking.verdicts import Finding

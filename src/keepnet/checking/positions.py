@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from keepnet.checking.local import INLINE_FILES
-from keepnet.checking.report import Link, Position
+from keepnet.checking.results import Link, Position
 from keepnet.checking.sources import LocalBody, Source, find_positions
 from keepnet.crawling.run.progress import Control
 from keepnet.page.links import Links, unpack_links

@@ -1,59 +1,11 @@
-"""What a check found."""
+"""The report that `check` gives."""
 
-from datetime import datetime
-from enum import StrEnum
-
-from msgspec import Struct
+from keepnet.checking import formats
+from keepnet.checking.results import CheckResult
 
 
-class Verdict(StrEnum):
-    BROKEN = "broken"
-    WARNING = "warning"
-    UNVERIFIED = "unverified"
-    SKIPPED = "skipped"
-    OK = "ok"
-
-
-class Position(Struct, frozen=True, order=True, gc=False):
-    """Lines and columns count from 1."""
-
-    page: str
-    line: int
-    column: int
-    text: str
-
-
-class Link(Struct, kw_only=True):
-    url: str
-    verdict: Verdict
-    reason: str
-    message: str
-    status: int | None = None
-    redirects: list[str] = []  # the URLs after this one, in order
-    places: list[Position] = []
-    internal: bool = False
-    suggestion: str | None = None
-    known: bool = False  # the baseline has it
-    fails: bool = False  # it makes the check fail
-    broken_since: datetime | None = None
-    last_ok: datetime | None = None
-
-
-class Report(Struct, kw_only=True):
-    summary: dict[str, int]
-    links: list[Link]
-    mended: list[str] = []  # faults in the baseline that are gone
-    notes: list[str] = []
-
-    @property
-    def ok(self) -> bool:
-        return not any(link.fails for link in self.links)
-
-    @property
-    def broken(self) -> list[Link]:
-        return [link for link in self.links if link.verdict is Verdict.BROKEN]
+class Report(CheckResult, kw_only=True):
+    """A check's links and verdicts, which can be written in any format."""
 
     def render(self, format: str = "text") -> str:
-        from keepnet.checking.formats import render
-
-        return render(self, format)
+        return formats.render(self, format)

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from keepnet.checking.report import Link, Report
+from keepnet.checking.results import CheckResult, Link
 from keepnet.store.db.database import Database
 
 _PLACES_KEPT = 20
@@ -13,7 +13,7 @@ class SavedLink(msgspec.Struct):
     places: int  # of which the link has the first few
 
 
-def save_report(db: Database, crawl_id: int, report: Report) -> None:
+def save_report(db: Database, crawl_id: int, report: CheckResult) -> None:
     def packed(link: Link) -> bytes:
         return msgspec.json.encode(
             SavedLink(msgspec.structs.replace(link, places=link.places[:_PLACES_KEPT]), len(link.places))
@@ -29,10 +29,10 @@ def save_report(db: Database, crawl_id: int, report: Report) -> None:
         )
 
 
-def report_head(db: Database, crawl_id: int) -> Report | None:
+def report_head(db: Database, crawl_id: int) -> CheckResult | None:
     """Without its links."""
     saved = db.value("SELECT report FROM crawl WHERE id = ?", [crawl_id])
-    return msgspec.json.decode(saved, type=Report) if saved else None
+    return msgspec.json.decode(saved, type=CheckResult) if saved else None
 
 
 def reported_links(

@@ -5,7 +5,7 @@ from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from keepnet.checking.report import Verdict
+from keepnet.checking.results import Verdict
 from keepnet.crawling.run.explanations import FAULTS, SKIPS
 from keepnet.model import Fault, Skip, is_success
 from keepnet.store.rows.captures import Capture

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from keepnet.checking import verdicts
 from keepnet.checking.policy import CheckPolicy
-from keepnet.checking.report import Verdict
+from keepnet.checking.results import Verdict
 from keepnet.checking.sources import Source
 from keepnet.checking.suggestions import nearest
 from keepnet.checking.verdicts import Finding

@@ -1,48 +1,17 @@
 """The rows that `scrape`, `sql` and `export` give."""
 
 import importlib.util
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from keepnet.errors import UsageError
+from keepnet.output.producers import Producer
+from keepnet.output.writers import write_rows
 from keepnet.settings.files import Pathish
 
 if TYPE_CHECKING:
     import pandas
     import polars
-
-    from keepnet.output.duck import Columns, Row, Session
-
-
-class Producer(Protocol):
-    def names(self) -> list[str]: ...
-
-    def tuples(self) -> Iterator["Row"]: ...
-
-    def in_duckdb(self) -> AbstractContextManager[tuple["Session", str]]:
-        """A session, and the query that gives the rows in it."""
-
-
-class Generated:
-    """Rows that Python code makes. DuckDB is loaded only if they are wanted in a typed form."""
-
-    def __init__(self, columns: "Columns", tuples: Callable[[], Iterator["Row"]]) -> None:
-        self._columns, self._tuples = columns, tuples
-
-    def names(self) -> list[str]:
-        return [name for name, _ in self._columns]
-
-    def tuples(self) -> Iterator["Row"]:
-        return self._tuples()
-
-    @contextmanager
-    def in_duckdb(self) -> Iterator[tuple["Session", str]]:
-        from keepnet.output.duck import Session
-
-        with Session() as session:
-            session.register("generated", self._columns, self._tuples)
-            yield session, "SELECT * FROM generated"
 
 
 class Rows:
@@ -61,8 +30,6 @@ class Rows:
 
     def write(self, path: Pathish | None = None, format: str | None = None) -> int:
         """To a file, which is replaced in one step, or to standard output. Gives the number of rows."""
-        from keepnet.output.writers import write_rows
-
         return write_rows(self._producer, path, format)
 
     def to_pandas(self) -> "pandas.DataFrame":

@@ -15,7 +15,7 @@ import msgspec
 
 from keepnet import clock
 from keepnet.errors import UsageError
-from keepnet.output.rows import Producer
+from keepnet.output.producers import Producer
 from keepnet.settings.files import Pathish, format_of, replacing, writing
 from keepnet.wording import no_formula, one_line
 

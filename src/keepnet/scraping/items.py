@@ -5,7 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from keepnet.output.rows import Generated, Rows
+from keepnet.output.producers import Generated
+from keepnet.output.rows import Rows
 from keepnet.page.extract.items import compiled
 from keepnet.procpool.pool import Pool, helpers_for
 from keepnet.scraping.extraction import Extractor, columns_of, extract

@@ -7,7 +7,8 @@ from pathlib import Path
 from keepnet.errors import UsageError
 from keepnet.history.changes import changed_pages
 from keepnet.output.pages import page_columns, tagged_tuples
-from keepnet.output.rows import Generated, Rows
+from keepnet.output.producers import Generated
+from keepnet.output.rows import Rows
 from keepnet.page.decoding import Decoded
 from keepnet.settings.files import Pathish, writing
 from keepnet.store.archive.reader import Location

@@ -1,7 +1,7 @@
 """A report in each format. Text from pages stays text in every one of them."""
 
 from keepnet.checking.formats import data, page, text, workflow
-from keepnet.checking.report import Report
+from keepnet.checking.results import CheckResult
 from keepnet.settings.values import one_of
 
 _RENDERERS = {
@@ -16,5 +16,5 @@ _RENDERERS = {
 }
 
 
-def render(report: Report, format: str) -> str:
+def render(report: CheckResult, format: str) -> str:
     return _RENDERERS[one_of(*_RENDERERS)(format)](report)

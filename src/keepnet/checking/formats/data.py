@@ -8,18 +8,18 @@ import msgspec
 
 from keepnet import clock
 from keepnet.checking.formats.words import explanation, name
-from keepnet.checking.report import Report
+from keepnet.checking.results import CheckResult
 from keepnet.wording import no_formula, one_line
 
 
-def as_json(report: Report) -> str:
+def as_json(report: CheckResult) -> str:
     document = msgspec.to_builtins(report)
     for link, plain in zip(report.links, document["links"], strict=True):
         plain["broken_since"], plain["last_ok"] = (at and clock.iso(at) for at in (link.broken_since, link.last_ok))
     return json.dumps(document, ensure_ascii=False, indent=1) + "\n"
 
 
-def as_csv(report: Report) -> str:
+def as_csv(report: CheckResult) -> str:
     """One row for each place."""
     output = io.StringIO()
     writer = csv.writer(output)

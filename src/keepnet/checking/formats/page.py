@@ -7,14 +7,14 @@ from importlib.resources import files
 from string import Template
 
 from keepnet.checking.formats.words import explanation, name, totals
-from keepnet.checking.report import Link, Report, Verdict
+from keepnet.checking.results import CheckResult, Link, Verdict
 from keepnet.urls.normal import WEB_SCHEMES
 from keepnet.wording import one_line, plural
 
 _PLACES_SHOWN = 100
 
 
-def as_html(report: Report) -> str:
+def as_html(report: CheckResult) -> str:
     assets = files("keepnet.checking.formats")
     script = assets.joinpath("report.js").read_text("utf-8")
     present = [verdict for verdict in Verdict if any(link.verdict is verdict for link in report.links)]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from keepnet.checking.formats.words import explanation, name, needing_attention, totals, where
-from keepnet.checking.report import Link, Report, Verdict
+from keepnet.checking.results import CheckResult, Link, Verdict
 from keepnet.wording import one_line, plural
 
 _PLACES_SHOWN = 5
@@ -21,11 +21,11 @@ _STYLES = {
 _HEADINGS = {Verdict.BROKEN: "Broken", Verdict.WARNING: "Warnings", Verdict.UNVERIFIED: "Unverified", Verdict.OK: "Ok"}
 
 
-def as_text(report: Report) -> str:
+def as_text(report: CheckResult) -> str:
     return "".join(line + "\n" for line, _ in styled_lines(report))
 
 
-def styled_lines(report: Report) -> Iterator[tuple[str, str]]:
+def styled_lines(report: CheckResult) -> Iterator[tuple[str, str]]:
     """Each with the name of its style in a terminal."""
     listed = needing_attention(report) + [link for link in report.links if link.verdict is Verdict.OK]
     for verdict, group in groupby(listed, lambda link: link.verdict):
@@ -52,7 +52,7 @@ def styled_lines(report: Report) -> Iterator[tuple[str, str]]:
     yield totals(report), "bold green" if report.ok else "bold red"
 
 
-def as_markdown(report: Report) -> str:
+def as_markdown(report: CheckResult) -> str:
     lines = ["# Link check", "", totals(report), ""]
     for verdict, group in groupby(needing_attention(report), lambda link: link.verdict):
         links = list(group)
@@ -72,7 +72,7 @@ def as_markdown(report: Report) -> str:
     return "\n".join(lines).rstrip() + "\n"
 
 
-def _closing(report: Report) -> Iterator[str]:
+def _closing(report: CheckResult) -> Iterator[str]:
     for url in report.mended:
         yield f"Mended since the baseline: {one_line(url)}"
     yield from map(one_line, report.notes)
@@ -83,7 +83,9 @@ def _closing(report: Report) -> Iterator[str]:
 def _more_places(link: Link) -> str:
     if (more := len(link.places) - _PLACES_SHOWN) <= 0:
         return ""
-    return f"and {plural(more, 'more place')}; {plural(len({position.page for position in link.places}), 'page')} in all"
+    return (
+        f"and {plural(more, 'more place')}; {plural(len({position.page for position in link.places}), 'page')} in all"
+    )
 
 
 def _defused(line: str) -> str:

@@ -1,6 +1,6 @@
 """The sentences that several formats share."""
 
-from keepnet.checking.report import Link, Position, Report, Verdict
+from keepnet.checking.results import CheckResult, Link, Position, Verdict
 from keepnet.urls.local import shown
 from keepnet.wording import one_line, plural
 
@@ -27,7 +27,7 @@ def explanation(link: Link) -> str:
     return one_line(" ".join(parts))
 
 
-def totals(report: Report) -> str:
+def totals(report: CheckResult) -> str:
     summary = report.summary
     known = sum(link.known for link in report.links)
     return (
@@ -37,5 +37,5 @@ def totals(report: Report) -> str:
     )
 
 
-def needing_attention(report: Report) -> list[Link]:
+def needing_attention(report: CheckResult) -> list[Link]:
     return [link for link in report.links if link.verdict not in (Verdict.OK, Verdict.SKIPPED) and not link.known]

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from xml.etree import ElementTree
 
 from keepnet.checking.formats.words import explanation, name, needing_attention, totals, where
-from keepnet.checking.report import Link, Position, Report, Verdict
+from keepnet.checking.results import CheckResult, Link, Position, Verdict
 from keepnet.version import VERSION
 from keepnet.wording import one_line
 
@@ -14,7 +14,7 @@ from keepnet.wording import one_line
 _MOST_PLACES = 20
 
 
-def as_junit(report: Report) -> str:
+def as_junit(report: CheckResult) -> str:
     suite = ElementTree.Element("testsuite", name="keepnet check")
     ElementTree.SubElement(suite, "testcase", classname="links", name=totals(report))
     counts: Counter[str] = Counter()
@@ -42,7 +42,7 @@ def as_junit(report: Report) -> str:
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(root, "unicode") + "\n"
 
 
-def as_sarif(report: Report) -> str:
+def as_sarif(report: CheckResult) -> str:
     links = needing_attention(report)
     rules = [
         {"id": reason, "shortDescription": {"text": text}}
@@ -65,7 +65,7 @@ def as_sarif(report: Report) -> str:
     return json.dumps({"version": "2.1.0", "runs": [run | {"columnKind": "unicodeCodePoints"}]}, indent=1) + "\n"
 
 
-def as_github(report: Report) -> str:
+def as_github(report: CheckResult) -> str:
     lines = []
     for link in needing_attention(report):
         opening = f"::{_level(link, 'notice')} title={link.reason}"
