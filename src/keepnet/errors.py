@@ -29,6 +29,10 @@ class DamageError(StoreError):
     """A record is not where, or not what, the database says."""
 
 
+class FormatError(StoreError):
+    """The store is of another release."""
+
+
 class UnreachableError(StoreError):
     """PostgreSQL, S3 or the broker does not answer, which may pass."""
 

@@ -9,7 +9,7 @@ from keepnet.settings.config import Config
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import build
 from keepnet.settings.starts import Starts
-from keepnet.store.db.database import Database
+from keepnet.store import Database
 from keepnet.store.rows import crawls
 from keepnet.store.rows.rules import save_rule, saved_rules
 

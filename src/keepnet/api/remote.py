@@ -17,12 +17,13 @@ from keepnet.errors import BusyError, KeepnetError, StartError, UnreachableError
 from keepnet.scraping.items import Items, shared_with_workers
 from keepnet.settings import secrets
 from keepnet.settings.schema import as_flag
+from keepnet.store import BATCH
 from keepnet.store.cluster import backlog, leases
 from keepnet.store.cluster.workers import FETCH, RENDER, SCRAPE, processes_on
-from keepnet.store.db.database import BATCH
 from keepnet.store.places import need_cluster_extra
 from keepnet.store.reading.selection import capture_ids_of_run
 from keepnet.store.rows import crawls, runs
+from keepnet.store.rows.captures import newest_capture_id
 from keepnet.store.rows.tallies import NEW_BYTES, tally_of
 from keepnet.store.rows.visits import Visits
 from keepnet.store.storage import Storage
@@ -81,7 +82,7 @@ def follow_run(storage: Storage, run: runs.SavedRun, control: Control, observers
     """Until the run ends or is stopped. It raises what the run would have raised in this process."""
     db, queue, control.stage = storage.db, run.queue or FETCH, "Crawling"
     control.done_before = tally_of(db, run.id).progress.done
-    newest = db.value("SELECT max(id) FROM capture WHERE run_id = ?", [run.id]) or 0
+    newest = newest_capture_id(db, run.id)
 
     troubles: set[str] = set()
 
@@ -127,9 +128,8 @@ def hand_over_scrape(storage: Storage, items: Items, *, retry_failed: bool) -> i
 def follow_scrape(storage: Storage, rule_id: int) -> Iterator[int]:
     """The pages that are left, every little while, until those that were waiting at first are done."""
     db = storage.db
-    last = db.value("SELECT max(id) FROM backlog WHERE rule_id = ?", [rule_id]) or 0
-    sql = "SELECT sum(pages) FROM backlog WHERE rule_id = ? AND id <= ?"
-    while left := _through_outages(storage, lambda: db.value(sql, [rule_id, last]), Control()):
+    last = backlog.newest_batch_id(db, rule_id)
+    while left := _through_outages(storage, lambda: backlog.pages_waiting(db, rule_id, last), Control()):
         yield left
         time.sleep(_POLL)
 

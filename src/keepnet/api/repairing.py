@@ -9,7 +9,7 @@ from keepnet.crawling.run.request import RunRequest
 from keepnet.errors import StartError, UsageError
 from keepnet.model import is_success
 from keepnet.settings.starts import Starts
-from keepnet.store.archive.segments import check_archive
+from keepnet.store.archive.segments import archive_places, check_archive
 from keepnet.store.maintenance.losses import Losses, crawls_with_losses, mend_losses
 from keepnet.store.maintenance.verification import Verification, verify
 from keepnet.store.reading.pages import stored
@@ -30,7 +30,7 @@ class Repaired(NamedTuple):
 def repair(storage: Storage, control: Control, *, write_off: bool) -> Repaired | None:
     """None if the store is sound."""
     refetched, troubles = 0, []
-    for place in storage.db.column("SELECT DISTINCT place FROM segment"):
+    for place in archive_places(storage):
         check_archive(place)
     control.stage = "Verifying"
     if verify(storage).ok:

@@ -21,11 +21,11 @@ from keepnet.procpool.pool import helpers_for
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.files import Pathish
 from keepnet.settings.starts import default_name
-from keepnet.store.db.database import NO_LIMIT
+from keepnet.store import NO_LIMIT
 from keepnet.store.places import NO_STORE
 from keepnet.store.reading.summaries import Run
+from keepnet.store.rows.checks import LinkHistory
 from keepnet.store.rows.crawls import CHECK, note_files
-from keepnet.store.rows.link_history import LinkHistory
 from keepnet.store.rows.urls import digest_of
 from keepnet.store.storage import Storage
 from keepnet.urls.local import url_of

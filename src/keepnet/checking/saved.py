@@ -3,7 +3,8 @@
 import msgspec
 
 from keepnet.checking.results import CheckResult, Link
-from keepnet.store.db.database import Database
+from keepnet.store import Database
+from keepnet.store.rows import checks
 
 _PLACES_KEPT = 20
 
@@ -19,30 +20,20 @@ def save_report(db: Database, crawl_id: int, report: CheckResult) -> None:
             SavedLink(msgspec.structs.replace(link, places=link.places[:_PLACES_KEPT]), len(link.places))
         )
 
-    with db.transaction(f"crawl-{crawl_id}"):
-        db.execute("DELETE FROM reported_link WHERE crawl_id = ?", [crawl_id])
-        rows = [(crawl_id, number, link.verdict, packed(link)) for number, link in enumerate(report.links, 1)]
-        db.put("reported_link", "crawl_id, number, verdict, link", rows)
-        db.execute(
-            "UPDATE crawl SET report = ? WHERE id = ?",
-            [msgspec.json.encode(msgspec.structs.replace(report, links=[])), crawl_id],
-        )
+    head = msgspec.json.encode(msgspec.structs.replace(report, links=[]))
+    checks.replace_report(db, crawl_id, head, ((link.verdict, packed(link)) for link in report.links))
 
 
 def report_head(db: Database, crawl_id: int) -> CheckResult | None:
     """Without its links."""
-    saved = db.value("SELECT report FROM crawl WHERE id = ?", [crawl_id])
+    saved = checks.get_report_head(db, crawl_id)
     return msgspec.json.decode(saved, type=CheckResult) if saved else None
 
 
 def reported_links(
     db: Database, crawl_id: int, verdict: str | None, after: int, limit: int
 ) -> list[tuple[int, SavedLink]]:
-    sql = (
-        "SELECT number, link FROM reported_link WHERE crawl_id = ? AND verdict = coalesce(?, verdict) "
-        "AND number > ? ORDER BY number LIMIT ?"
-    )
     return [
         (number, msgspec.json.decode(link, type=SavedLink))
-        for number, link in db.rows(sql, [crawl_id, verdict, after, limit])
+        for number, link in checks.get_reported_links(db, crawl_id, verdict, after, limit)
     ]

@@ -14,7 +14,7 @@ from keepnet.checking.verdicts import Finding
 from keepnet.crawling.frontier.discovery import Discovery, Referral
 from keepnet.model import PAGE_KINDS, PASSING_FAULTS, Content, Fault, Kind, Role, Skip, Use, is_success
 from keepnet.store.reading.pages import pages_with_ids, stored
-from keepnet.store.rows.captures import OWN_FRAGMENT, Capture, get_capture, get_content, get_links
+from keepnet.store.rows.captures import OWN_FRAGMENT, Capture, get_capture, get_content, get_links, get_packed_links
 from keepnet.store.rows.visits import Via, Visit, Visits
 from keepnet.store.storage import Storage
 from keepnet.urls.filters import without_params
@@ -63,10 +63,10 @@ class WebAnswers:
         discovery.offer([origin + PROBE_PATH for origin in origins.values()], Referral(Use.MENTION, 1, Via.GUESS))
 
     def sources(self) -> Iterator[Source]:
-        for visit in self.visits.where(f"state = 1 AND role > {Role.PROBE:d} AND reason IS NULL"):
+        for visit in self.visits.followed():
             for page in pages_with_ids(self._storage, [visit.capture_id or 0]):
                 body = stored(page).body
-                packed = self._db.value("SELECT packed FROM links WHERE id = ?", [stored(page).links_id])
+                packed = get_packed_links(self._db, stored(page).links_id)
                 if packed and (visit.role > Role.REQUISITE or body.kind is Kind.CSS):
                     yield Source(visit.url, body, packed)
 
@@ -182,8 +182,7 @@ class WebAnswers:
     @cached_property
     def _pages_by_folder(self) -> dict[str, dict[str, str]]:
         pages: dict[str, dict[str, str]] = defaultdict(dict)
-        answered = "(SELECT status FROM capture WHERE id = capture_id) = 200"
-        for visit in self.visits.where(f"role > {Role.PROBE:d} AND {answered}"):
+        for visit in self.visits.answered():
             folder, _, name = visit.url.rstrip("/").rpartition("/")
             pages[folder][name] = visit.url
         return pages

@@ -8,8 +8,8 @@ from keepnet import clock
 from keepnet.api.stores import Store, storage_of
 from keepnet.cli.summary import details_of, ending_of
 from keepnet.cli.terminal import Terminal
+from keepnet.store import NO_LIMIT
 from keepnet.store.cluster.workers import Cluster, describe_cluster
-from keepnet.store.db.database import NO_LIMIT
 from keepnet.store.reading.summaries import Run, describe_run
 from keepnet.store.rows.crawls import all_crawls, crawls_matching
 from keepnet.store.rows.rules import saved_rules

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from keepnet.store import Database
 from keepnet.store.cluster import leases
-from keepnet.store.db.database import Database
 from keepnet.store.rows import tallies
 from keepnet.store.rows.runs import SavedRun
 

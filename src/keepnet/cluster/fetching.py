@@ -128,6 +128,6 @@ class Fetcher:
 def _end(storage: Storage, run_id: int) -> None:
     db = storage.db
     with db.transaction(runs.topic_of(run_id)):
-        db.execute("SET LOCAL idle_in_transaction_session_timeout = '10min'")  # a large run's end takes thought
+        workers.allow_long_transaction(db)  # a large second run takes minutes to find what is gone
         if (demand := demand_of(db, run := runs.run_with_id(db, run_id), 1)).is_over:
             state.end(db, crawls.crawl_with_id(db, run.crawl_id), run, demand.limit)

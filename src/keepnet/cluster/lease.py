@@ -7,8 +7,8 @@ from collections.abc import Callable, Container
 
 from keepnet.crawling.frontier.shard import Changes
 from keepnet.errors import StoreError
+from keepnet.store import Database
 from keepnet.store.cluster import backlog, leases, workers
-from keepnet.store.db.database import Database
 from keepnet.store.rows import tallies
 from keepnet.store.rows.runs import SavedRun, topic_of
 

@@ -8,6 +8,7 @@ import time
 from typing import Any
 
 from keepnet import broker
+from keepnet.store.cluster.workers import open_for_worker
 from keepnet.store.storage import Storage
 
 log = logging.getLogger("keepnet")
@@ -33,10 +34,7 @@ class Node:
         self._leaving[0] = 1
 
     def open(self) -> Storage:
-        storage = Storage(self.place)
-        # A worker that is frozen within a transaction would hold up all the others.
-        storage.db.execute("SET idle_in_transaction_session_timeout = '10s'")
-        return storage
+        return open_for_worker(self.place)
 
     def wake(self, queue: str, task: str = broker.WORK, argument: object = None) -> None:
         if not self.is_leaving and not broker.send(self._app, task, queue, argument or queue):

@@ -11,8 +11,8 @@ from keepnet import clock
 from keepnet.cluster.lease import Lease
 from keepnet.crawling.results import Result
 from keepnet.model import Fault, Response
+from keepnet.store import Database
 from keepnet.store.cluster import leases
-from keepnet.store.db.database import Database
 from keepnet.store.rows.captures import capture_of
 from keepnet.store.rows.pending import PendingCapture
 from keepnet.store.rows.visits import Visit

@@ -15,9 +15,8 @@ from keepnet.cluster.demand import demand_of
 from keepnet.cluster.node import Node, log
 from keepnet.crawling.run.progress import Control
 from keepnet.crawling.run.schedule import due_time
-from keepnet.errors import KeepnetError, StoreError
+from keepnet.errors import FormatError, KeepnetError, StoreError
 from keepnet.store.cluster import backlog, leases, workers
-from keepnet.store.db import schema
 from keepnet.store.rows.crawls import CRAWL, all_crawls
 from keepnet.store.rows.runs import run_with_id
 from keepnet.store.storage import Storage
@@ -54,7 +53,7 @@ class Ticker:
                     while not self._stopping.is_set():
                         self._tick(storage)
                         self._stopping.wait(_TICK)
-            except schema.FormatError:
+            except FormatError:
                 log.warning("The store's format has changed, so this worker leaves.")
                 os.kill(os.getpid(), signal.SIGTERM)
                 return
@@ -64,7 +63,7 @@ class Ticker:
 
     def _tick(self, storage: Storage) -> None:
         db, node = storage.db, self._node
-        schema.format_of(db)
+        storage.check_format()
         if node.is_leaving:
             return workers.forget_worker(db, node.name)
         workers.note_worker(db, node.name, self._queues, self._processes)

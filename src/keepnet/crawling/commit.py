@@ -13,8 +13,8 @@ from keepnet.crawling.frontier.shard import Changes, Shard
 from keepnet.crawling.results import Result, Skipped
 from keepnet.crawling.run.progress import Control
 from keepnet.model import MORE_LINKS, Cut, Standing, is_error
+from keepnet.store import Database
 from keepnet.store.archive.writer import OBJECT_SIZE, SegmentWriter
-from keepnet.store.db.database import Database
 from keepnet.store.rows import runs
 from keepnet.store.rows.activity import Activity
 from keepnet.store.rows.captures import Capture, drop_captures

@@ -18,7 +18,7 @@ from keepnet.model import PAGE_KINDS, Fault, Outcome, Response, Role, Skip, Stan
 from keepnet.page import sitemaps
 from keepnet.page.headers import has_links
 from keepnet.page.reading import ParseOptions
-from keepnet.store.db.database import Database
+from keepnet.store import Database
 from keepnet.store.packing import Job, Packed
 from keepnet.store.rows.captures import Previous, capture_of, previous_capture
 from keepnet.store.rows.pending import PendingCapture, repeat_of

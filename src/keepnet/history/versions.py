@@ -7,10 +7,10 @@ from msgspec import Struct
 from keepnet import clock
 from keepnet.errors import NotFoundError
 from keepnet.history.changes import has_same_text
-from keepnet.model import Standing, is_success, is_trouble
-from keepnet.store.reading.pages import Page, pages_with_ids, stored
+from keepnet.model import is_success, is_trouble
+from keepnet.store.reading.pages import Page, stored
+from keepnet.store.reading.selection import pages_of_url
 from keepnet.store.rows.crawls import crawls_matching
-from keepnet.store.rows.urls import find_url
 from keepnet.store.storage import Storage
 
 
@@ -40,10 +40,8 @@ def versions_of(storage: Storage, url: str, pattern: str | None) -> list[Version
 def versions_in(storage: Storage, url: str, crawl_id: int) -> list[tuple[int, Version]]:
     """Each with the ID of its first capture."""
     versions: list[tuple[int, Version]] = []
-    sql = "SELECT id FROM capture WHERE crawl_id = ? AND url_id = ? AND standing != ? ORDER BY at, id"
     last_state, last_answer = None, None
-    for (capture_id,) in storage.db.rows(sql, [crawl_id, find_url(storage.db, url), Standing.ASIDE]):
-        (page,) = pages_with_ids(storage, [capture_id])
+    for page in pages_of_url(storage, crawl_id, url):
         at, is_gone = clock.to_datetime(stored(page).at), page.outcome is None
         state = (is_gone, page.status, page.error, page.redirect, stored(page).content_id)
         if state == last_state:
@@ -52,7 +50,7 @@ def versions_in(storage: Storage, url: str, crawl_id: int) -> list[tuple[int, Ve
         change = "removed" if is_gone else _change(last_answer, page)
         note = "no longer linked" if is_gone else page.error or (page.redirect and f"to {page.redirect}")
         version = Version(page.crawl, change, page.run, page.run, at, at, page.status, page.size, page.title, note)
-        versions.append((capture_id, version))
+        versions.append((stored(page).capture_id, version))
         last_state = state
         if change != "failed":
             last_answer = None if change == "removed" else page

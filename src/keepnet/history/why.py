@@ -9,10 +9,9 @@ from keepnet.crawling.scope.crawl_policy import CrawlPolicy
 from keepnet.model import MORE_LINKS, Skip, Standing, Use
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import build, read_values
-from keepnet.store.rows.captures import Capture, get_capture
+from keepnet.store.rows.captures import Capture, capture_in_run, get_capture
 from keepnet.store.rows.crawls import CRAWL, SavedCrawl, crawls_matching
 from keepnet.store.rows.runs import SavedRun, last_run
-from keepnet.store.rows.urls import find_url
 from keepnet.store.rows.visits import State, Via, Visit, Visits
 from keepnet.store.storage import Storage
 from keepnet.urls.filters import without_params
@@ -52,16 +51,12 @@ def explain(storage: Storage, url: str, pattern: str | None) -> list[Explanation
 
 def _explain(storage: Storage, crawl: SavedCrawl, run: SavedRun, url: str) -> Explanation:
     visits = Visits(storage.db, run.id)
-    url_id, visit = find_url(storage.db, url), visits.find(url)
+    visit = visits.find(url)
     opening = ""
     if visit is None and (bare := without_params(url, run.settings.get("drop_param", ()))) != url:
         opening, visit = f"--drop-param makes it {bare}. ", visits.find(bare)
     if visit is None:
-        aside = storage.db.value(
-            "SELECT max(id) FROM capture WHERE crawl_id = ? AND url_id = ? AND run_id = ? AND outcome IS NOT NULL",
-            [crawl.id, url_id, run.id],
-        )
-        if capture := get_capture(storage.db, aside):
+        if capture := capture_in_run(storage.db, crawl.id, run.id, url):
             how = (
                 "It was imported."
                 if not run.urls

@@ -12,7 +12,7 @@ from keepnet.settings import values
 from keepnet.settings.config import Config
 from keepnet.settings.files import Pathish
 from keepnet.settings.rules import Rule, read_rule
-from keepnet.store.db.database import Database
+from keepnet.store import Database
 from keepnet.store.rows.rules import saved_rules
 
 UNNAMED = "items"

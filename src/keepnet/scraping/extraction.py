@@ -14,7 +14,7 @@ from keepnet.page.extract.steps import BACKTRACKS
 from keepnet.procpool.pool import Pool
 from keepnet.scraping.health import Health
 from keepnet.settings.rules import TRACE_COLUMNS, Rule
-from keepnet.store.db.database import Database
+from keepnet.store import Database
 from keepnet.store.reading.pages import Body, Page, is_readable, stored
 from keepnet.store.rows.extractions import Extraction, Extractions, Key
 from keepnet.urls.patterns import Patterns

@@ -8,7 +8,8 @@ from keepnet.scraping.extraction import Extractor, extract
 from keepnet.scraping.health import Health
 from keepnet.store.cluster.backlog import add_to_backlog
 from keepnet.store.reading.pages import Page
-from keepnet.store.reading.selection import LISTED, capture_ids_of_run, pages_of_run
+from keepnet.store.reading.selection import capture_ids_of_run, pages_of_run
+from keepnet.store.rows.captures import newest_capture_id
 from keepnet.store.rows.crawls import crawls_matching
 from keepnet.store.rows.rule_progress import add_progress, forget_progress
 from keepnet.store.rows.rules import SavedRule
@@ -27,8 +28,8 @@ def catch_up(
     retry_failed: bool = False,
 ) -> int:
     """Takes the rule through a run's pages past `after`, and gives the ID that it came to."""
-    newest: int = storage.db.value("SELECT max(id) FROM capture WHERE run_id = ?", [run_id]) or 0
-    pages = pages_of_run(storage, run_id, f"{LISTED} AND c.id <= {newest}", after)
+    newest = newest_capture_id(storage.db, run_id)
+    pages = pages_of_run(storage, run_id, after, newest)
     add_progress(storage.db, saved.id, run_id, *go_through(pages, extractor, health, retry_failed=retry_failed))
     return newest
 

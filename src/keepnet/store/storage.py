@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from keepnet.errors import BusyError, NotFoundError, StoreError, disk_error
+from keepnet.errors import BusyError, FormatError, NotFoundError, StoreError, disk_error
 from keepnet.settings.files import Pathish
 from keepnet.store.db import schema
 from keepnet.store.db.database import Database
@@ -38,6 +38,10 @@ class Storage:
         self.id = meta["id"]
         self.archive = meta.get("archive")  # where new segments go; None is the folder's own archive
         self.broker = meta.get("broker")
+
+    def check_format(self) -> None:
+        """Raises if a newer release has upgraded the store since it was opened."""
+        schema.format_of(self.db)
 
     def is_running(self, crawl_id: int) -> bool:
         return self.is_with_workers(crawl_id) or self.locks.is_held(f"crawl-{crawl_id}")
@@ -93,7 +97,7 @@ class Storage:
             if not (found := schema.format_of(db)):
                 raise StoreError(f"{db.name} is not a store yet. Set it up with: keepnet init --archive PLACE")
             if found < schema.FORMAT:  # not unasked, since older workers may be using it
-                raise schema.FormatError(
+                raise FormatError(
                     f"The store {db.name} has format {found}, and this Keepnet writes format {schema.FORMAT}. "
                     "Stop the older workers, and upgrade it with: keepnet init"
                 )

@@ -12,9 +12,8 @@ from keepnet.output.rows import Rows
 from keepnet.page.decoding import Decoded
 from keepnet.settings.files import Pathish, writing
 from keepnet.store.archive.reader import Location
-from keepnet.store.archive.segments import path_of
 from keepnet.store.archive.warc import warcinfo
-from keepnet.store.reading.pages import Page, stored
+from keepnet.store.reading.pages import Page, records_of, stored
 from keepnet.store.reading.selection import Selection, select_pages
 from keepnet.store.rows.crawls import crawls_matching
 from keepnet.store.rows.runs import run_numbered
@@ -73,7 +72,7 @@ class Export:
             write(warcinfo(os.fsencode(name).decode("utf-8", "replace")).pieces())
             for page in self.pages():
                 count += stored(page).raw is not None
-                for location in self._records_of(page):
+                for location in records_of(self._storage, page):
                     if location not in written:
                         written.add(location)
                         write(location.raw())
@@ -87,12 +86,3 @@ class Export:
             for change, old, new in changed_pages(self._storage, crawl, before, self._selection, self._selector):
                 if page := new or old:
                     yield change, page
-
-    def _records_of(self, page: Page) -> Iterator[Location]:
-        for column in ("body_id", "record_id", "rendered_id"):
-            rows = self._storage.db.rows(
-                f"SELECT place, name, start, r.length FROM capture c JOIN record r ON r.id = c.{column} "
-                "JOIN segment s ON s.id = r.segment_id WHERE c.id = ?",
-                [stored(page).capture_id],
-            )
-            yield from (Location(path_of(self._storage, place, name), *span) for place, name, *span in rows)

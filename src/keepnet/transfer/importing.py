@@ -15,9 +15,8 @@ from keepnet.settings import values
 from keepnet.settings.files import Pathish
 from keepnet.store.archive.segments import recover
 from keepnet.store.archive.writer import OBJECT_SIZE, SegmentWriter
-from keepnet.store.db.database import overwriting
 from keepnet.store.packing import Job, Packed, pack
-from keepnet.store.rows import crawls, runs
+from keepnet.store.rows import crawls, imports, runs
 from keepnet.store.rows.captures import Previous, capture_of, previous_capture, replayable_capture
 from keepnet.store.rows.pending import PendingCapture, repeat_of, save_captures
 from keepnet.store.rows.urls import add_urls, find_url
@@ -123,7 +122,7 @@ class _Import:
             self._report.problems.append(f"{response.url} could not be read: {packed}")
             return
         key = (response.url, response.fetched_at, packed.content.digest if packed.content else None)
-        if key in self._written or self._is_there(*key):
+        if key in self._written or imports.has_capture(self._db, self._crawl.id, *key):
             self._report.already_there += 1
             return
         pending = PendingCapture(capture_of(response), None, _PARSING.signature)
@@ -142,23 +141,14 @@ class _Import:
         with self._writer.committing([point], f"crawl-{self._crawl.id}"):
             capture_ids = self._add([(url, pending) for (url, _, _), (_, pending) in written.items()])
             by_digest = dict(zip((digest for digest, _ in written.values()), capture_ids, strict=True))
-            rows = [(self._crawl.id, digest, capture_id) for digest, capture_id in by_digest.items() if digest]
-            self._db.put(
-                "imported_body", "crawl_id, digest, capture_id", rows, overwriting("crawl_id, digest", "capture_id")
-            )
+            imports.note_bodies(self._db, self._crawl.id, {key: one for key, one in by_digest.items() if key})
         self._committed_size = self._writer.size
 
     def _original_of(self, found: Foreign) -> Previous | None:
         """By its digest, or its URL and time. Only a revisit that gives neither is taken for the URL's last answer."""
         db, crawl_id = self._db, self._crawl.id
         url_id = find_url(db, found.refers_to_url or found.response.url) or 0
-        by_digest = "SELECT capture_id FROM imported_body WHERE crawl_id = ? AND digest = ?"
-        by_time = (
-            "SELECT max(id) FROM capture WHERE crawl_id = ? AND url_id = ? AND at / 1000 = CAST(? AS BIGINT) / 1000"
-        )
-        capture_id = db.value(by_digest, [crawl_id, found.payload_digest]) or db.value(
-            by_time, [crawl_id, url_id, found.refers_to_date]
-        )
+        capture_id = imports.find_original(db, crawl_id, found.payload_digest, url_id, found.refers_to_date)
         if capture_id or found.refers_to_date or (found.payload_digest and found.response.status != 304):
             return replayable_capture(db, capture_id)
         return previous_capture(db, crawl_id, url_id, found.response.fetched_at)
@@ -167,7 +157,7 @@ class _Import:
         response = found.response
         if (original := self._original_of(found)) is None:
             return False
-        if self._is_there(response.url, response.fetched_at, original.content_digest, revisit=True):
+        if imports.has_revisit(self._db, self._crawl.id, response.url, response.fetched_at, original.content_digest):
             self._report.already_there += 1
             return True
         before = previous_capture(self._db, self._crawl.id, find_url(self._db, response.url) or 0, response.fetched_at)
@@ -190,14 +180,6 @@ class _Import:
         self._report.revisits += 1
         return True
 
-    def _is_there(self, url: str, at: int, digest: bytes | None, *, revisit: bool = False) -> bool:
-        sql = (
-            "SELECT 1 FROM capture JOIN content ON content.id = content_id "
-            "WHERE crawl_id = ? AND url_id = ? AND at = ? AND digest = ? "
-            "AND (record_id IS NULL OR record_id != body_id OR NOT ?)"
-        )
-        return bool(self._db.value(sql, [self._crawl.id, find_url(self._db, url), at, digest, revisit]))
-
     def _add(self, caught: list[tuple[str, PendingCapture]]) -> Sequence[int]:
         db = self._db
         self._run = self._run or runs.begin_run(db, self._crawl.id, [], {}, clock.now())
@@ -212,7 +194,6 @@ class _Import:
     def _end(self) -> None:
         """The run takes the times of its records. It is not known to be complete, so it removes no page."""
         if self._run is not None:
-            first, last = self._db.rows("SELECT min(at), max(at) FROM capture WHERE run_id = ?", [self._run.id])[0]
-            self._db.execute("UPDATE run SET started_at = ? WHERE id = ?", [first, self._run.id])
+            last = imports.date_run_by_captures(self._db, self._run.id)
             runs.end_run(self._db, self._run.id, None, is_complete=False, at=last)
             self._report.run = self._run.number

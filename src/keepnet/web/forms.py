@@ -16,7 +16,7 @@ from keepnet.settings.config import check_schedule
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import SECTIONS, Option, as_flag, build, key_of, options_of, read_values
 from keepnet.settings.starts import Starts, default_name
-from keepnet.store.db.database import Database
+from keepnet.store import Database
 from keepnet.store.rows.crawls import CRAWL, SavedCrawl, find_crawl, save_crawl, set_schedule
 from keepnet.web.setup import this_server
 

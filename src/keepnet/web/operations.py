@@ -11,8 +11,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 
 from keepnet.errors import KeepnetError
 from keepnet.model import Outcome
+from keepnet.store import Database
 from keepnet.store.cluster.workers import Stage, describe_cluster
-from keepnet.store.db.database import Database
+from keepnet.store.rows import runs
 from keepnet.store.rows.activity import LATENCY_BOUNDS, totals
 from keepnet.store.rows.rule_progress import backlog_of
 from keepnet.store.rows.rules import saved_rules
@@ -82,9 +83,7 @@ class _Collector:
         yield HistogramMetricFamily(
             "keepnet_request_seconds", "Time to a whole answer", buckets, counts["latency ms"] / 1000
         )
-        queued = sum(
-            tally_of(db, run).progress.queued for run in db.column("SELECT id FROM run WHERE finished_at IS NULL")
-        )
+        queued = sum(tally_of(db, run).progress.queued for run in runs.unfinished_run_ids(db))
         yield GaugeMetricFamily("keepnet_frontier_urls", "URLs that unfinished runs have queued", queued)
         backlog = sum(backlog_of(db, saved) for saved in saved_rules(db).values())
         yield GaugeMetricFamily(
@@ -96,7 +95,6 @@ class _Collector:
         success = GaugeMetricFamily(
             "keepnet_last_success_timestamp_seconds", "When a run last ended well", labels=["crawl_id"]
         )
-        ended_well = "finished_at IS NOT NULL AND coalesce(stopped_by, 'max-') LIKE 'max-%'"
-        for crawl_id, at in db.rows(f"SELECT crawl_id, max(finished_at) FROM run WHERE {ended_well} GROUP BY 1"):
+        for crawl_id, at in runs.last_successes(db).items():
             success.add_metric([str(crawl_id)], at / 1000)
         yield success

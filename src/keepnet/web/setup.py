@@ -11,7 +11,7 @@ from django.conf import settings
 from django.core.management import call_command
 
 from keepnet.errors import StoreError, disk_error
-from keepnet.store.db.schema import meta_of, set_meta
+from keepnet.store.maintenance.setup import shared_database
 from keepnet.store.storage import Storage
 from keepnet.urls.addresses import is_loopback
 
@@ -82,12 +82,8 @@ def _in_folder(home: Path) -> tuple[dict[str, object], str]:
 
 
 def _in_postgres(storage: Storage) -> tuple[dict[str, object], str]:
-    from keepnet.store.db.postgres import connection_options
-
-    if "web-key" not in meta_of(storage.db):
-        set_meta(storage.db, "web-key", secrets.token_urlsafe(48))
-    name, options = storage.db.value("SELECT current_database()"), connection_options(storage.place)
-    return {"ENGINE": "django.db.backends.postgresql", "NAME": name, "OPTIONS": options}, meta_of(storage.db)["web-key"]
+    name, options, secret_key = shared_database(storage)
+    return {"ENGINE": "django.db.backends.postgresql", "NAME": name, "OPTIONS": options}, secret_key
 
 
 def _configure(server: Server, database: dict[str, object], secret_key: str) -> None:

@@ -10,7 +10,7 @@ from keepnet.crawling.download.subrequests import Subrequests
 from keepnet.crawling.scope.policy import Policy
 from keepnet.fetch.request import Request, SizeLimits
 from keepnet.model import Cut, Fault, Skip, is_success, is_trouble
-from keepnet.store.db.database import Database
+from keepnet.store import Database
 from keepnet.store.rows.robots import SavedRobots, save_robots, saved_robots
 from keepnet.urls.normal import WEB_SCHEMES, origin_of, resolve
 

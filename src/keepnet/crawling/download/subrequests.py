@@ -12,7 +12,8 @@ from keepnet.page.decoding import Decoded
 from keepnet.page.headers import location_of
 from keepnet.page.reading import ParseOptions
 from keepnet.store.packing import Job
-from keepnet.store.reading.pages import pages_with_ids, pieces_of
+from keepnet.store.reading.pages import pieces_of
+from keepnet.store.reading.selection import page_fetched_since
 from keepnet.store.rows.captures import capture_of, previous_capture
 from keepnet.store.rows.pending import PendingCapture
 from keepnet.store.rows.urls import find_url
@@ -55,9 +56,7 @@ class Subrequests:
 
     def recall(self, url: str, since: int, limit: int) -> bytes | None:
         """The body of a stored answer that is fresh enough; empty for a 404."""
-        sql = "SELECT max(id) FROM capture WHERE crawl_id = ? AND url_id = ? AND fetched_at >= ?"
-        newest = self._storage.db.value(sql, [self._crawl_id, find_url(self._storage.db, url), since])
-        for page in pages_with_ids(self._storage, filter(None, [newest])):
+        if page := page_fetched_since(self._storage, self._crawl_id, url, since):
             if page.status == 404:
                 return b""
             if is_success(page.status) and not page.truncated:

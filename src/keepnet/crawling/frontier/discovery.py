@@ -11,7 +11,7 @@ from keepnet import clock
 from keepnet.crawling.scope.policy import Policy
 from keepnet.model import Role, Skip, Use
 from keepnet.page.links import Links
-from keepnet.store.db.database import BATCH, Database
+from keepnet.store import BATCH, Database
 from keepnet.store.rows import runs
 from keepnet.store.rows.captures import Capture, get_capture, get_links
 from keepnet.store.rows.urls import add_urls, find_urls

@@ -17,7 +17,7 @@ from keepnet.crawling.results import Result
 from keepnet.crawling.run.progress import Control
 from keepnet.model import Use
 from keepnet.page.links import unpack_links, unpacked_size
-from keepnet.store.db.database import Database
+from keepnet.store import Database
 from keepnet.store.rows import runs
 from keepnet.store.rows.pending import PendingCapture
 from keepnet.store.rows.visits import Visit

@@ -4,7 +4,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from keepnet.model import Fault, Skip, is_success
-from keepnet.store.db.database import Database
+from keepnet.store import Database
 from keepnet.store.rows.captures import get_capture
 from keepnet.store.rows.visits import State, Visit, Visits
 

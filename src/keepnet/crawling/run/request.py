@@ -11,7 +11,7 @@ from keepnet.settings.config import Config
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import build, read_values
 from keepnet.settings.starts import Starts, default_name
-from keepnet.store.db.database import Database
+from keepnet.store import Database
 from keepnet.store.rows.crawls import CRAWL, crawl_named, find_crawl
 from keepnet.store.rows.runs import last_run
 

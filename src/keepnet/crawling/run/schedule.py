@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim
 
 from keepnet import clock
-from keepnet.store.db.database import Database
+from keepnet.store import Database
 from keepnet.store.rows.crawls import SavedCrawl, all_crawls
 from keepnet.store.rows.runs import last_run
 from keepnet.store.storage import Storage

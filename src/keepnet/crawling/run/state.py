@@ -11,7 +11,7 @@ from keepnet.crawling.run.request import NON_SCOPE_SETTINGS
 from keepnet.crawling.run.schedule import NotDueError
 from keepnet.errors import UsageError
 from keepnet.model import Skip, Use
-from keepnet.store.db.database import Database
+from keepnet.store import Database
 from keepnet.store.rows import crawls, runs
 from keepnet.store.rows.absences import mark_absences
 from keepnet.store.rows.activity import forget_old_activity

@@ -25,6 +25,11 @@ def size_of(path: str) -> int | None:
     return Path(path).stat().st_size if Path(path).is_file() else None
 
 
+def archive_places(storage: Storage) -> list[str]:
+    """Gives each folder and bucket that holds segments, other than the store's own folder."""
+    return storage.db.column("SELECT DISTINCT place FROM segment WHERE place IS NOT NULL")
+
+
 def check_archive(place: str | None) -> None:
     """So that a wrong bucket or a disk that is not mounted is known before anything is fetched or given up."""
     if place is not None and is_s3(place):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from keepnet.store.db.database import BATCH, Database
+from keepnet.store.db.database import BATCH, NO_LIMIT, Database
 
 _TERM = 20_000
 
@@ -30,8 +30,13 @@ def count_free_batches(db: Database, most: int) -> int:
     return int(db.value(sql, [db.now(), most]))
 
 
-def pages_waiting(db: Database, rule_id: int | None = None) -> int:
-    return int(db.value("SELECT coalesce(sum(pages), 0) FROM backlog WHERE rule_id = coalesce(?, rule_id)", [rule_id]))
+def pages_waiting(db: Database, rule_id: int | None = None, through_batch: int = NO_LIMIT) -> int:
+    sql = "SELECT coalesce(sum(pages), 0) FROM backlog WHERE rule_id = coalesce(?, rule_id) AND id <= ?"
+    return int(db.value(sql, [rule_id, through_batch]))
+
+
+def newest_batch_id(db: Database, rule_id: int) -> int:
+    return db.value("SELECT max(id) FROM backlog WHERE rule_id = ?", [rule_id]) or 0
 
 
 def take_batch(db: Database) -> Batch | None:

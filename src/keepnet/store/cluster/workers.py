@@ -10,6 +10,7 @@ from keepnet.store.cluster.backlog import pages_waiting
 from keepnet.store.cluster.leases import TERM
 from keepnet.store.db.database import Database, Row, overwriting
 from keepnet.store.rows.tallies import tally_of
+from keepnet.store.storage import Storage
 from keepnet.version import VERSION
 
 FETCH, RENDER, SCRAPE = QUEUES = ("fetch", "render", "scrape")
@@ -89,3 +90,15 @@ def _fetching_stage(db: Database, queue: str) -> Stage:
     runs = db.rows(f"SELECT id, ({free}) + ({leased}) FROM run WHERE queue = ?", [queue])
     backlog = sum(tally_of(db, run_id).progress.queued for run_id, _ in runs)
     return Stage(queue, backlog, sum(hosts for _, hosts in runs), processes_on(db, queue))
+
+
+def open_for_worker(place: str) -> Storage:
+    """Opens the store so that a worker which freezes within a transaction can't hold up the others."""
+    storage = Storage(place)
+    storage.db.execute("SET idle_in_transaction_session_timeout = '10s'")
+    return storage
+
+
+def allow_long_transaction(db: Database) -> None:
+    """Lifts that limit for the present transaction."""
+    db.execute("SET LOCAL idle_in_transaction_session_timeout = '10min'")

@@ -3,14 +3,10 @@
 import uuid
 from importlib.resources import files
 
-from keepnet.errors import StoreError
+from keepnet.errors import FormatError, StoreError
 from keepnet.store.db.database import IF_NEW, Database, overwriting
 
 FORMAT = 1
-
-
-class FormatError(StoreError):
-    """The store is of another release."""
 
 
 def format_of(db: Database) -> int:

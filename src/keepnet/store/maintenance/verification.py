@@ -10,7 +10,7 @@ from keepnet.errors import DamageError
 from keepnet.model import Problem, digest_text
 from keepnet.store.archive import s3
 from keepnet.store.archive.reader import Location, RecordReader
-from keepnet.store.archive.segments import path_of, recover, size_of
+from keepnet.store.archive.segments import archive_places, path_of, recover, size_of
 from keepnet.store.places import is_s3
 from keepnet.store.storage import Storage
 
@@ -41,7 +41,7 @@ def verify(storage: Storage) -> Verification:
     """Marks the records that it can't read, so that the next run asks for their pages whole and refers to none."""
     db = storage.db
     s3.forget_reads()
-    for place in filter(is_s3, db.column("SELECT DISTINCT place FROM segment")):
+    for place in filter(is_s3, archive_places(storage)):
         s3.check_bucket(place)
     recover(storage)
     problems = [Problem("database", line) for line in db.faults()]

@@ -174,3 +174,14 @@ def _followed_links(document: Document) -> list[str]:
 def pages_with_ids(storage: Storage, capture_ids: Iterable[int]) -> list[Page]:
     sql = f"{SELECT_PAGES} WHERE c.id IN ({id_list(capture_ids)}) ORDER BY c.id"
     return [Page(storage, row) for row in storage.db.rows(sql)]
+
+
+def records_of(storage: Storage, page: Page) -> Iterator[Location]:
+    """Gives the record that holds a page's body, then its own, then its rendering."""
+    for column in ("body_id", "record_id", "rendered_id"):
+        rows = storage.db.rows(
+            f"SELECT place, name, start, r.length FROM capture c JOIN record r ON r.id = c.{column} "
+            "JOIN segment s ON s.id = r.segment_id WHERE c.id = ?",
+            [page._stored.capture_id],
+        )
+        yield from (Location(path_of(storage, place, name), *span) for place, name, *span in rows)

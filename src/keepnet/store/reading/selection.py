@@ -7,8 +7,8 @@ from typing import TypedDict, Unpack
 from keepnet.errors import NotFoundError, UsageError
 from keepnet.model import Standing
 from keepnet.settings import values
-from keepnet.store.db.database import BATCH, Database
-from keepnet.store.reading.pages import PAGE_COLUMNS, PAGE_JOINS, SELECT_PAGES, Page
+from keepnet.store.db.database import BATCH, NO_LIMIT, Database
+from keepnet.store.reading.pages import PAGE_COLUMNS, PAGE_JOINS, SELECT_PAGES, Page, stored
 from keepnet.store.rows.crawls import SavedCrawl, crawls_matching
 from keepnet.store.rows.runs import run_numbered, runs_of
 from keepnet.store.rows.urls import find_url
@@ -93,7 +93,24 @@ def pages_of_crawl(storage: Storage, crawl: SavedCrawl, selection: Selection) ->
     yield from filter(selection.admits, pages)
 
 
-def pages_of_run(storage: Storage, run_id: int, condition: str = LISTED, after: int = 0) -> Iterator[Page]:
+def pages_of_run(storage: Storage, run_id: int, after: int = 0, through: int = NO_LIMIT) -> Iterator[Page]:
+    """Gives a run's pages in the order of their commits. `after` and `through` are capture IDs."""
+    return _pages_where(storage, run_id, f"{LISTED} AND c.id <= {through:d}", after)
+
+
+def pages_of_url(storage: Storage, crawl_id: int, url: str) -> list[Page]:
+    """Gives a URL's answers and its marks of being gone, the oldest first."""
+    sql = f"{SELECT_PAGES} WHERE c.crawl_id = ? AND c.url_id = ? AND c.standing != ? ORDER BY c.at, c.id"
+    return [Page(storage, row) for row in storage.db.rows(sql, [crawl_id, find_url(storage.db, url), Standing.ASIDE])]
+
+
+def page_fetched_since(storage: Storage, crawl_id: int, url: str, since: int) -> Page | None:
+    sql = f"{SELECT_PAGES} WHERE c.crawl_id = ? AND c.url_id = ? AND c.fetched_at >= ? ORDER BY c.id DESC LIMIT 1"
+    row = storage.db.row(sql, [crawl_id, find_url(storage.db, url), since])
+    return Page(storage, row) if row else None
+
+
+def _pages_where(storage: Storage, run_id: int, condition: str, after: int = 0) -> Iterator[Page]:
     sql = f"{SELECT_PAGES} WHERE c.run_id = :run AND {condition} AND c.id > :after ORDER BY c.id"
     return (Page(storage, row) for row in storage.db.scan(sql, {"run": run_id}, after))
 
@@ -119,7 +136,7 @@ def newest_page(storage: Storage, url: str, pattern: str | None, at: int | None)
     if not found:
         hint = f"from that time. Try: keepnet history {url}" if at is not None else f"for it. Try: keepnet why {url}"
         raise NotFoundError(f"The store has no page {hint}")
-    return Page(storage, max(found, key=lambda row: row[4]))
+    return max((Page(storage, row) for row in found), key=lambda page: stored(page).at)
 
 
 def _in_view(storage: Storage, crawl: SavedCrawl, selection: Selection, url_id: int | None) -> Iterator[Page]:
@@ -149,4 +166,4 @@ def _in_runs(storage: Storage, crawl: SavedCrawl, selection: Selection, url_id: 
     for run in sorted(runs_of(storage.db, crawl.id), key=lambda run: (run.started_at, run.number)):
         is_in_span = run.started_at <= until and (run.finished_at or END_OF_TIME) >= since
         if is_in_span and selection.run in (None, run.number):
-            yield from pages_of_run(storage, run.id, condition)
+            yield from _pages_where(storage, run.id, condition)

@@ -12,6 +12,7 @@ from keepnet.page.links import Links, unpack_links
 from keepnet.store.archive.warc import Original
 from keepnet.store.db.database import Database, Row
 from keepnet.store.rows.tallies import NEW_BYTES, add_to_tally, ending_name
+from keepnet.store.rows.urls import find_url
 
 
 class Capture(msgspec.Struct, gc=False):
@@ -150,5 +151,23 @@ def get_content(db: Database, content_id: int | None) -> Content | None:
 
 
 def get_links(db: Database, links_id: int | None) -> Links | None:
-    packed = db.value("SELECT packed FROM links WHERE id = ?", [links_id]) if links_id else None
-    return unpack_links(packed) if packed else None
+    return unpack_links(packed) if (packed := get_packed_links(db, links_id)) else None
+
+
+def get_packed_links(db: Database, links_id: int | None) -> bytes | None:
+    return db.value("SELECT packed FROM links WHERE id = ?", [links_id]) if links_id else None
+
+
+def newest_capture_id(db: Database, run_id: int) -> int:
+    """Gives 0 for a run that has none."""
+    return db.value("SELECT max(id) FROM capture WHERE run_id = ?", [run_id]) or 0
+
+
+def capture_in_run(db: Database, crawl_id: int, run_id: int, url: str) -> Capture | None:
+    """Finds a URL's answer in a run that may have no visit for it, as with robots.txt or an import."""
+    sql = "SELECT max(id) FROM capture WHERE crawl_id = ? AND url_id = ? AND run_id = ? AND outcome IS NOT NULL"
+    return get_capture(db, db.value(sql, [crawl_id, find_url(db, url), run_id]))
+
+
+def crawl_id_of(db: Database, capture_id: int) -> int:
+    return int(db.value("SELECT crawl_id FROM capture WHERE id = ?", [capture_id]))

@@ -131,3 +131,13 @@ def is_stop_requested(db: Database, run_id: int) -> bool:
 def topic_of(run_id: int) -> str:
     """Changes to one run take turns, so its captures' IDs rise in the order of their commits."""
     return f"run-{run_id}"
+
+
+def unfinished_run_ids(db: Database) -> list[int]:
+    return db.column("SELECT id FROM run WHERE finished_at IS NULL")
+
+
+def last_successes(db: Database) -> dict[int, int]:
+    """Gives, by crawl ID, when a run last ended with nothing left to visit or at a limit."""
+    ended_well = "finished_at IS NOT NULL AND coalesce(stopped_by, 'max-') LIKE 'max-%'"
+    return dict(db.rows(f"SELECT crawl_id, max(finished_at) FROM run WHERE {ended_well} GROUP BY 1"))

@@ -7,7 +7,7 @@ from enum import IntEnum, StrEnum
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from keepnet.model import PASSING_SKIPS, Cut, Skip, Standing
+from keepnet.model import PASSING_SKIPS, Cut, Role, Skip, Standing
 from keepnet.store.db.database import BATCH, Database, Row, adding_up, overwriting
 from keepnet.store.rows import tallies
 from keepnet.store.rows.urls import digest_of
@@ -121,6 +121,14 @@ class Visits:
 
     def done(self) -> Iterator[Visit]:
         return self.where("state = 1")
+
+    def followed(self) -> Iterator[Visit]:
+        """Gives the visits whose links were followed."""
+        return self.where(f"state = 1 AND role > {Role.PROBE:d} AND reason IS NULL")
+
+    def answered(self) -> Iterator[Visit]:
+        """Gives the visits, other than probes, that got a 200."""
+        return self.where(f"role > {Role.PROBE:d} AND (SELECT status FROM capture WHERE id = capture_id) = 200")
 
     def starts(self) -> Iterator[Visit]:
         sql = f"{_STARTS} :run AND via = '{Via.START}' AND url_id > :after ORDER BY url_id"

@@ -12,6 +12,7 @@ from keepnet.page.display import for_display
 from keepnet.store.reading import browsing
 from keepnet.store.reading.pages import Page, pages_with_ids, stored
 from keepnet.store.reading.selection import newest_page
+from keepnet.store.rows.captures import crawl_id_of
 from keepnet.store.rows.crawls import all_crawls
 from keepnet.store.storage import Storage
 from keepnet.web.access import number, page
@@ -54,7 +55,7 @@ def show(request: HttpRequest, storage: Storage, capture_id: int) -> HttpRespons
     elif tab == "links in":
         context["sources"], context["after"] = browsing.linking_to(storage.db, one, number(request, "after") or 0)
     elif tab == "versions":
-        crawl_id = storage.db.value("SELECT crawl_id FROM capture WHERE id = ?", [capture_id])
+        crawl_id = crawl_id_of(storage.db, capture_id)
         context["versions"] = versions_in(storage, one.url, crawl_id)[::-1]
         context["old"], context["new"] = old, new = number(request, "old"), number(request, "new")
         if old and new:
