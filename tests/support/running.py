@@ -174,7 +174,7 @@ def assert_store_is_sound(store="keepnet-store"):
         db, paths = storage.db, []
         for place, name, length in db.rows("SELECT place, name, length FROM segment WHERE length > 0"):
             paths.append(Path(scratch, Path(name).name))
-            paths[-1].write_bytes(b"".join(Location(path_of(storage, place, name), 0, length).raw()))
+            paths[-1].write_bytes(b"".join(Location(path_of(storage.place, place, name), 0, length).raw()))
         Path(scratch, "all.warc.gz").write_bytes(b"".join(path.read_bytes() for path in paths))
         assert_valid_warc(Path(scratch, "all.warc.gz"))
         ids = [record.rec_headers["WARC-Record-ID"] for kind, _, record, _ in records(*paths) if kind != "warcinfo"]

@@ -14,8 +14,8 @@ from keepnet.store.places import is_s3
 from keepnet.store.storage import Storage
 
 
-def path_of(storage: Storage, place: str | None, name: str) -> str:
-    return f"{place}/{name}" if place else f"{storage.place}{os.sep}archive{os.sep}{name}"
+def path_of(store_place: str, place: str | None, name: str) -> str:
+    return f"{place}/{name}" if place else f"{store_place}{os.sep}archive{os.sep}{name}"
 
 
 def size_of(path: str) -> int | None:
@@ -55,7 +55,7 @@ def recover(storage: Storage) -> None:
 
 def settle(storage: Storage, place: str | None, name: str) -> None:
     """Seals a segment at its committed length, or removes it. One that a writer holds is left alone."""
-    db, locks, path = storage.db, locks_at(storage, place), path_of(storage, place, name)
+    db, locks, path = storage.db, locks_at(storage, place), path_of(storage.place, place, name)
     if (release := locks.take(lock_name(name))) is None:
         return
     try:

@@ -38,7 +38,7 @@ class _Segment:
     def __init__(self, storage: Storage, place: str | None) -> None:
         stamp = clock.to_datetime(clock.now())
         self.name = f"{stamp:%Y-%m}/{stamp:%Y%m%d%H%M%S}-{uuid.uuid4().hex[:12]}.warc.gz"
-        self.path = path_of(storage, place, self.name)
+        self.path = path_of(storage.place, place, self.name)
         self.release = locks_at(storage, place).take(lock_name(self.name))
         self.file: IO[bytes] | None = None
         self.id = self.length = 0

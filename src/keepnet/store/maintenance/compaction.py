@@ -93,7 +93,7 @@ def _rewrite(storage: Storage, segment_ids: list[int], to: str | None, report: M
     written = set()
     with SegmentWriter(storage, to) as writer:
         for segment_id in segment_ids:
-            path = path_of(storage, *db.rows("SELECT place, name FROM segment WHERE id = ?", [segment_id])[0])
+            path = path_of(storage.place, *db.rows("SELECT place, name FROM segment WHERE id = ?", [segment_id])[0])
             for row in db.rows(f"SELECT {_RECORD} FROM record WHERE segment_id = ? ORDER BY start", [segment_id]):
                 moves.append((row[0], *writer.append(Location(path, *row[2:4]).raw()), *row[4:]))
             emptied.append(segment_id)

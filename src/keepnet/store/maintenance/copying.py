@@ -114,7 +114,7 @@ class _Copy:
             wanted = {record_id for row in rows for record_id in row[1:] if record_id}
             wanted -= {row[0] for row in self._scratch.rows_for("SELECT id FROM placed WHERE id IN", wanted)}
             placed = [
-                (record_id, *writer.append(Location(path_of(self._source, place, name), *span).raw()))
+                (record_id, *writer.append(Location(path_of(self._source.place, place, name), *span).raw()))
                 for record_id, place, name, *span in sorted(self._from.rows_for(located, wanted))
             ]
             self._scratch.put("placed", "id, segment_id, start, length", placed)

@@ -56,7 +56,9 @@ def mend_losses(storage: Storage, *, write_off: bool) -> Losses:
                 update_capture(db, capture_id, new)
             drop_unused_rows(db)
         segments = db.rows("SELECT id, length, place, name FROM segment WHERE state = 'sealed'")
-        rewrite_wasteful(storage, report, [row[0] for row in segments if size_of(path_of(storage, *row[2:])) != row[1]])
+        rewrite_wasteful(
+            storage, report, [row[0] for row in segments if size_of(path_of(storage.place, *row[2:])) != row[1]]
+        )
     return Losses(restored, left)
 
 

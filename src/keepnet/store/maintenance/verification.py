@@ -52,7 +52,7 @@ def verify(storage: Storage) -> Verification:
     segments = db.rows("SELECT id, place, name, length, state FROM segment WHERE state != 'dead' AND length > 0")
     damaged: dict[int, str] = {}
     for segment_id, place, name, length, state in segments:
-        path = path_of(storage, place, name)
+        path = path_of(storage.place, place, name)
         if (size := size_of(path)) is None:
             problems.append(Problem(path, "the segment is missing"))
         elif size < length or (size > length and state == "sealed"):

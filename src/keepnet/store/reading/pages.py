@@ -15,11 +15,64 @@ from keepnet.store.archive.segments import path_of
 from keepnet.store.db.database import Row, id_list
 from keepnet.store.storage import Storage
 
-PAGE_COLUMNS = """
-    c.id, c.url_id, c.content_id, c.links_id, c.at, c.last_modified, content.kind, s.place, s.name, r.start, r.length,
-    rs.place, rs.name, rr.start, rr.length, crawl.name, run.number, url.text, c.outcome, c.status, content.title,
-    content.text_len, c.elapsed_ms, visit.depth, parent.text, content.media_type, content.encoding, content.size,
-    content.truncated, c.fetched_at, c.redirect, c.error, r.is_lost OR rr.is_lost"""
+
+class _PageRow(NamedTuple):
+    capture_id: int
+    url_id: int
+    content_id: int | None
+    links_id: int | None
+    at: int
+    last_modified: str | None
+    kind: str | None
+    raw_place: str | None
+    raw_segment: str | None
+    raw_start: int
+    raw_length: int
+    rendered_place: str | None
+    rendered_segment: str | None
+    rendered_start: int
+    rendered_length: int
+    is_lost: bool | None
+    crawl: str
+    run: int
+    url: str
+    outcome: str
+    status: int | None
+    title: str | None
+    text_len: int | None
+    elapsed_ms: int | None
+    depth: int | None
+    parent: str | None
+    content_type: str | None
+    encoding: str | None
+    size: int | None
+    truncated: bool | None
+    fetched_at: int
+    redirect: str | None
+    error: str | None
+
+
+# Any field that is not here is a column of `capture`.
+_SOURCES = {
+    **{name: f"content.{name}" for name in ("kind", "title", "text_len", "encoding", "size", "truncated")},
+    "raw_place": "s.place",
+    "raw_segment": "s.name",
+    "raw_start": "r.start",
+    "raw_length": "r.length",
+    "rendered_place": "rs.place",
+    "rendered_segment": "rs.name",
+    "rendered_start": "rr.start",
+    "rendered_length": "rr.length",
+    "is_lost": "r.is_lost OR rr.is_lost",
+    "capture_id": "c.id",
+    "crawl": "crawl.name",
+    "run": "run.number",
+    "url": "url.text",
+    "depth": "visit.depth",
+    "parent": "parent.text",
+    "content_type": "content.media_type",
+}
+PAGE_COLUMNS = ", ".join(_SOURCES.get(name, f"c.{name}") for name in _PageRow._fields)
 PAGE_JOINS = """
     JOIN url ON url.id = c.url_id JOIN run ON run.id = c.run_id JOIN crawl ON crawl.id = c.crawl_id
     LEFT JOIN content ON content.id = c.content_id
@@ -85,15 +138,13 @@ class Page:
     redirect: str | None
     error: str | None
 
-    def __init__(self, storage: Storage, row: Row) -> None:
-        (self.crawl, self.run, self.url, self.outcome, self.status, self.title, self.text_len) = row[15:22]
-        (self.elapsed_ms, self.depth, self.parent, self.content_type, self.encoding, self.size) = row[22:28]
-        self.truncated, self.fetched_at = bool(row[28]), clock.to_datetime(row[29])
-        self.redirect, self.error = row[30:32]
-        raw = Location(path_of(storage, row[7], row[8]), row[9], row[10]) if row[8] else None
-        rendered = Location(path_of(storage, row[11], row[12]), row[13], row[14]) if row[12] else None
-        body = Body(self.url, Kind(row[6] or Kind.OTHER), self.encoding, self.size or 0, rendered or raw)
-        self._stored = Stored._make((*row[:6], raw, body, bool(row[32])))
+    def __init__(self, storage: Storage, values: Row) -> None:
+        self._store_place, self._row = storage.place, (row := _PageRow._make(values))
+        self.crawl, self.run, self.url, self.depth, self.parent = row.crawl, row.run, row.url, row.depth, row.parent
+        self.outcome, self.status, self.redirect, self.error = row.outcome, row.status, row.redirect, row.error
+        self.title, self.text_len, self.size, self.truncated = row.title, row.text_len, row.size, bool(row.truncated)
+        self.content_type, self.encoding = row.content_type, row.encoding
+        self.fetched_at, self.elapsed_ms = clock.to_datetime(row.fetched_at), row.elapsed_ms
 
     @cached_property
     def headers(self) -> dict[str, str]:
@@ -136,6 +187,18 @@ class Page:
 
     def __repr__(self) -> str:
         return f"<Page {self.status or self.error} {self.url}>"
+
+    @cached_property
+    def _stored(self) -> Stored:
+        row = self._row
+        raw = self._locate(row.raw_place, row.raw_segment, row.raw_start, row.raw_length)
+        rendered = self._locate(row.rendered_place, row.rendered_segment, row.rendered_start, row.rendered_length)
+        body = Body(row.url, Kind(row.kind or Kind.OTHER), row.encoding, row.size or 0, rendered or raw)
+        ids = (row.capture_id, row.url_id, row.content_id, row.links_id)
+        return Stored(*ids, row.at, row.last_modified, raw, body, bool(row.is_lost))
+
+    def _locate(self, place: str | None, segment: str | None, start: int, length: int) -> Location | None:
+        return Location(path_of(self._store_place, place, segment), start, length) if segment else None
 
     @cached_property
     def _document(self) -> Document:
@@ -184,4 +247,4 @@ def records_of(storage: Storage, page: Page) -> Iterator[Location]:
             "JOIN segment s ON s.id = r.segment_id WHERE c.id = ?",
             [page._stored.capture_id],
         )
-        yield from (Location(path_of(storage, place, name), *span) for place, name, *span in rows)
+        yield from (Location(path_of(storage.place, place, name), *span) for place, name, *span in rows)
