@@ -137,6 +137,26 @@ class Standing(StrEnum):
     ASIDE = "aside"  # asked for along the way, such as robots.txt, and not one of the crawl's pages
 
 
+class StopReason(StrEnum):
+    """Why a run ended, or was interrupted, with URLs left to visit."""
+
+    MAX_PAGES = "max-pages"
+    MAX_PAGES_PER_HOST = "max-pages-per-host"
+    MAX_TIME = "max-time"
+    START_FAILED = "start-failed"
+    RESTART = "restart"
+    SIGINT = "SIGINT"
+    SIGTERM = "SIGTERM"
+    STOP = "stop"
+    CANCELLED = "cancelled"
+    CLOSED_OUTPUT = "closed-output"
+    TROUBLE = "trouble"  # a worker met a fault that a person must mend
+    LEAVING = "leaving"  # a worker hands its hosts back; this one is never stored
+
+
+LIMITS = (StopReason.MAX_PAGES, StopReason.MAX_PAGES_PER_HOST, StopReason.MAX_TIME)
+
+
 class Response(Struct):
     """What one request gave. The body is as it was sent, less its chunk framing."""
 

@@ -11,6 +11,7 @@ from keepnet.api.running import Crawl
 from keepnet.crawling.run.progress import Control
 from keepnet.crawling.run.request import RunRequest
 from keepnet.errors import KeepnetError
+from keepnet.model import StopReason
 from keepnet.settings.config import Config
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.files import Pathish
@@ -50,7 +51,7 @@ async def stream(
         try:
             loop.call_soon_threadsafe(arrivals.put_nowait, capture_ids)
         except RuntimeError:  # the reader's loop has closed
-            control.stop("cancelled")
+            control.stop(StopReason.CANCELLED)
 
     with (
         closing(await asyncio.to_thread(Crawl, request_of(urls, options), store, None)) as job,
@@ -63,7 +64,7 @@ async def stream(
                 for page in pages_with_ids(storage, capture_ids):
                     yield page
         except BaseException:
-            control.stop("cancelled")
+            control.stop(StopReason.CANCELLED)
             with suppress(KeepnetError):
                 await threads.awaited(future, control)
             raise

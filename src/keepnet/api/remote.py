@@ -14,6 +14,7 @@ from keepnet.crawling.run.local import crawl_for
 from keepnet.crawling.run.plan import Plan
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import BusyError, KeepnetError, StartError, UnreachableError, UsageError
+from keepnet.model import StopReason
 from keepnet.scraping.items import Items, shared_with_workers
 from keepnet.settings import secrets
 from keepnet.settings.schema import as_flag
@@ -107,10 +108,10 @@ def follow_run(storage: Storage, run: runs.SavedRun, control: Control, observers
     while _through_outages(storage, look, control):
         control.raise_if_stopped()
         time.sleep(_POLL)
-    if run.finished_at is None and run.stopped_by == "trouble":
+    if run.finished_at is None and run.stopped_by == StopReason.TROUBLE:
         raise KeepnetError(f"A worker could not go on: {crawls.crawl_with_id(db, run.crawl_id).trouble}")
     if run.finished_at is None:
-        control.stop("stop")
+        control.stop(StopReason.STOP)
     elif failure := why_nothing_started(db, Visits(db, run.id)):
         raise StartError(failure)
 

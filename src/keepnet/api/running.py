@@ -95,7 +95,7 @@ class Crawl:
                 control.raise_if_stopped()
             health = rules.health if rules else []
         except StoppedError as stop:
-            note_interruption(storage.db, active.run.id, str(stop))
+            note_interruption(storage.db, active.run.id, stop.reason)
         stack.close()  # or the run would be described as running
         return Crawled(active.describe(), self._settings, active.is_resumed, health, mirrored)
 

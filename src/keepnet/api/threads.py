@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from keepnet.crawling.run.progress import Control, StoppedError
 from keepnet.errors import KeepnetError
+from keepnet.model import StopReason
 
 T = TypeVar("T")
 
@@ -35,7 +36,7 @@ def blocking(work: Callable[[], T], control: Control) -> T:
         while not wait([future], 0.2).done:
             pass
     except BaseException:
-        control.stop("SIGINT")
+        control.stop(StopReason.SIGINT)
         wait([future])
         raise
     return future.result()
@@ -47,7 +48,7 @@ async def awaited(future: Future[T], control: Control) -> T:
     try:
         await asyncio.wait([watched])
     except asyncio.CancelledError:
-        control.stop("cancelled")
+        control.stop(StopReason.CANCELLED)
         await asyncio.gather(watched, return_exceptions=True)
         raise
     return watched.result()

@@ -10,6 +10,7 @@ import click
 from keepnet.cli.options import command, config_flag, given, output_flags, settings_flags, worker_flags
 from keepnet.cli.terminal import Terminal
 from keepnet.errors import BusyError, KeepnetError, UsageError
+from keepnet.model import StopReason
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import as_flag
@@ -95,9 +96,9 @@ def _crawl(terminal: Terminal, request: "RunRequest", output: str | None) -> int
             with live(terminal, run_status(control), enabled=not shares_screen):
                 crawled = job.run(control)
         except StoppedError as stop:
-            return STOP_STATUSES[str(stop)]
+            return STOP_STATUSES[stop.reason]
         summarize_crawl(terminal, crawled, control, is_kept=not job.storage.is_temporary)
-    if control.stopped_by == "closed-output":
+    if control.stopped_by == StopReason.CLOSED_OUTPUT:
         raise BrokenPipeError
     if control.stopped_by is not None:
         return STOP_STATUSES[control.stopped_by]
@@ -154,7 +155,7 @@ def check(
                     terminal.print(line, style)
     except StoppedError as stop:
         terminal.say(f"Stopped. {'The same command resumes it.' if place else 'With --store, a check can be resumed.'}")
-        return STOP_STATUSES[str(stop)]
+        return STOP_STATUSES[stop.reason]
     return int(not report.ok)
 
 

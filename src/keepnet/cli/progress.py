@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 
 from keepnet.cli.terminal import Terminal
 from keepnet.crawling.run.progress import Control
+from keepnet.model import StopReason
 from keepnet.wording import bytes_text, one_line, plural
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-STOP_STATUSES = {"SIGINT": 130, "SIGTERM": 143, "stop": 143, "closed-output": 141}
+STOP_STATUSES = {StopReason.SIGINT: 130, StopReason.SIGTERM: 143, StopReason.STOP: 143, StopReason.CLOSED_OUTPUT: 141}
 _REFRESHES = 4  # a second
 
 
@@ -24,7 +25,7 @@ def stopping_on_signals(control: Control) -> Iterator[None]:
     def stop(number: int, frame: object) -> None:
         if control.stopped_by is not None:  # asked twice: the store is as safe against this as against kill -9
             signal.signal(number, signal.SIG_DFL)
-        control.stop(signal.Signals(number).name)
+        control.stop(StopReason(signal.Signals(number).name))
 
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     before = {number: signal.signal(number, stop) for number in numbers}

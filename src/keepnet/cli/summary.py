@@ -8,13 +8,13 @@ from keepnet.api.running import Crawled
 from keepnet.cli.terminal import Terminal
 from keepnet.crawling.run.explanations import FAULTS, SKIPS
 from keepnet.crawling.run.progress import Control
-from keepnet.model import MORE_LINKS, Cut, Skip
+from keepnet.model import LIMITS, MORE_LINKS, Cut, Skip
 from keepnet.scraping.health import Health
 from keepnet.store.reading.summaries import Run
 from keepnet.wording import bytes_text, one_line, plural, seconds_text
 
 _TRAPS_SHOWN = 10
-_LIMITS: dict[str, str] = {Cut.LENGTH: "--max-size (for a sitemap, 50 MB)", MORE_LINKS: "the limit on links"}
+_CUTS: dict[str, str] = {Cut.LENGTH: "--max-size (for a sitemap, 50 MB)", MORE_LINKS: "the limit on links"}
 
 
 def ending_of(run: Run) -> str:
@@ -22,7 +22,7 @@ def ending_of(run: Run) -> str:
         return run.state + (f" by {run.stopped_by}" if run.stopped_by else "")
     if run.stopped_by is None:
         return "finished"
-    return f"ended at --{run.stopped_by}" if run.stopped_by.startswith("max-") else f"ended ({run.stopped_by})"
+    return f"ended at --{run.stopped_by}" if run.stopped_by in LIMITS else f"ended ({run.stopped_by})"
 
 
 def details_of(run: Run) -> Iterator[tuple[str, str]]:
@@ -74,7 +74,7 @@ def summarize_crawl(terminal: Terminal, crawled: Crawled, control: Control, *, i
     for line, style in details_of(run):
         terminal.say(line, style)
     for limit, count in control.cut_short.items():
-        terminal.say(f"  {plural(count, 'answer')} passed {_LIMITS[limit]}, and only that much was read.", "yellow")
+        terminal.say(f"  {plural(count, 'answer')} passed {_CUTS[limit]}, and only that much was read.", "yellow")
     if crawled.mirrored:
         terminal.say(f"Wrote {plural(crawled.mirrored.files, 'file')} to {crawled.settings.mirror}")
         if crawled.mirrored.incomplete:

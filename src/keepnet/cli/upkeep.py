@@ -125,7 +125,7 @@ def repair(terminal: Terminal, write_off: bool) -> int:
             done = repairing.repair(storage, control, write_off=write_off)
     except StoppedError as stop:
         terminal.say("Stopped. The same command goes on.")
-        return STOP_STATUSES[str(stop)]
+        return STOP_STATUSES[stop.reason]
     if done is None:
         terminal.say("The store is sound, and there is nothing to repair.", "green")
         return 0

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from keepnet.model import StopReason
 from keepnet.store import Database
 from keepnet.store.cluster import leases
 from keepnet.store.rows import tallies
@@ -11,7 +12,7 @@ from keepnet.store.rows.runs import SavedRun
 class Demand(NamedTuple):
     leases: int  # how many more it could use; to end it takes one
     is_over: bool = False
-    limit: str | None = None
+    limit: StopReason | None = None
 
 
 def demand_of(db: Database, run: SavedRun, most: int) -> Demand:
@@ -21,9 +22,9 @@ def demand_of(db: Database, run: SavedRun, most: int) -> Demand:
     tally, max_pages = tallies.tally_of(db, run.id), run.settings.get("max_pages")
     limit = None
     if max_pages and tally[tallies.QUEUED] and tally.spent + reserved >= max_pages:
-        limit = "max-pages"
+        limit = StopReason.MAX_PAGES
     elif seconds_left(db, run) <= 0:
-        limit = "max-time"
+        limit = StopReason.MAX_TIME
     has_work = leases.has_work(db, run.id)
     if has_work and limit is None:
         return Demand(leases.count_free_hosts(db, run.id, most))

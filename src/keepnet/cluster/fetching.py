@@ -15,6 +15,7 @@ from keepnet.crawling.run.progress import Control
 from keepnet.crawling.scope.crawl_policy import CrawlPolicy
 from keepnet.errors import UnreachableError, UsageError
 from keepnet.fetch.identity import Identity
+from keepnet.model import StopReason
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import build, read_values
 from keepnet.store.archive.segments import check_archive, recover
@@ -64,7 +65,7 @@ class Fetcher:
         while thread.is_alive():
             thread.join(0.1)
             if self._node.is_leaving:
-                control.stop("SIGTERM")
+                control.stop(StopReason.SIGTERM)
 
     def finish(self) -> None:
         """Has each slice save its work and hand its hosts back."""

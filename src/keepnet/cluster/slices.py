@@ -22,6 +22,7 @@ from keepnet.crawling.frontier.discovery import Discovery
 from keepnet.crawling.run.plan import Plan
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import KeepnetError, StoreError, UnreachableError, disk_error
+from keepnet.model import StopReason
 from keepnet.store.archive.writer import SegmentWriter
 from keepnet.store.cluster import leases
 from keepnet.store.rows import crawls, runs
@@ -77,7 +78,7 @@ class Slice(threading.Thread):
             )
 
     def stop(self) -> None:
-        self._control.stop("leaving")
+        self._control.stop(StopReason.LEAVING)
 
     async def _crawl(self, assignment: Assignment) -> None:
         async with assembled(assignment, self._must_stop) as parts:
@@ -97,7 +98,7 @@ class Slice(threading.Thread):
             self.stop()
         if now > self._rebalanced_at + _REBALANCE and self._control.stopped_by is None:
             if runs.is_stop_requested(self._storage.db, self._run.id):
-                self._control.stop("stop")
+                self._control.stop(StopReason.STOP)
             elif self._parts is not None:
                 self._rebalance(self._parts)
         return self._control.stopped_by is not None
@@ -173,5 +174,5 @@ def give_up(storage: Storage, run: runs.SavedRun, trouble: str) -> None:
     log.warning("%s", trouble)
     with storage.db.transaction(runs.topic_of(run.id)):
         runs.request_stop(storage.db, run.crawl_id)
-        runs.note_interruption(storage.db, run.id, "trouble")
+        runs.note_interruption(storage.db, run.id, StopReason.TROUBLE)
         crawls.note_trouble(storage.db, run.crawl_id, trouble)

@@ -6,6 +6,7 @@ import sys
 from keepnet.api import jobs
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import KeepnetError
+from keepnet.model import StopReason
 from keepnet.store.storage import Storage
 
 _RULE_ACTIONS = ("replay", "retry-failures")
@@ -17,7 +18,7 @@ def main(action: str, target: int) -> None:
             jobs.run_rule(storage, target, retry_failed=action == "retry-failures")
         else:
             control = Control()
-            signal.signal(signal.SIGTERM, lambda *_: control.stop("SIGTERM"))
+            signal.signal(signal.SIGTERM, lambda *_: control.stop(StopReason.SIGTERM))
             jobs.run_crawl(storage, target, action, control)
 
 

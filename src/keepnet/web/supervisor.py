@@ -15,6 +15,7 @@ from functools import cache
 from keepnet import clock
 from keepnet.crawling.run.schedule import due_time
 from keepnet.errors import KeepnetError
+from keepnet.model import StopReason
 from keepnet.procpool.process import child_environment
 from keepnet.store.rows.crawls import SavedCrawl, all_crawls, note_trouble
 from keepnet.store.rows.runs import last_run, note_interruption
@@ -115,7 +116,7 @@ class Supervisor:
             if (kind, target) in self._stopped:
                 self._stopped.discard((kind, target))
                 if run := last_run(storage.db, target):
-                    note_interruption(storage.db, run.id, "stop")
+                    note_interruption(storage.db, run.id, StopReason.STOP)
                 continue
             if kind != "crawl":
                 continue
@@ -137,7 +138,8 @@ def _was_interrupted(storage: Storage, crawl: SavedCrawl) -> bool:
         run is not None
         and run.finished_at is None
         and run.queue is None
-        and run.stopped_by not in ("stop", "trouble", "SIGINT", "cancelled", "closed-output")
+        and run.stopped_by
+        not in (StopReason.STOP, StopReason.TROUBLE, StopReason.SIGINT, StopReason.CANCELLED, StopReason.CLOSED_OUTPUT)
     )
 
 

@@ -14,6 +14,7 @@ from keepnet.crawling.run.metrics import serving_metrics
 from keepnet.crawling.run.plan import Plan
 from keepnet.crawling.run.progress import Control, StoppedError
 from keepnet.errors import StartError, disk_error
+from keepnet.model import StopReason
 from keepnet.store.archive.segments import check_archive, recover
 from keepnet.store.archive.writer import SegmentWriter
 from keepnet.store.reading.summaries import Run, describe_run
@@ -30,7 +31,7 @@ class ActiveRun:
     def __init__(self, storage: Storage, plan: Plan, control: Control, crawl_id: int, spool: Path) -> None:
         self._storage, self._plan, self._control, self._spool = storage, plan, control, spool
         self.observers: list[Observer] = []
-        self._limit: str | None = None
+        self._limit: StopReason | None = None
         self._polled_at = self._deadline = 0.0
         with storage.db.transaction(f"crawl-{crawl_id}"):
             self.saved_crawl, self.run, self.discovery, self.is_resumed = state.begin(storage.db, plan)
@@ -75,14 +76,14 @@ class ActiveRun:
                         queued = self.discovery.settle()
                     recorder.follower.queue(queued)
                     is_drained = await engine.run()
-            self._limit = "max-time" if not is_drained else "max-pages" if frontier.is_full else None
+            self._limit = StopReason.MAX_TIME if not is_drained else StopReason.MAX_PAGES if frontier.is_full else None
 
     def _must_stop(self) -> bool:
         now = time.monotonic()
         if now - self._polled_at > _STOP_POLL:
             self._polled_at = now
             if runs.is_stop_requested(self._storage.db, self.run.id):
-                self._control.stop("stop")
+                self._control.stop(StopReason.STOP)
         return self._control.stopped_by is not None or now > self._deadline
 
 

@@ -10,7 +10,7 @@ import msgspec
 from keepnet import clock
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import UsageError, disk_error
-from keepnet.model import is_success
+from keepnet.model import StopReason, is_success
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.files import Pathish, replacing
 from keepnet.store.reading.pages import Page, pages_with_ids, stored, views_of
@@ -61,7 +61,7 @@ class Output:
             self._write(self._file, pages)
             self._file.flush()
         except BrokenPipeError:
-            self._control.stop("closed-output")
+            self._control.stop(StopReason.CLOSED_OUTPUT)
         except OSError as error:
             raise disk_error(error, self._target) from error
 

@@ -4,9 +4,15 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
+from keepnet.model import StopReason
+
 
 class StoppedError(BaseException):
     """The work was saved and ended early. Like KeyboardInterrupt, it is no fault."""
+
+    def __init__(self, reason: StopReason) -> None:
+        super().__init__(reason)
+        self.reason = reason
 
 
 @dataclass
@@ -23,9 +29,9 @@ class Control:
     waiting_for: str = ""
     waiting_until: float = 0
     started: float = field(default_factory=time.monotonic)
-    stopped_by: str | None = None
+    stopped_by: StopReason | None = None
 
-    def stop(self, reason: str) -> None:
+    def stop(self, reason: StopReason) -> None:
         self.stopped_by = self.stopped_by or reason
 
     def raise_if_stopped(self) -> None:

@@ -10,7 +10,7 @@ from keepnet.crawling.run.plan import Plan
 from keepnet.crawling.run.request import NON_SCOPE_SETTINGS
 from keepnet.crawling.run.schedule import NotDueError
 from keepnet.errors import UsageError
-from keepnet.model import Skip, Use
+from keepnet.model import Skip, StopReason, Use
 from keepnet.store import Database
 from keepnet.store.rows import crawls, runs
 from keepnet.store.rows.absences import mark_absences
@@ -43,13 +43,13 @@ def begin(db: Database, plan: Plan) -> StartedRun:
         raise NotDueError
     crawls.note_trouble(db, crawl.id, None)
     if resumed:
-        is_cut_short = resumed.finished_at is not None and resumed.stopped_by != "start-failed"
+        is_cut_short = resumed.finished_at is not None and resumed.stopped_by != StopReason.START_FAILED
         runs.reopen_run(db, resumed, settings, resumed.stopped_by if is_cut_short else resumed.earlier_limit)
         run_id = resumed.id
     else:
         if last and last.finished_at is None:
-            Visits(db, last.id).leave_queued("restart")
-            runs.end_run(db, last.id, "restart", is_complete=False)
+            Visits(db, last.id).leave_queued(StopReason.RESTART)
+            runs.end_run(db, last.id, StopReason.RESTART, is_complete=False)
         run_id = runs.begin_run(db, crawl.id, plan.urls, settings, clock.now()).id
         forget_old_activity(db, crawl.id, run_id, clock.now())
     runs.note_start(db, run_id, is_partial=plan.is_partial)
@@ -63,18 +63,18 @@ def begin(db: Database, plan: Plan) -> StartedRun:
     return StartedRun(crawl, runs.run_with_id(db, run_id), discovery, resumed is not None)
 
 
-def end(db: Database, crawl: crawls.SavedCrawl, run: runs.SavedRun, limit: str | None) -> str | None:
+def end(db: Database, crawl: crawls.SavedCrawl, run: runs.SavedRun, limit: StopReason | None) -> str | None:
     """Within a transaction. Gives the reason, if no start URL gave a page."""
     visits, limit, now = Visits(db, run.id), limit or run.earlier_limit, clock.now()
     if limit is not None:
         visits.leave_queued(limit)
     elif Skip.HOST_LIMIT in tally_of(db, run.id).skipped:
-        limit = "max-pages-per-host"
+        limit = StopReason.MAX_PAGES_PER_HOST
     failure = why_nothing_started(db, visits) if run.urls else None
     is_complete = limit is None and failure is None and not run.is_partial
     if is_complete and run.number > 1 and crawl.kind == crawls.CRAWL:
         mark_absences(db, crawl.id, run.id, now)
-    runs.end_run(db, run.id, limit or ("start-failed" if failure else None), is_complete=is_complete, at=now)
+    runs.end_run(db, run.id, limit or (StopReason.START_FAILED if failure else None), is_complete=is_complete, at=now)
     return failure
 
 

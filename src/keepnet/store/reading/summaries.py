@@ -58,7 +58,7 @@ def describe_run(storage: Storage, crawl: SavedCrawl, run: SavedRun) -> Run:
         crawl=crawl.name,
         number=run.number,
         state="finished" if finished is not None else "running" if storage.is_running(crawl.id) else "interrupted",
-        stopped_by=run.stopped_by,
+        stopped_by=run.stopped_by and run.stopped_by.value,
         complete=bool(run.is_complete),
         started_at=clock.to_datetime(run.started_at),
         finished_at=None if finished is None else clock.to_datetime(finished),

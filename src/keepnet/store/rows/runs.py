@@ -1,11 +1,13 @@
 """Runs: one pass over a crawl."""
 
 import json
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from keepnet import clock
 from keepnet.errors import NotFoundError
-from keepnet.model import Standing
+from keepnet.model import LIMITS, Standing, StopReason
 from keepnet.store.db.database import NO_LIMIT, Database
 from keepnet.store.rows.crawls import SavedCrawl
 
@@ -13,7 +15,7 @@ from keepnet.store.rows.crawls import SavedCrawl
 WORKING_TABLES = ("trap_budget", "run_host", "suspect", "robots")
 
 
-class SavedRun(NamedTuple):
+class SavedRun(msgspec.Struct, frozen=True):
     id: int
     crawl_id: int
     number: int
@@ -23,10 +25,10 @@ class SavedRun(NamedTuple):
     adopted: list[str]  # where start URLs redirected to
     started_at: int
     finished_at: int | None
-    stopped_by: str | None
+    stopped_by: StopReason | None
     is_complete: bool
     is_partial: bool  # narrower than the saved crawl, so what it misses is not gone
-    earlier_limit: str | None  # what ended it before it was reopened to mend its failures
+    earlier_limit: StopReason | None  # what ended it before it was reopened to mend its failures
     queue: str | None  # set while the workers have it
     handed_at: int | None
     timed_from: int | None  # when a worker first took it up, which is where --max-time counts from
@@ -45,8 +47,13 @@ def run_with_id(db: Database, run_id: int) -> SavedRun:
 
 
 def _select(db: Database, condition: str, values: list[Any]) -> list[SavedRun]:
-    rows = db.rows(f"SELECT {', '.join(SavedRun._fields)} FROM run WHERE {condition}", values)
-    return [SavedRun._make((*row[:3], *map(json.loads, row[3:7]), *row[7:])) for row in rows]
+    rows = db.rows(f"SELECT {', '.join(SavedRun.__struct_fields__)} FROM run WHERE {condition}", values)
+    return [_loaded(dict(zip(SavedRun.__struct_fields__, row, strict=True))) for row in rows]
+
+
+def _loaded(row: dict[str, Any]) -> SavedRun:
+    row |= {name: json.loads(row[name]) for name in ("urls", "settings", "crawl_settings", "adopted")}
+    return msgspec.convert(row, SavedRun, strict=False)
 
 
 def last_run(db: Database, crawl_id: int) -> SavedRun | None:
@@ -71,7 +78,7 @@ def begin_run(db: Database, crawl_id: int, urls: list[str], settings: dict[str, 
     return runs_of(db, crawl_id, 1)[0]
 
 
-def reopen_run(db: Database, run: SavedRun, settings: dict[str, Any], earlier_limit: str | None) -> None:
+def reopen_run(db: Database, run: SavedRun, settings: dict[str, Any], earlier_limit: StopReason | None) -> None:
     db.execute(
         "UPDATE run SET settings = ?, finished_at = NULL, stopped_by = NULL, is_complete = FALSE, "
         "stop_requested = FALSE, earlier_limit = ? WHERE id = ?",
@@ -81,7 +88,9 @@ def reopen_run(db: Database, run: SavedRun, settings: dict[str, Any], earlier_li
         db.execute("DELETE FROM capture WHERE run_id = ? AND standing = ?", [run.id, Standing.GONE])
 
 
-def end_run(db: Database, run_id: int, stopped_by: str | None, *, is_complete: bool, at: int | None = None) -> None:
+def end_run(
+    db: Database, run_id: int, stopped_by: StopReason | None, *, is_complete: bool, at: int | None = None
+) -> None:
     for table in WORKING_TABLES:
         db.execute(f"DELETE FROM {table} WHERE run_id = ?", [run_id])
     db.execute(
@@ -90,9 +99,9 @@ def end_run(db: Database, run_id: int, stopped_by: str | None, *, is_complete: b
     )
 
 
-def note_interruption(db: Database, run_id: int, stopped_by: str) -> None:
+def note_interruption(db: Database, run_id: int, stopped_by: StopReason) -> None:
     db.execute("UPDATE run SET stopped_by = ?, queue = NULL WHERE id = ? AND finished_at IS NULL", [stopped_by, run_id])
-    if stopped_by == "stop":  # or a time that came due while it ran would start it again at once
+    if stopped_by == StopReason.STOP:  # or a time that came due while it ran would start it again at once
         crawl_id = "SELECT crawl_id FROM run WHERE id = ?"
         db.execute(
             f"UPDATE crawl SET due_at = greatest(coalesce(due_at, 0), ?) WHERE id = ({crawl_id})", [clock.now(), run_id]
@@ -121,7 +130,7 @@ def request_stop(db: Database, crawl_id: int) -> None:
     sql = "UPDATE run SET stop_requested = TRUE WHERE crawl_id = ? AND finished_at IS NULL RETURNING id, queue"
     for run_id, queue in db.rows(sql, [crawl_id]):
         if queue is not None:
-            note_interruption(db, run_id, "stop")
+            note_interruption(db, run_id, StopReason.STOP)
 
 
 def is_stop_requested(db: Database, run_id: int) -> bool:
@@ -139,5 +148,6 @@ def unfinished_run_ids(db: Database) -> list[int]:
 
 def last_successes(db: Database) -> dict[int, int]:
     """Gives, by crawl ID, when a run last ended with nothing left to visit or at a limit."""
-    ended_well = "finished_at IS NOT NULL AND coalesce(stopped_by, 'max-') LIKE 'max-%'"
+    limits = ", ".join(f"'{limit}'" for limit in LIMITS)
+    ended_well = f"finished_at IS NOT NULL AND (stopped_by IS NULL OR stopped_by IN ({limits}))"
     return dict(db.rows(f"SELECT crawl_id, max(finished_at) FROM run WHERE {ended_well} GROUP BY 1"))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from keepnet import clock
 from keepnet.crawling.run.schedule import next_due
+from keepnet.model import StopReason
 from keepnet.store.rows.crawls import SavedCrawl
 from keepnet.store.rows.runs import SavedRun, last_run
 from keepnet.store.rows.tallies import Progress, tally_of
@@ -37,7 +38,7 @@ def overview_of(storage: Storage, crawl: SavedCrawl) -> Overview:
         state = "running"
     elif is_busy:
         state = "starting" if run is None or clock.now() - (run.finished_at or 0) > 2000 else "running"
-    elif crawl.trouble or (run and run.stopped_by == "start-failed"):
+    elif crawl.trouble or (run and run.stopped_by == StopReason.START_FAILED):
         state = "failed"
     else:
         state = "new" if run is None else "stopped" if run.finished_at is None else "finished"
