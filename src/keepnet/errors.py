@@ -1,7 +1,8 @@
 """Every error that a user can cause or mend. The message names the cause and the fix."""
 
 import errno
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -11,6 +12,8 @@ class KeepnetError(Exception):
 
 class UsageError(KeepnetError, ValueError):
     """A setting, rule, query or input file is wrong."""
+
+    setting: str | None = None  # the one at fault, where a form could point to it
 
 
 class NotFoundError(KeepnetError, LookupError):
@@ -23,6 +26,10 @@ class StoreError(KeepnetError):
 
 class BusyError(StoreError):
     """Another process holds the crawl."""
+
+
+class CorruptDatabaseError(StoreError):
+    """A database file can't be read."""
 
 
 class DamageError(StoreError):
@@ -39,6 +46,22 @@ class UnreachableError(StoreError):
 
 class StartError(KeepnetError):
     """No start URL gave a page, or the login failed."""
+
+
+@contextmanager
+def blaming(setting: str) -> Iterator[None]:
+    """Names the setting in each UsageError that the block raises."""
+    try:
+        yield
+    except UsageError as error:
+        error.setting = error.setting or setting
+        raise
+
+
+def wrong_setting(setting: str, message: str) -> UsageError:
+    error = UsageError(message)
+    error.setting = setting
+    return error
 
 
 def disk_error(error: OSError, place: object) -> StoreError:

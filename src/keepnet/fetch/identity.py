@@ -9,7 +9,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import certifi
 
-from keepnet.errors import UsageError
+from keepnet.errors import UsageError, blaming
 from keepnet.settings.common import Settings
 from keepnet.settings.files import read_text
 from keepnet.urls.addresses import is_loopback
@@ -33,8 +33,10 @@ class Identity:
         self._other_headers = tuple(line for line in self._own_headers if line.lower().startswith(_HARMLESS))
         self._proxies = {} if settings.proxy is not None else getproxies()
         self.verifies = not settings.insecure
-        self.certificates = _certificates(settings.cacert)
-        self.cookies = read_cookies(settings.load_cookies) if settings.load_cookies else []
+        with blaming("cacert"):
+            self.certificates = _certificates(settings.cacert)
+        with blaming("load_cookies"):
+            self.cookies = read_cookies(settings.load_cookies) if settings.load_cookies else []
         self.has_session = False  # from a form login, in those cookies
 
     def is_own(self, url: str) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from keepnet.errors import UsageError
+from keepnet.errors import wrong_setting
 from keepnet.settings import compat
 from keepnet.settings import values as read
 from keepnet.settings.common import Settings
@@ -33,4 +33,4 @@ class CheckSettings(Settings, frozen=True, kw_only=True):
     def validate(self) -> None:
         super().validate()
         if self.update_baseline and not self.baseline:
-            raise UsageError("--update-baseline needs a file to write. Add --baseline FILE.")
+            raise wrong_setting("update_baseline", "--update-baseline needs a file to write. Add --baseline FILE.")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from keepnet.errors import UsageError
+from keepnet.errors import wrong_setting
 from keepnet.settings import compat
 from keepnet.settings import values as read
 from keepnet.settings.schema import Option, several, switch
@@ -98,6 +98,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     def validate(self) -> None:
         """Refuses settings that make no sense together."""
         if bool(self.login_url) != bool(self.login_field):
-            raise UsageError("A form login needs both --login-url and --login-field NAME=VALUE.")
+            raise wrong_setting("login_url", "A form login needs both --login-url and --login-field NAME=VALUE.")
         if self.wait_for and self.render == "never":
-            raise UsageError("--wait-for is for rendered pages. Add --render auto or --render always.")
+            raise wrong_setting("wait_for", "--wait-for is for rendered pages. Add --render auto or --render always.")

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from keepnet.errors import UsageError
+from keepnet.errors import wrong_setting
 from keepnet.settings import compat
 from keepnet.settings import values as read
 from keepnet.settings.common import Settings, Texts
@@ -39,4 +39,4 @@ class CrawlSettings(Settings, frozen=True, kw_only=True):
     def validate(self) -> None:
         super().validate()
         if self.convert_links and not self.mirror:
-            raise UsageError("--convert-links changes a mirror's files. Add --mirror DIR.")
+            raise wrong_setting("convert_links", "--convert-links changes a mirror's files. Add --mirror DIR.")

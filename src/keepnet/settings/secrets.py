@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from keepnet.errors import UsageError
+from keepnet.errors import wrong_setting
 from keepnet.settings.common import Settings
 from keepnet.settings.schema import as_flag, changed_values
 
@@ -43,15 +43,18 @@ def revealed(settings: S) -> S:
 
     def reveal(name: str, value: str) -> str:
         if value.endswith(WITHHELD):
-            raise UsageError(
+            raise wrong_setting(
+                name,
                 f"This crawl was made with a secret in {as_flag(name)}, which was not saved. "
-                "Give it again, or write it as env:NAME so that it can be looked up each time."
+                "Give it again, or write it as env:NAME so that it can be looked up each time.",
             )
         if not (reference := _REFERENCE.search(value)):
             return value
         secret = os.environ.get(reference[1], "").strip("\r\n")
         if not secret or "\n" in secret or "\r" in secret:
-            raise UsageError(f"{as_flag(name)} names the variable {reference[1]}. Set it to one line of text first.")
+            raise wrong_setting(
+                name, f"{as_flag(name)} names the variable {reference[1]}. Set it to one line of text first."
+            )
         return value[: reference.start()] + secret
 
     return replace(settings, **_map_secrets(changed_values(settings), reveal))

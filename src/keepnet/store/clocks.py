@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from keepnet.errors import StoreError
+from keepnet.errors import CorruptDatabaseError
 from keepnet.store.db.database import IF_NEW, Database
 from keepnet.store.db.sqlite import Sqlite
 from keepnet.store.storage import Storage
@@ -39,7 +39,7 @@ class Clocks:
 
     def __init__(self, storage: Storage) -> None:
         self._is_own = storage.folder is not None
-        self._db = _open(storage.folder) if storage.folder else storage.db
+        self._db = _open_or_replace(storage.folder) if storage.folder else storage.db
         self._offset = 0.0 if self._is_own else self._db.now() / 1000 - time.time()
         self._seen: dict[str, _Clock] = {}
 
@@ -83,16 +83,21 @@ class Clocks:
         return self._seen[host]
 
 
-def _open(folder: Path, *, may_replace: bool = True) -> Database:
+def _open_or_replace(folder: Path) -> Database:
+    try:
+        return _open(folder)
+    except CorruptDatabaseError:
+        for part in folder.glob("clocks.db*"):
+            part.unlink(missing_ok=True)
+        return _open(folder)
+
+
+def _open(folder: Path) -> Database:
     db = Sqlite(folder / "clocks.db")
     try:
         db.use_write_ahead_log("OFF")
         db.execute(f"CREATE TABLE IF NOT EXISTS {TABLE} WITHOUT ROWID")
-    except StoreError as error:
+    except BaseException:
         db.close()
-        if "damaged" not in str(error) or not may_replace:
-            raise
-        for part in folder.glob("clocks.db*"):
-            part.unlink(missing_ok=True)
-        return _open(folder, may_replace=False)
+        raise
     return db

@@ -1,6 +1,5 @@
 """The form for a crawl or a check. Its fields, and their messages, come from the settings type that the flags do."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -161,10 +160,7 @@ class CrawlForm(forms.Form):
             if self._kind != CRAWL or not this_server().has_workers:
                 self._plan.prepare()
         except UsageError as error:
-            flag = re.search(r"--([\w-]+)", str(error))
-            files = (name for name in _PATHS if self._values.get(name) and self._values[name] in str(error))
-            name = flag[1].replace("-", "_") if flag else next(files, None)
-            self.add_error(name if name in self.fields else None, str(error))
+            self.add_error(error.setting if error.setting in self.fields else None, str(error))
 
 
 def _field(name: str, option: Option) -> forms.Field:

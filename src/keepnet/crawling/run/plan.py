@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from keepnet.crawling.frontier.discovery import Discovery
 from keepnet.crawling.render.browser import find_browser
 from keepnet.crawling.scope.policy import Policy
-from keepnet.errors import UsageError
+from keepnet.errors import UsageError, blaming, wrong_setting
 from keepnet.fetch.identity import Identity
 from keepnet.page.charsets import encoding_named
 from keepnet.page.extract.selectors import Selector
 from keepnet.settings import secrets
+from keepnet.settings.schema import as_flag
 
 
 @dataclass
@@ -33,17 +34,17 @@ class Plan:
         settings = self.policy.settings
         settings.validate()
         if settings.encoding and encoding_named(settings.encoding) is None:
-            raise UsageError(
-                f"--encoding: browsers know no {settings.encoding!r}. Try utf-8, shift_jis or windows-1251."
+            raise wrong_setting(
+                "encoding", f"--encoding: browsers know no {settings.encoding!r}. Try utf-8, shift_jis or windows-1251."
             )
-        for flag, css in (
-            ("--content-selector", self.policy.reading.content_selector),
-            ("--wait-for", settings.wait_for),
+        for name, css in (
+            ("content_selector", self.policy.reading.content_selector),
+            ("wait_for", settings.wait_for),
         ):
             try:
                 _ = css is None or Selector(css)
             except UsageError as error:
-                raise UsageError(f"{flag}: {error}") from error
+                raise wrong_setting(name, f"{as_flag(name)}: {error}") from error
         self.run_settings = secrets.to_save(settings)
         if self.accounts:  # so that a later run without the password is refused, and does not go on as a stranger
             self.run_settings.setdefault("user", f"{min(self.accounts.values()).partition(':')[0]}:{secrets.WITHHELD}")
@@ -53,6 +54,7 @@ class Plan:
         """Looks up what the machine that fetches must have: secrets, files and a browser."""
         self.revealed = secrets.revealed(settings := self.policy.settings)
         if self.revealed.proxy and not re.fullmatch(r"((https?|socks[45][ah]?)://)?[^\s/]+/?", self.revealed.proxy):
-            raise UsageError("--proxy: write it as http://HOST:PORT or socks5h://HOST:PORT")
+            raise wrong_setting("proxy", "--proxy: write it as http://HOST:PORT or socks5h://HOST:PORT")
         self.identity = Identity(self.revealed, self.urls, self.accounts)
-        self.browser = None if settings.render == "never" else find_browser(settings.browser)
+        with blaming("render"):
+            self.browser = None if settings.render == "never" else find_browser(settings.browser)

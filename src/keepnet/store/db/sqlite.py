@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from keepnet import clock
-from keepnet.errors import StoreError, full_disk
+from keepnet.errors import CorruptDatabaseError, StoreError, full_disk
 from keepnet.store.db.database import BATCH, Database, Row, Values
 
 TIMEOUT = 30.0
@@ -18,6 +18,7 @@ class Sqlite(Database):
         """With no path it is private: in memory while it is small, and gone when it is closed."""
         self._path = path or Path("the folder for temporary files", "scratch")
         self.name = str(self._path.parent)
+        self._is_closed = False
         try:
             self._connection = sqlite3.connect(
                 path or "", timeout=TIMEOUT, isolation_level=None, check_same_thread=False
@@ -103,6 +104,7 @@ class Sqlite(Database):
         """A file has no connection to lose."""
 
     def close(self) -> None:
+        self._is_closed = True
         self._connection.close()
 
     def use_write_ahead_log(self, synchronous: str) -> None:
@@ -113,7 +115,7 @@ class Sqlite(Database):
                 self._connection.execute("PRAGMA journal_mode = WAL").fetchall()
                 break
             except sqlite3.Error as error:
-                if "locked" not in str(error) or time.monotonic() > deadline:
+                if not _is_busy(error) or time.monotonic() > deadline:
                     raise self._explain(error) from error
                 time.sleep(0.02)
         self.execute(f"PRAGMA synchronous = {synchronous}")
@@ -123,18 +125,22 @@ class Sqlite(Database):
         name, place = getattr(error, "sqlite_errorname", ""), self._path.parent
         if name in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"):
             return full_disk(place)
-        if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        if _is_busy(error):
             return StoreError(f"The store {place} is locked by another program. Close that program and run it again.")
         if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or "no such " in str(error):
-            return StoreError(
+            return CorruptDatabaseError(
                 f"{self._path} is damaged ({error}). Restore it from a backup, or take the pages into a new store "
                 f"with: keepnet import {place / 'archive'} --name NAME --store NEW"
             )
         if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM", "SQLITE_IOERR")):
             return StoreError(f"Can't use {self._path}: {error}. Check its rights and its disk.")
-        if "closed database" in str(error):
+        if self._is_closed:
             return StoreError("The store is closed. Read its pages and rows within the `with` block.")
         return error
+
+
+def _is_busy(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
 
 
 def _marks(count: int) -> str:
