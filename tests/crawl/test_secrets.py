@@ -1,4 +1,5 @@
 import base64
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -160,3 +161,12 @@ def test_the_guard_stops_links_and_redirects_on_loopback(site, other, monkeypatc
     rows = crawl(site, "-H")
     assert rows[inside + "a"]["error"] == rows[inside + "b"]["error"] == "private-address"
     assert other.log == []
+
+
+def test_cookies_can_come_from_a_pipe(site):
+    site["/"], (reading, writing) = "home", os.pipe()
+    os.write(writing, b"127.0.0.1\tFALSE\t/\tFALSE\t0\tid\tsesame\n")
+    os.close(writing)
+    crawl(site, "--load-cookies", f"/dev/fd/{reading}")
+    os.close(reading)
+    assert site.requests_for("/")[0].headers["cookie"] == "id=sesame"

@@ -9,6 +9,7 @@ from keepnet.crawling.commit import Observer
 from keepnet.crawling.run.local import ActiveRun, holding_run
 from keepnet.crawling.run.metrics import serving_metrics
 from keepnet.crawling.run.output import Output, check_output
+from keepnet.crawling.run.plan import prepare
 from keepnet.crawling.run.progress import Control, StoppedError
 from keepnet.crawling.run.request import RunRequest
 from keepnet.errors import UsageError
@@ -42,8 +43,7 @@ class Crawl:
         if output is not None:
             check_output(output)
         plan = request.stated_plan()
-        if plan is not None and not may_have_workers(place):
-            plan.prepare()
+        prepared = prepare(plan) if plan is not None and not may_have_workers(place) else None
         self.storage = Storage(place, create=plan is not None)
         self._request, self._output = request, output
         self._is_for_workers = self.storage.broker is not None and not request.local
@@ -51,6 +51,7 @@ class Crawl:
             self._plan = plan or request.saved_plan(self.storage.db)
             self._settings = cast("CrawlSettings", self._plan.policy.settings)
             self._check()
+            self._prepared = None if self._is_for_workers else prepared or prepare(self._plan)
         except BaseException:
             self.storage.close()
             raise
@@ -73,8 +74,6 @@ class Crawl:
                 "-o and --mirror are written by the command that follows a run, and this one is left to the workers. "
                 "Leave them out, and use `keepnet export` afterwards."
             )
-        if not self._is_for_workers:
-            self._plan.prepare()
         if self._settings.mirror:
             check_mirror(self._settings.mirror)
 
@@ -102,7 +101,8 @@ class Crawl:
     def _crawl(self, active: ActiveRun, control: Control, output: Output | None) -> Mirrored | None:
         if output and active.is_resumed:
             output.rewrite()
-        active.crawl()
+        assert self._prepared is not None
+        active.crawl(self._prepared)
         control.raise_if_stopped()
         if output and (active.discovery.has_revised or output.is_unwritten):
             output.rewrite()

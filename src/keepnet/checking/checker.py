@@ -1,5 +1,7 @@
 """One check, from its inputs to its report."""
 
+from dataclasses import replace
+
 from keepnet import clock
 from keepnet.checking.baseline import Baseline
 from keepnet.checking.inputs import Inputs
@@ -13,7 +15,7 @@ from keepnet.checking.saved import reported_links, save_report
 from keepnet.checking.sources import LocalBody, Source
 from keepnet.checking.web import WebAnswers
 from keepnet.crawling.run.local import ActiveRun, holding_run
-from keepnet.crawling.run.plan import Plan
+from keepnet.crawling.run.plan import Plan, prepare
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import StartError, UsageError
 from keepnet.model import Role, Use, is_trouble
@@ -60,7 +62,7 @@ class Checker:
             restart=restart,
             due_at=due_at,
         )
-        self._plan.prepare()
+        self._prepared = prepare(self._plan)
         self._has_files = bool(inputs.paths)
         self._local = LocalSite(inputs.paths, self._policy)
         self._baseline = (
@@ -78,11 +80,10 @@ class Checker:
             raise StartError("None of the files could be read, so nothing was checked. Check their rights.")
         on_disk = Targets(local.sources, control, self._is_secure)
         leaving = (local.file_url(url) or url for url in on_disk.urls)
-        self._plan.mentions = [url for url in leaving if self._policy.judge(url, Use.MENTION, 1, "a") is Role.PROBE]
+        mentions = [url for url in leaving if self._policy.judge(url, Use.MENTION, 1, "a") is Role.PROBE]
         with Storage(NO_STORE if place is None else place, create=True) as storage:
             web = WebAnswers(storage, self._policy)
-            self._plan.extra_passes = [web.ask_failures_again, web.probe_hosts]
-            with holding_run(storage, self._plan, control) as active:
+            with holding_run(storage, replace(self._plan, mentions=mentions), control) as active:
                 note_files(storage.db, active.saved_crawl.id, has_files=self._has_files)
                 warned = (
                     saved.link
@@ -95,7 +96,7 @@ class Checker:
                     for url in (link.url, *link.redirects)
                 }
                 web.visits = active.discovery.visits
-                active.crawl()
+                active.crawl(self._prepared, [web.ask_failures_again, web.probe_hosts])
                 control.raise_if_stopped()
                 control.stage = "Judging links"
                 judge = Judge(local, web, self._settings, control)

@@ -10,11 +10,10 @@ from keepnet.cluster.lease import Lease, LeaseLostError
 from keepnet.cluster.node import Node
 from keepnet.cluster.slices import Slice, give_up
 from keepnet.crawling.run import state
-from keepnet.crawling.run.plan import Plan
+from keepnet.crawling.run.plan import Plan, Prepared, prepare
 from keepnet.crawling.run.progress import Control
 from keepnet.crawling.scope.crawl_policy import CrawlPolicy
 from keepnet.errors import UnreachableError, UsageError
-from keepnet.fetch.identity import Identity
 from keepnet.model import StopReason
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import build, read_values
@@ -34,7 +33,7 @@ class Fetcher:
         self._node = node
         self._slices: list[Slice] = []
         # Kept from slice to slice for their cookies, which stay out of the store.
-        self._identities: dict[tuple[int, int | None], Identity] = {}
+        self._prepared: dict[tuple[int, int | None], Prepared] = {}
         self._rest, self._rested_at = 0.0, 0.0
 
     def take_turn(self, queue: str) -> bool:
@@ -87,7 +86,9 @@ class Fetcher:
                     _end(storage, run_id)
                 elif (plan := self._plan_of(storage, run)) and (lease := self._lease(storage, run, plan)):
                     self._slices = [one for one in self._slices if one.is_alive()]
-                    self._slices.append(Slice(self._node, storage, run, plan, lease))
+                    self._slices.append(
+                        Slice(self._node, storage, run, plan, self._prepared[run.id, run.handed_at], lease)
+                    )
                     self._slices[-1].start()
                     stack.pop_all()
                     return self._slices[-1]
@@ -98,12 +99,12 @@ class Fetcher:
         try:
             policy = CrawlPolicy(build(CrawlSettings, read_values(CrawlSettings, run.settings)), run.urls)
             plan = Plan(crawls.CRAWL, crawls.crawl_with_id(storage.db, run.crawl_id).name, run.urls, policy)
-            plan.prepare()
+            key = (run.id, run.handed_at)
+            prepared = self._prepared.pop(key, None) or prepare(plan)
         except UsageError as error:
             give_up(storage, run, f"On {self._node.name}: {error}")
             return None
-        plan.identity = self._identities.pop((run.id, run.handed_at), plan.identity)
-        self._identities = dict([*self._identities.items(), ((run.id, run.handed_at), plan.identity)][-_RUNS_KEPT:])
+        self._prepared = dict([*self._prepared.items(), (key, prepared)][-_RUNS_KEPT:])
         return plan
 
     def _lease(self, storage: Storage, run: runs.SavedRun, plan: Plan) -> Lease | None:

@@ -19,7 +19,7 @@ from keepnet.cluster.poison_pages import PoisonPages
 from keepnet.crawling.assembly import Assignment, Parts, assembled, run_loop
 from keepnet.crawling.engine import Engine
 from keepnet.crawling.frontier.discovery import Discovery
-from keepnet.crawling.run.plan import Plan
+from keepnet.crawling.run.plan import Plan, Prepared
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import KeepnetError, StoreError, UnreachableError, disk_error
 from keepnet.model import StopReason
@@ -40,11 +40,13 @@ _HUNG = 300
 
 
 class Slice(threading.Thread):
-    def __init__(self, node: Node, storage: Storage, run: runs.SavedRun, plan: Plan, lease: Lease) -> None:
+    def __init__(
+        self, node: Node, storage: Storage, run: runs.SavedRun, plan: Plan, prepared: Prepared, lease: Lease
+    ) -> None:
         """It closes the storage when it ends."""
         super().__init__(name="keepnet-slice", daemon=True)
         self._node, self._storage, self._run, self._plan, self.lease = node, storage, run, plan, lease
-        self._control = Control()
+        self._control, self._prepared = Control(), prepared
         self._began = self._rebalanced_at = time.monotonic()
         self._deadline = self._began + seconds_left(storage.db, run)
         self._wound_down_at: float | None = None
@@ -60,7 +62,9 @@ class Slice(threading.Thread):
             try:
                 with storage.spool(run.crawl_id) as spool:
                     processes = plan.policy.settings.processes or 1  # a worker has a process for each core already
-                    work = Assignment(storage, plan, run, discovery, lease, self._control, writer, spool, processes)
+                    work = Assignment(
+                        storage, plan, self._prepared, run, discovery, lease, self._control, writer, spool, processes
+                    )
                     run_loop(self._crawl(work))
             except (StoreError, OSError) as error:  # it may pass, and another worker may not have it
                 self.failure = disk_error(error, "the spool") if isinstance(error, OSError) else error

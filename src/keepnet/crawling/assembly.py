@@ -18,7 +18,7 @@ from keepnet.crawling.frontier.shard import Shard
 from keepnet.crawling.reader import Reader
 from keepnet.crawling.render.browser import Browsers
 from keepnet.crawling.render.renderer import Renderer
-from keepnet.crawling.run.plan import Plan
+from keepnet.crawling.run.plan import Plan, Prepared
 from keepnet.crawling.run.progress import Control
 from keepnet.crawling.visit import Visitor
 from keepnet.fetch.client import Client
@@ -36,6 +36,7 @@ class Assignment(NamedTuple):
 
     storage: Storage
     plan: Plan
+    prepared: Prepared
     run: SavedRun
     discovery: Discovery
     shard: Shard
@@ -56,13 +57,13 @@ class Parts(NamedTuple):
 @asynccontextmanager
 async def assembled(assignment: Assignment, must_stop: Callable[[], bool]) -> AsyncIterator[Parts]:
     """Logged in, if the run has a login form."""
-    storage, plan, run, discovery, shard, control, writer, spool, processes = assignment
+    storage, plan, (identity, browser), run, discovery, shard, control, writer, spool, processes = assignment
     policy, settings, db = plan.policy, plan.policy.settings, storage.db
     guard = guard_for(plan.urls, allow_private=settings.allow_private)
     async with AsyncExitStack() as stack:
         clocks = stack.enter_context(closing(Clocks(storage)))
         reader = stack.enter_context(closing(Reader(processes)))
-        client = Client(plan.identity, guard, spool, settings.timeout, connections_for(settings.concurrency))
+        client = Client(identity, guard, spool, settings.timeout, connections_for(settings.concurrency))
         activity = Activity(db, run.id)
         downloader = Downloader(
             await stack.enter_async_context(client), clocks, policy, shard, control, activity, reader
@@ -72,11 +73,11 @@ async def assembled(assignment: Assignment, must_stop: Callable[[], bool]) -> As
         subrequests = Subrequests(storage, run.crawl_id, downloader, reader, recorder)
         robots = Robots(downloader, subrequests, policy, (db, run.id) if run.queue else None)
         renderer = None
-        if plan.browser is not None:
-            renderer = Renderer(Browsers(plan.browser, settings.user_agent), subrequests, robots, policy)
+        if browser is not None:
+            renderer = Renderer(Browsers(browser, settings.user_agent), subrequests, robots, policy)
             stack.push_async_callback(renderer.close)
-        if settings.login_url and not plan.identity.has_session:
-            await _unless_stopped(log_in(subrequests, plan.identity, plan.revealed, settings.login_url), must_stop)
+        if settings.login_url and not identity.has_session:
+            await _unless_stopped(log_in(subrequests, identity, identity.settings, settings.login_url), must_stop)
         visitor = Visitor(db, run, policy, downloader, robots, reader, renderer)
         yield Parts(frontier, visitor, recorder, downloader, robots)
 

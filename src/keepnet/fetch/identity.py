@@ -25,7 +25,7 @@ _DEFAULTS = (
 class Identity:
     def __init__(self, settings: Settings, start_urls: Iterable[str], accounts: dict[str, str]) -> None:
         """The settings' secrets must have been revealed."""
-        self._settings, self._accounts = settings, accounts
+        self.settings, self._accounts = settings, accounts
         own = [*start_urls, *filter(None, [settings.login_url])]
         self._own_hosts = set(map(host_of, own))
         self._plain_hosts = {host_of(url) for url in own if url.startswith(("http:", "ftp:"))}
@@ -47,13 +47,13 @@ class Identity:
         return self._own_headers if self.is_own(url) else self._other_headers
 
     def account_for(self, url: str) -> str | None:
-        account = self._accounts.get(authority_of(url)) or self._settings.user
+        account = self._accounts.get(authority_of(url)) or self.settings.user
         return account if account and self.is_own(url) else None
 
     def proxy_for(self, url: str) -> str:
         """Empty for none. The environment's proxy is not used for loopback."""
         if not self._proxies:
-            return self._settings.proxy or ""
+            return self.settings.proxy or ""
         proxy = self._proxies.get(url.partition(":")[0]) or self._proxies.get("all", "")
         return "" if is_loopback(hostname_of(url)) or proxy_bypass(authority_of(url)) else proxy
 

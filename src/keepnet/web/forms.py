@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 
 from keepnet.checking.policy import CheckPolicy
-from keepnet.crawling.run.plan import Plan
+from keepnet.crawling.run.plan import Plan, prepare
 from keepnet.crawling.scope.crawl_policy import CrawlPolicy
 from keepnet.errors import UsageError
 from keepnet.settings import secrets, values
@@ -95,7 +95,7 @@ class CrawlForm(forms.Form):
 
     def save(self) -> SavedCrawl:
         with self._db.transaction():
-            crawl = save_crawl(self._db, self._kind, self._name, self._urls, self._plan.saves)
+            crawl = save_crawl(self._db, self._kind, self._name, self._urls, self._plan.crawl_settings)
             set_schedule(
                 self._db, crawl.id, self.cleaned_data["schedule"] or None, self.cleaned_data["timezone"] or None
             )
@@ -158,7 +158,7 @@ class CrawlForm(forms.Form):
             )
             self._plan = Plan(self._kind, self._name, self._urls, policy)
             if self._kind != CRAWL or not this_server().has_workers:
-                self._plan.prepare()
+                prepare(self._plan)
         except UsageError as error:
             self.add_error(error.setting if error.setting in self.fields else None, str(error))
 

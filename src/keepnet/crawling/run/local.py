@@ -1,17 +1,18 @@
 """A run that one process holds from beginning to end."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from keepnet.crawling.assembly import Assignment, assembled, run_loop
 from keepnet.crawling.commit import Observer
 from keepnet.crawling.engine import Engine
+from keepnet.crawling.frontier.discovery import Discovery
 from keepnet.crawling.frontier.shard import WholeRun
 from keepnet.crawling.run import state
 from keepnet.crawling.run.metrics import serving_metrics
-from keepnet.crawling.run.plan import Plan
+from keepnet.crawling.run.plan import Plan, Prepared
 from keepnet.crawling.run.progress import Control, StoppedError
 from keepnet.errors import StartError, disk_error
 from keepnet.model import StopReason
@@ -23,6 +24,9 @@ from keepnet.store.rows.tallies import tally_of
 from keepnet.store.storage import Storage
 
 _STOP_POLL = 0.25
+
+# Called when the frontier has run dry, and may queue more.
+ExtraPass = Callable[[Discovery], None]
 
 
 class ActiveRun:
@@ -38,7 +42,7 @@ class ActiveRun:
         control.done, control.queued, control.errors = tally_of(storage.db, self.run.id).progress
         control.done_before = control.done
 
-    def crawl(self) -> None:
+    def crawl(self, prepared: Prepared, extra_passes: Sequence[ExtraPass] = ()) -> None:
         """If the control stops it, the run can go on later."""
         storage, plan, control = self._storage, self._plan, self._control
         control.stage = "Crawling"
@@ -46,9 +50,9 @@ class ActiveRun:
         shard, processes = WholeRun(self.discovery.visits, plan.policy), plan.policy.settings.processes
         with SegmentWriter(storage, storage.archive) as writer:
             assignment = Assignment(
-                storage, plan, self.run, self.discovery, shard, control, writer, self._spool, processes
+                storage, plan, prepared, self.run, self.discovery, shard, control, writer, self._spool, processes
             )
-            run_loop(self._crawl(assignment))
+            run_loop(self._crawl(assignment, extra_passes))
         if control.stopped_by is not None:
             runs.note_interruption(storage.db, self.run.id, control.stopped_by)
 
@@ -62,13 +66,13 @@ class ActiveRun:
     def describe(self) -> Run:
         return describe_run(self._storage, self.saved_crawl, runs.run_with_id(self._storage.db, self.run.id))
 
-    async def _crawl(self, assignment: Assignment) -> None:
+    async def _crawl(self, assignment: Assignment, extra_passes: Sequence[ExtraPass]) -> None:
         async with assembled(assignment, self._must_stop) as (frontier, visitor, recorder, _, robots):
             recorder.observers = self.observers
             frontier.look_up(self.discovery.visits.queued_hosts())
             engine = Engine(frontier, visitor.visit, recorder, assignment.plan.policy.settings, self._must_stop)
             is_drained = await engine.run()
-            for extra_pass in assignment.plan.extra_passes:
+            for extra_pass in extra_passes:
                 if is_drained:
                     robots.forget_trouble()
                     with assignment.storage.db.transaction(runs.topic_of(self.run.id)):
@@ -90,7 +94,7 @@ class ActiveRun:
 def crawl_for(storage: Storage, plan: Plan) -> crawls.SavedCrawl:
     """Saved if it is new, so that it has an ID to be locked by."""
     found = crawls.find_crawl(storage.db, plan.name, plan.kind)
-    return found or crawls.save_crawl(storage.db, plan.kind, plan.name, plan.urls, plan.saves)
+    return found or crawls.save_crawl(storage.db, plan.kind, plan.name, plan.urls, plan.crawl_settings)
 
 
 @contextmanager

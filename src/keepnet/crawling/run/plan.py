@@ -1,10 +1,11 @@
 """All that a run needs, checked before anything is saved or sent."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from keepnet.crawling.frontier.discovery import Discovery
 from keepnet.crawling.render.browser import find_browser
 from keepnet.crawling.scope.policy import Policy
 from keepnet.errors import UsageError, blaming, wrong_setting
@@ -15,20 +16,19 @@ from keepnet.settings import secrets
 from keepnet.settings.schema import as_flag
 
 
-@dataclass
+@dataclass(frozen=True)
 class Plan:
     kind: str
     name: str
     urls: list[str]
     policy: Policy
     accounts: dict[str, str] = field(default_factory=dict)
-    mentions: list[str] = field(default_factory=list)  # URLs to ask for that lead no further
+    mentions: Sequence[str] = ()  # URLs to ask for that lead no further
+    saved_settings: dict[str, Any] | None = None  # the crawl's own, where this run's differ
     is_partial: bool = False  # narrower than the saved crawl, so what it misses is not gone
     restart: bool = False
     retry_failed: bool = False
     due_at: int | None = None  # run only if this time is unclaimed, or the last run is unfinished
-    # Each may queue more when the frontier has run dry.
-    extra_passes: list[Callable[[Discovery], None]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         settings = self.policy.settings
@@ -37,24 +37,37 @@ class Plan:
             raise wrong_setting(
                 "encoding", f"--encoding: browsers know no {settings.encoding!r}. Try utf-8, shift_jis or windows-1251."
             )
-        for name, css in (
-            ("content_selector", self.policy.reading.content_selector),
-            ("wait_for", settings.wait_for),
-        ):
+        for name, css in (("content_selector", self.policy.reading.content_selector), ("wait_for", settings.wait_for)):
             try:
                 _ = css is None or Selector(css)
             except UsageError as error:
                 raise wrong_setting(name, f"{as_flag(name)}: {error}") from error
-        self.run_settings = secrets.to_save(settings)
-        if self.accounts:  # so that a later run without the password is refused, and does not go on as a stranger
-            self.run_settings.setdefault("user", f"{min(self.accounts.values()).partition(':')[0]}:{secrets.WITHHELD}")
-        self.saves = self.run_settings  # the crawl's own settings, which a run's may differ from
 
-    def prepare(self) -> None:
-        """Looks up what the machine that fetches must have: secrets, files and a browser."""
-        self.revealed = secrets.revealed(settings := self.policy.settings)
-        if self.revealed.proxy and not re.fullmatch(r"((https?|socks[45][ah]?)://)?[^\s/]+/?", self.revealed.proxy):
-            raise wrong_setting("proxy", "--proxy: write it as http://HOST:PORT or socks5h://HOST:PORT")
-        self.identity = Identity(self.revealed, self.urls, self.accounts)
-        with blaming("render"):
-            self.browser = None if settings.render == "never" else find_browser(settings.browser)
+    @cached_property
+    def run_settings(self) -> dict[str, Any]:
+        """The settings that the run is saved with, less their secrets."""
+        saved = secrets.to_save(self.policy.settings)
+        if self.accounts:  # so that a later run without the password is refused, and does not go on as a stranger
+            saved.setdefault("user", f"{min(self.accounts.values()).partition(':')[0]}:{secrets.WITHHELD}")
+        return saved
+
+    @property
+    def crawl_settings(self) -> dict[str, Any]:
+        return self.run_settings if self.saved_settings is None else self.saved_settings
+
+
+class Prepared(NamedTuple):
+    """What a plan needs of the machine that fetches."""
+
+    identity: Identity
+    browser: str | None
+
+
+def prepare(plan: Plan) -> Prepared:
+    """Looks up secrets, reads files and finds a browser. Call it once, since a file may be a pipe."""
+    settings = secrets.revealed(plan.policy.settings)
+    if settings.proxy and not re.fullmatch(r"((https?|socks[45][ah]?)://)?[^\s/]+/?", settings.proxy):
+        raise wrong_setting("proxy", "--proxy: write it as http://HOST:PORT or socks5h://HOST:PORT")
+    identity = Identity(settings, plan.urls, plan.accounts)
+    with blaming("render"):
+        return Prepared(identity, None if settings.render == "never" else find_browser(settings.browser))

@@ -47,15 +47,17 @@ class RunRequest:
             self.starts = Starts(self.config.crawl(self.name).urls)
 
     def stated_plan(self) -> Plan | None:
-        """The plan, if the order states the whole crawl and so needs no store to be understood."""
+        """The plan, if the request states the whole crawl and so needs no store to be understood."""
         if not (urls := self.starts.urls):
             return None
         name = self.name or default_name(urls[0])
-        plan = self._plan(name, urls, self.config.crawl(name).values | self.given)
-        if self._changes_one_run:
-            plan.saves = secrets.to_save(build(CrawlSettings, self.config.crawl(name).values))
-            plan.is_partial = not self.given.keys() <= NON_SCOPE_SETTINGS
-        return plan
+        in_file = self.config.crawl(name).values
+        if not self._changes_one_run:
+            return self._plan(name, urls, in_file | self.given, None, is_partial=False)
+        saved = secrets.to_save(build(CrawlSettings, in_file))
+        return self._plan(
+            name, urls, in_file | self.given, saved, is_partial=not self.given.keys() <= NON_SCOPE_SETTINGS
+        )
 
     def check_name(self, db: Database, plan: Plan) -> None:
         saved = find_crawl(db, plan.name)
@@ -82,14 +84,13 @@ class RunRequest:
             own = {key: run.settings.get(key) for key in keys if run.settings.get(key) != run.crawl_settings.get(key)}
             base |= read_values(CrawlSettings, own)
         merged = base | self.given
-        plan = self._plan(crawl.name, crawl.urls, merged)
-        plan.saves = crawl.settings
-        plan.is_partial = any(
-            merged.get(key) != saved.get(key) for key in (merged.keys() | saved.keys()) - NON_SCOPE_SETTINGS
-        )
-        return plan
+        scope = (merged.keys() | saved.keys()) - NON_SCOPE_SETTINGS
+        is_partial = any(merged.get(key) != saved.get(key) for key in scope)
+        return self._plan(crawl.name, crawl.urls, merged, crawl.settings, is_partial=is_partial)
 
-    def _plan(self, name: str, urls: list[str], merged: dict[str, Any]) -> Plan:
+    def _plan(
+        self, name: str, urls: list[str], merged: dict[str, Any], saved: dict[str, Any] | None, *, is_partial: bool
+    ) -> Plan:
         accounts = self.starts.accounts
         policy = CrawlPolicy(build(CrawlSettings, merged), urls, has_account=bool(accounts))
         return Plan(
@@ -98,6 +99,8 @@ class RunRequest:
             urls,
             policy,
             accounts,
+            saved_settings=saved,
+            is_partial=is_partial,
             restart=self.restart,
             retry_failed=self.retry_failed,
             due_at=self.due_at,

@@ -29,7 +29,7 @@ class StartedRun(NamedTuple):
 def begin(db: Database, plan: Plan) -> StartedRun:
     """Within a transaction, and under the crawl's lock."""
     settings = crawls.as_saved(plan.run_settings)
-    crawl = crawls.save_crawl(db, plan.kind, plan.name, plan.urls, plan.saves)
+    crawl = crawls.save_crawl(db, plan.kind, plan.name, plan.urls, plan.crawl_settings)
     last = runs.last_run(db, crawl.id)
     is_same_crawl = last is not None and set(last.urls) == set(plan.urls)
     if plan.retry_failed and not is_same_crawl:
