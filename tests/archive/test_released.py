@@ -2,15 +2,21 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 
 import pytest
-from support.released import CHECK, FIXTURES, sample_site
-from support.running import assert_store_is_sound, cli
+from support.released import CHECK, FIXTURES, RELEASED, sample_site
+from support.running import PATIENCE, assert_store_is_sound, cli, error_of, process
 
-from keepnet.store.db.schema import FORMAT
+from keepnet.store.db import schema
+from keepnet.store.db.locks import FileLocks
+from keepnet.store.db.postgres import Postgres
+from keepnet.store.db.sqlite import Sqlite
 
 
-@pytest.fixture(params=range(1, FORMAT + 1), ids="format {}".format)
+@pytest.fixture(params=RELEASED, ids="format {}".format)
 def released(request):
     home = FIXTURES / f"format-{request.param}"
     shutil.copytree(home / "store", "keepnet-store")
@@ -57,3 +63,51 @@ def test_its_crawls_and_its_check_go_on(released):
     ]
     assert broken[0] == broken[1] != {}
     assert_store_is_sound()
+
+
+def format_of(path="keepnet-store/keepnet.db"):
+    with closing(sqlite3.connect(path)) as db:
+        return int(db.execute("SELECT value FROM meta WHERE key = 'format'").fetchone()[0])
+
+
+def test_format_1_on_postgres_is_upgraded_by_init(postgres):
+    home, place = FIXTURES / "format-1", postgres.new_database()
+    shutil.copytree(home / "store", "old")
+    with closing(Sqlite(Path("old/keepnet.db"))) as old, closing(Postgres(place)) as db:
+        schema._MIGRATIONS[0](db)
+        for table in old.tables() - {"sqlite_sequence"}:
+            db.put(table, ", ".join(old.columns_of(table)), old.rows(f"SELECT * FROM {table}"))
+        for table, last in old.rows("SELECT name, seq FROM sqlite_sequence"):
+            db.rows(f"SELECT setval('{table}_id_seq', ?)", [last])
+        db.execute("UPDATE segment SET place = ?", [str(Path("old/archive").absolute())])
+        schema.set_meta(db, "archive", str(Path("old/archive").absolute()))
+    assert "upgrade it with: keepnet init" in error_of("status", "--store", place)
+    cli("init", "--store", place)
+    assert_same_answers(json.loads((home / "answers.json").read_text()), "--store", place)
+    with sample_site():
+        assert "(resumed): finished" in cli("crawl", "--name", "blog", "--rate", "off", "--store", place).err
+    assert_store_is_sound(place)
+
+
+@pytest.mark.parametrize("statement", (4, 7, 12, 19))
+def test_a_kill_within_the_upgrade_leaves_the_older_format(statement):
+    shutil.copytree(FIXTURES / "format-1" / "store", "keepnet-store")
+    killer = f"""if True:
+        import itertools, os, keepnet.store.db.sqlite as module
+        count, execute = itertools.count(1), module.Sqlite.execute
+        module.Sqlite.execute = lambda *a: os.kill(os.getpid(), 9) if next(count) == {statement} else execute(*a)"""
+    with process("status", prelude=killer) as child:
+        assert (child.wait(PATIENCE), format_of()) == (-9, 1)
+    assert_same_answers(json.loads((FIXTURES / "format-1" / "answers.json").read_text()))
+
+
+def test_a_store_is_not_upgraded_under_an_older_crawl(released):
+    before, release = format_of(), FileLocks(Path("keepnet-store/locks")).take("crawl-1")
+    assert ("older Keepnet is running shop" in error_of("status"), format_of()) == (True, before)
+    release()
+    assert ("shop" in cli("status").out, format_of()) == (True, schema.FORMAT)
+
+
+def test_a_long_upgrade_shows_progress(released, monkeypatch):
+    monkeypatch.setattr(schema, "_PROGRESS_PERIOD", -1)
+    assert "to format 2: 50%" in cli("status").err

@@ -1,4 +1,4 @@
-"""The stores of released formats. `python -m support.released` adds that of the present format, if it has none."""
+"""The stores of released formats. `python -m support.released` adds that of the present format, at its release."""
 
 import json
 import os
@@ -13,6 +13,7 @@ from keepnet.store.db.schema import FORMAT
 from support.running import ROOT, cli, process, wait_until
 
 FIXTURES = ROOT / "tests" / "fixtures"
+RELEASED = sorted(int(home.name.removeprefix("format-")) for home in FIXTURES.glob("format-*"))
 ORIGIN = "http://shop.localhost"
 CHECK = ("check", f"{ORIGIN}/blog/", "--offline", "--proxy", "env:SHOP", "--format", "json")
 SETTINGS = f"""

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from keepnet.crawling.download.robots_txt import RobotsTxt
 from keepnet.crawling.download.throttle import Throttle
-from keepnet.crawling.scope.policy import Site
+from keepnet.crawling.scope.site import Site
 from keepnet.model import Response
 from keepnet.page.extract.dates import read_date
 from keepnet.page.extract.numbers import AmbiguousError, read_number

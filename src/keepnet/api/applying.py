@@ -12,6 +12,7 @@ from keepnet.settings.starts import Starts
 from keepnet.store import Database
 from keepnet.store.rows import crawls
 from keepnet.store.rows.rules import save_rule, saved_rules
+from keepnet.store.rows.start_lists import PackedStarts, start_urls
 
 
 class Applied(Struct, frozen=True):
@@ -46,10 +47,16 @@ class Application:
         with db.transaction():
             for name, (urls, settings, *schedule) in self._crawls.items():
                 old = crawls.find_crawl(db, name)
-                is_same = old and (old.urls, old.settings, [old.schedule, old.timezone]) == (urls, settings, schedule)
+                is_same = old and (start_urls(db, old.starts), old.settings, [old.schedule, old.timezone]) == (
+                    urls,
+                    settings,
+                    schedule,
+                )
                 report.append(Applied("crawl", name, "added" if old is None else "unchanged" if is_same else "changed"))
                 if not dry_run:
-                    crawls.set_schedule(db, crawls.save_crawl(db, crawls.CRAWL, name, urls, settings).id, *schedule)
+                    crawls.set_schedule(
+                        db, crawls.save_crawl(db, crawls.CRAWL, name, PackedStarts(urls), settings).id, *schedule
+                    )
             for name, rule in self._rules.items():
                 newest = saved_rules(db).get(name)
                 report.append(

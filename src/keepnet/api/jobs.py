@@ -16,6 +16,7 @@ from keepnet.settings.schema import build, read_values
 from keepnet.settings.starts import Starts
 from keepnet.store.rows.crawls import CRAWL, crawl_with_id, note_trouble
 from keepnet.store.rows.rules import note_rule_trouble, rule_with_id
+from keepnet.store.rows.start_lists import start_urls
 from keepnet.store.storage import Storage
 
 
@@ -31,7 +32,14 @@ def run_crawl(storage: Storage, crawl_id: int, action: str, control: Control) ->
                 job.run(control)
         else:
             settings = build(CheckSettings, read_values(CheckSettings, crawl.settings))
-            checker = Checker(Inputs(crawl.urls), settings, control, restart=restart, name=crawl.name, due_at=due_at)
+            checker = Checker(
+                Inputs(start_urls(storage.db, crawl.starts)),
+                settings,
+                control,
+                restart=restart,
+                name=crawl.name,
+                due_at=due_at,
+            )
             checker.run(storage.place)
     except (NotDueError, BusyError, StoppedError):  # another process was first, or this one is ending
         return

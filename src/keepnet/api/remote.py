@@ -50,7 +50,7 @@ def check_broker(storage: Storage) -> None:
     broker.check(broker.url_of(storage.broker or ""))
 
 
-def hand_over(storage: Storage, plan: Plan) -> tuple[runs.SavedRun, bool]:
+def hand_over(storage: Storage, plan: Plan, control: Control) -> tuple[runs.SavedRun, bool]:
     """Gives the run, and whether it was resumed. The same run again, while the workers have it, is only joined."""
     if secrets.WITHHELD in repr(plan.run_settings):
         raise UsageError(
@@ -66,17 +66,18 @@ def hand_over(storage: Storage, plan: Plan) -> tuple[runs.SavedRun, bool]:
     ):
         wanted = crawls.as_saved(plan.run_settings)
         other = [as_flag(key) for key in wanted | run.settings if wanted.get(key) != run.settings.get(key)]
-        if not (other := other + ["start URLs"] * (set(run.urls) != set(plan.urls))):
+        if not (other := other + ["start URLs"] * (run.starts.fingerprint != plan.starts.fingerprint)):
             return run, True
         raise BusyError(
             f"{plan.name} is running on the workers with other settings ({', '.join(other)}). "
             f"Follow it with `keepnet crawl --name {plan.name}`, or end it with `keepnet stop {plan.name}`."
         )
-    with storage.holding(crawl.id, plan.name), db.transaction(f"crawl-{crawl.id}"):
-        begun = state.begin(db, plan)
-        queue = FETCH if settings.render == "never" else RENDER
-        leases.hand_over(db, begun.run.id, queue, counts_hosts=settings.max_pages_per_host is not None)
-    return runs.run_with_id(db, begun.run.id), begun.is_resumed
+    queue, counts_hosts = FETCH if settings.render == "never" else RENDER, settings.max_pages_per_host is not None
+    with storage.holding(crawl.id, plan.name):
+        started = state.begin(
+            db, plan, crawl.id, control, lambda run_id: leases.hand_over(db, run_id, queue, counts_hosts=counts_hosts)
+        )
+    return started.run, started.is_resumed
 
 
 def follow_run(storage: Storage, run: runs.SavedRun, control: Control, observers: list[Observer]) -> None:

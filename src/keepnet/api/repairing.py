@@ -36,7 +36,7 @@ def repair(storage: Storage, control: Control, *, write_off: bool) -> Repaired |
     if verify(storage).ok:
         return None
     for crawl in crawls_with_losses(storage.db):
-        if crawl.kind == CRAWL and crawl.urls and (before := _count_lost(storage, crawl)):
+        if crawl.kind == CRAWL and crawl.starts and (before := _count_lost(storage, crawl)):
             try:
                 # A run that was interrupted has to end before another can ask again for what it had.
                 if _run_again(storage, crawl, control):

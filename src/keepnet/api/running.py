@@ -117,7 +117,7 @@ class Crawl:
         storage, mirrored = self.storage, None
         if self._request.due_at is None:  # a schedule needs no broker: workers find its run when they are back
             remote.check_broker(storage)
-        run, is_resumed = remote.hand_over(storage, self._plan)
+        run, is_resumed = remote.hand_over(storage, self._plan, control)
         if run.queue and self._request.due_at is None:
             remote.wake(storage, run.queue)
         if not self._request.detach:

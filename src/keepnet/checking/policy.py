@@ -1,14 +1,15 @@
 """Which URLs a check asks for: the site is walked, and each link that leaves it gets one request."""
 
 from keepnet.crawling.download.robots_txt import product_token
-from keepnet.crawling.scope.policy import DEFAULT_RATE, FetchOptions, Site
+from keepnet.crawling.scope.policy import FetchOptions
+from keepnet.crawling.scope.site import DEFAULT_RATE, Site
 from keepnet.fetch.request import SizeLimits
 from keepnet.model import Role, Skip, Use
 from keepnet.page.links import Group, Reach
 from keepnet.page.reading import ParseOptions
 from keepnet.settings.check import CheckSettings
 from keepnet.store.rows.visits import Via, Visit
-from keepnet.urls.normal import WEB_SCHEMES, hostname_of
+from keepnet.urls.normal import WEB_SCHEMES
 
 _OWN_SITE_RATE = 20.0
 
@@ -53,9 +54,7 @@ class CheckPolicy:
         )
 
     def may_adopt(self, url: str) -> bool:
-        return self.site.why_unfit(url) is None and (
-            not self.settings.offline or hostname_of(url) in self.site.hostnames
-        )
+        return self.site.why_unfit(url) is None and (not self.settings.offline or self.site.has_hostname(url))
 
     def rate_for(self, url: str) -> float:
         return self.site.rate_for(url, _OWN_SITE_RATE if url in self.site else DEFAULT_RATE)

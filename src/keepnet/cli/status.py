@@ -14,6 +14,7 @@ from keepnet.store.reading.summaries import Run, describe_run
 from keepnet.store.rows.crawls import all_crawls, crawls_matching
 from keepnet.store.rows.rules import saved_rules
 from keepnet.store.rows.runs import runs_of
+from keepnet.store.rows.start_lists import start_urls
 from keepnet.wording import one_line
 
 _RUN_HEADING = ("Run", "State", "Started (UTC)", "Visited", "Queued", "Errors")
@@ -29,8 +30,13 @@ def show_status(terminal: Terminal, store: Store, name: str | None, *, as_json: 
     }
     rules, cluster = saved_rules(storage.db), describe_cluster(storage.db) if storage.broker else None
     if as_json:
-        keys = ("name", "kind", "urls", "settings", "schedule", "timezone")
-        listed = [{key: getattr(one, key) for key in keys} | {"runs": runs[one.id]} for one in crawls]
+        keys = ("settings", "schedule", "timezone")
+        listed = [
+            {"name": one.name, "kind": one.kind, "urls": start_urls(storage.db, one.starts)}
+            | {key: getattr(one, key) for key in keys}
+            | {"runs": runs[one.id]}
+            for one in crawls
+        ]
         versions = [{"name": key, "version": one.version} for key, one in rules.items()]
         terminal.print_json({"crawls": listed, "rules": versions} | (asdict(cluster) if cluster else {}))
     elif name is None:
@@ -44,7 +50,7 @@ def show_status(terminal: Terminal, store: Store, name: str | None, *, as_json: 
         if cluster:
             _show_cluster(terminal, cluster)
     for crawl in crawls if name is not None and not as_json else ():
-        terminal.print(f"{crawl.name}: {' '.join(crawl.urls[:3])}{' …' * (len(crawl.urls) > 3)}", "bold")
+        terminal.print(f"{crawl.name}: {' '.join(crawl.starts.head[:3])}{' …' * (crawl.starts.size > 3)}", "bold")
         for key, value in (crawl.settings | ({"schedule": crawl.schedule} if crawl.schedule else {})).items():
             terminal.print(f"  {key.strip('_').replace('_', '-')} = {json.dumps(value, ensure_ascii=False)}")
         terminal.print_table(_RUN_HEADING, map(_run_row, runs[crawl.id]))

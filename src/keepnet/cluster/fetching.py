@@ -21,6 +21,7 @@ from keepnet.store.archive.segments import check_archive, recover
 from keepnet.store.cluster import leases, workers
 from keepnet.store.rows import crawls, runs
 from keepnet.store.rows.rules import rules_for_crawl
+from keepnet.store.rows.start_lists import start_urls
 from keepnet.store.storage import Storage
 
 _MOST_TAILS = 4
@@ -97,8 +98,9 @@ class Fetcher:
     def _plan_of(self, storage: Storage, run: runs.SavedRun) -> Plan | None:
         """Made anew for each slice, since one that failed may have left its scope ahead of the store's."""
         try:
-            policy = CrawlPolicy(build(CrawlSettings, read_values(CrawlSettings, run.settings)), run.urls)
-            plan = Plan(crawls.CRAWL, crawls.crawl_with_id(storage.db, run.crawl_id).name, run.urls, policy)
+            urls = start_urls(storage.db, run.starts)
+            policy = CrawlPolicy(build(CrawlSettings, read_values(CrawlSettings, run.settings)), urls)
+            plan = Plan(crawls.CRAWL, crawls.crawl_with_id(storage.db, run.crawl_id).name, urls, policy)
             key = (run.id, run.handed_at)
             prepared = self._prepared.pop(key, None) or prepare(plan)
         except UsageError as error:

@@ -84,7 +84,7 @@ class Ticker:
         now = clock.now()
         self._tried_at = {key: at for key, at in self._tried_at.items() if at > now - _TRY_AGAIN_AFTER}
         for crawl in all_crawls(storage.db, None):
-            due = due_time(storage.db, crawl, now) if crawl.urls and not crawl.has_files else None
+            due = due_time(storage.db, crawl, now) if crawl.starts and not crawl.has_files else None
             if due is None or (crawl.id, due) in self._tried_at or storage.is_running(crawl.id):
                 continue
             self._tried_at[crawl.id, due] = now

@@ -26,11 +26,12 @@ class Identity:
     def __init__(self, settings: Settings, start_urls: Iterable[str], accounts: dict[str, str]) -> None:
         """The settings' secrets must have been revealed."""
         self.settings, self._accounts = settings, accounts
-        own = [*start_urls, *filter(None, [settings.login_url])]
-        self._own_hosts = set(map(host_of, own))
-        self._plain_hosts = {host_of(url) for url in own if url.startswith(("http:", "ftp:"))}
         self._own_headers = overlay((f"User-Agent: {settings.user_agent}", *_DEFAULTS), settings.header)
         self._other_headers = tuple(line for line in self._own_headers if line.lower().startswith(_HARMLESS))
+        has_secrets = self._own_headers != self._other_headers or accounts or settings.user or settings.login_url
+        own = [*start_urls, *filter(None, [settings.login_url])] if has_secrets else []
+        self._own_hosts = set(map(host_of, own))
+        self._plain_hosts = {host_of(url) for url in own if url.startswith(("http:", "ftp:"))}
         self._proxies = {} if settings.proxy is not None else getproxies()
         self.verifies = not settings.insecure
         with blaming("cacert"):
@@ -40,7 +41,7 @@ class Identity:
         self.has_session = False  # from a form login, in those cookies
 
     def is_own(self, url: str) -> bool:
-        """A start host, and not by plain HTTP if it was given with TLS."""
+        """Says whether secrets may go there: to a start host, and not by plain HTTP if it was given with TLS."""
         return host_of(url) in (self._plain_hosts if url.startswith(("http:", "ftp:")) else self._own_hosts)
 
     def headers_for(self, url: str) -> tuple[str, ...]:

@@ -9,9 +9,11 @@ from keepnet.crawling.scope.crawl_policy import CrawlPolicy
 from keepnet.model import MORE_LINKS, Skip, Standing, Use
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import build, read_values
+from keepnet.store import Database
 from keepnet.store.rows.captures import Capture, capture_in_run, get_capture
 from keepnet.store.rows.crawls import CRAWL, SavedCrawl, crawls_matching
 from keepnet.store.rows.runs import SavedRun, last_run
+from keepnet.store.rows.start_lists import start_urls
 from keepnet.store.rows.visits import State, Via, Visit, Visits
 from keepnet.store.storage import Storage
 from keepnet.urls.filters import without_params
@@ -59,11 +61,11 @@ def _explain(storage: Storage, crawl: SavedCrawl, run: SavedRun, url: str) -> Ex
         if capture := capture_in_run(storage.db, crawl.id, run.id, url):
             how = (
                 "It was imported."
-                if not run.urls
+                if not run.starts
                 else "It was asked for along the way, and is not one of the crawl's pages."
             )
             return Explanation(crawl.name, run.number, url, "visited", capture.error, f"{_outcome(capture)} {how}")
-        return Explanation(crawl.name, run.number, url, "unseen", *_unseen(crawl, run, url))
+        return Explanation(crawl.name, run.number, url, "unseen", *_unseen(storage.db, crawl, run, url))
     capture, reason = get_capture(storage.db, visit.capture_id), visit.reason
     if visit.state == State.SKIPPED:
         state, message = "skipped", f"Skipped: {_skip(visit.reason or '', visit.detail, run.settings, visit.url)}"
@@ -102,10 +104,12 @@ def _skip(reason: str, detail: str | None, settings: dict[str, Any], url: str) -
     return SKIPS[reason].sentence(detail)
 
 
-def _unseen(crawl: SavedCrawl, run: SavedRun, url: str) -> tuple[str | None, str]:
+def _unseen(db: Database, crawl: SavedCrawl, run: SavedRun, url: str) -> tuple[str | None, str]:
     message = "No page that this run read links to it."
-    if crawl.kind == CRAWL and run.urls:
-        policy = CrawlPolicy(build(CrawlSettings, read_values(CrawlSettings, run.settings)), run.urls + run.adopted)
+    if crawl.kind == CRAWL and run.starts:
+        policy = CrawlPolicy(
+            build(CrawlSettings, read_values(CrawlSettings, run.settings)), start_urls(db, run.starts) + run.adopted
+        )
         if isinstance(verdict := policy.judge(url, Use.PAGE, 0, "a"), Skip):
             return verdict.value, f"{message} It would be skipped anyway: {_skip(verdict, None, run.settings, url)}"
     return (

@@ -27,18 +27,18 @@ class Starts:
         refuse_header_as_url(text)
         url = read_url(text)
         self._urls[url] = None
-        if account := re.match(r"\w+://([^/?#]+)@", with_scheme(text)):
+        if "@" in text and (account := re.match(r"\w+://([^/?#]+)@", with_scheme(text))):
             self.accounts[authority_of(url)] = unquote(account[1])
 
     def add_file(self, path: Pathish) -> None:
-        entries = list(read_list(path))
-        if not entries:
-            raise UsageError(f"{path} lists no URL. Write one on each line.")
-        for number, line in entries:
+        number = 0
+        for number, line in read_list(path):
             try:
                 self.add(line)
             except UsageError as error:
                 raise UsageError(f"{path}, line {number}: {error}") from error
+        if not number:
+            raise UsageError(f"{path} lists no URL. Write one on each line.")
 
 
 def default_name(url: str) -> str:

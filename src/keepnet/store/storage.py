@@ -114,8 +114,19 @@ class Storage:
         with _closing_on_error(db):
             found = schema.format_of(db)
             db.use_write_ahead_log("NORMAL")
+            if 0 < found < schema.FORMAT:
+                self._refuse_upgrade_in_use()
             if found < schema.FORMAT:
                 schema.migrate(db)
+
+    def _refuse_upgrade_in_use(self) -> None:
+        """An older release that is crawling would fail once its tables had changed."""
+        for crawl_id, name in self.db.rows("SELECT id, name FROM crawl"):
+            if self.locks.is_held(f"crawl-{crawl_id}") and schema.format_of(self.db) < schema.FORMAT:
+                raise BusyError(
+                    f"The store {self.db.name} needs an upgrade, and an older Keepnet is running {name} in it. "
+                    "Wait for that, or end it with Ctrl-C; it can be resumed after the upgrade."
+                )
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from keepnet.store.packing import Job, Packed, pack
 from keepnet.store.rows import crawls, imports, runs
 from keepnet.store.rows.captures import Previous, capture_of, previous_capture, replayable_capture
 from keepnet.store.rows.pending import PendingCapture, repeat_of, save_captures
+from keepnet.store.rows.start_lists import PackedStarts, add_start_list
 from keepnet.store.rows.urls import add_urls, find_url
 from keepnet.store.storage import Storage
 from keepnet.transfer.foreign import CutShortError, Foreign, check_warc, responses_in
@@ -56,7 +57,7 @@ def find_warcs(given: Iterable[Pathish]) -> list[Path]:
 
 def import_warcs(storage: Storage, paths: list[Path], name: str) -> Imported:
     crawl = crawls.find_crawl(storage.db, values.crawl_name(name)) or crawls.save_crawl(
-        storage.db, crawls.CRAWL, name, [], {}
+        storage.db, crawls.CRAWL, name, PackedStarts([]), {}
     )
     try:
         with (
@@ -79,7 +80,7 @@ class _Import:
         self._run = runs.last_run(self._db, crawl.id)
         if self._run is not None and self._run.finished_at is not None:
             self._run = None
-        elif self._run is not None and self._run.urls:
+        elif self._run is not None and self._run.starts:
             raise UsageError(f"{crawl.name} has an unfinished run. Finish it first, or import under another --name.")
 
     def run(self, paths: list[Path], spool: Path) -> Imported:
@@ -182,7 +183,9 @@ class _Import:
 
     def _add(self, caught: list[tuple[str, PendingCapture]]) -> Sequence[int]:
         db = self._db
-        self._run = self._run or runs.begin_run(db, self._crawl.id, [], {}, clock.now())
+        self._run = self._run or runs.begin_run(
+            db, self._crawl.id, add_start_list(db, PackedStarts([])), {}, clock.now()
+        )
         for url, pending in caught:
             pending.capture.elapsed_ms = None
             if path_of(url) == "/robots.txt":

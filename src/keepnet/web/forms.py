@@ -17,6 +17,7 @@ from keepnet.settings.schema import SECTIONS, Option, as_flag, build, key_of, op
 from keepnet.settings.starts import Starts, default_name
 from keepnet.store import Database
 from keepnet.store.rows.crawls import CRAWL, SavedCrawl, find_crawl, save_crawl, set_schedule
+from keepnet.store.rows.start_lists import start_urls
 from keepnet.web.setup import this_server
 
 # These are for a command line. A saved crawl keeps what it has for them.
@@ -50,7 +51,7 @@ class CrawlForm(forms.Form):
                 if name in self._options
             }
             initial |= {
-                "urls": "\n".join(saved.urls),
+                "urls": "\n".join(start_urls(db, saved.starts)),
                 "name": saved.name,
                 "schedule": saved.schedule,
                 "timezone": saved.timezone,
@@ -95,7 +96,7 @@ class CrawlForm(forms.Form):
 
     def save(self) -> SavedCrawl:
         with self._db.transaction():
-            crawl = save_crawl(self._db, self._kind, self._name, self._urls, self._plan.crawl_settings)
+            crawl = save_crawl(self._db, self._kind, self._name, self._plan.starts, self._plan.crawl_settings)
             set_schedule(
                 self._db, crawl.id, self.cleaned_data["schedule"] or None, self.cleaned_data["timezone"] or None
             )

@@ -97,7 +97,7 @@ class Supervisor:
             self._closing.wait(_TICK)
 
     def _tick(self, storage: Storage) -> None:
-        crawls = [crawl for crawl in all_crawls(storage.db, None) if crawl.urls and not crawl.has_files]
+        crawls = [crawl for crawl in all_crawls(storage.db, None) if crawl.starts and not crawl.has_files]
         if self._to_resume is None:
             self._to_resume = {crawl.id for crawl in crawls if _was_interrupted(storage, crawl)}
         self._reap(storage, self._to_resume)

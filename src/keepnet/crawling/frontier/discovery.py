@@ -5,6 +5,7 @@ Depth is the shortest distance. When a shorter way to a visited page turns up, i
 
 import logging
 from collections import defaultdict, deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from keepnet import clock
@@ -58,14 +59,14 @@ class Discovery:
         self._queued: list[Visit] = []
         self._year = clock.to_datetime(clock.now()).year
 
-    def catch_up(self) -> None:
-        """With the sites that start URLs have led other processes to."""
+    def load_adopted(self) -> None:
+        """Loads the start-URL redirects that other workers, or this run's earlier processes, have saved."""
         for url in runs.adopted_by(self._db, self.visits.run_id)[len(self._adopted) :]:
             self._policy.site.add(url)
             self._adopted.append(url)
             self._seen.clear()
 
-    def offer(self, urls: list[str], referral: Referral) -> None:
+    def offer(self, urls: Sequence[str], referral: Referral) -> None:
         seen = self._seen[referral.use, referral.tag in ("frame", "iframe"), referral.via is Via.START]
         depth, dropped = referral.depth, self._policy.settings.drop_param
         for url in [url for url in urls if seen.get(url, _NEVER) > depth]:

@@ -72,7 +72,7 @@ class Follower:
     def follow(self, results: Iterable[Result]) -> list[Visit]:
         """Within a transaction. Gives the visits to `queue` once it is committed."""
         discovery = self._discovery
-        discovery.catch_up()
+        discovery.load_adopted()
         for visit, outcome, sitemaps in results:
             for url, via in sitemaps:
                 discovery.offer([url], Referral(Use.SITEMAP, 0, via, visit.url_id))

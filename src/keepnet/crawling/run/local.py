@@ -37,8 +37,8 @@ class ActiveRun:
         self.observers: list[Observer] = []
         self._limit: StopReason | None = None
         self._polled_at = self._deadline = 0.0
-        with storage.db.transaction(f"crawl-{crawl_id}"):
-            self.saved_crawl, self.run, self.discovery, self.is_resumed = state.begin(storage.db, plan)
+        started = state.begin(storage.db, plan, crawl_id, control)
+        self.saved_crawl, self.run, self.discovery, self.is_resumed = started
         control.done, control.queued, control.errors = tally_of(storage.db, self.run.id).progress
         control.done_before = control.done
 
@@ -94,7 +94,7 @@ class ActiveRun:
 def crawl_for(storage: Storage, plan: Plan) -> crawls.SavedCrawl:
     """Saved if it is new, so that it has an ID to be locked by."""
     found = crawls.find_crawl(storage.db, plan.name, plan.kind)
-    return found or crawls.save_crawl(storage.db, plan.kind, plan.name, plan.urls, plan.crawl_settings)
+    return found or crawls.save_crawl(storage.db, plan.kind, plan.name, plan.starts, plan.crawl_settings)
 
 
 @contextmanager

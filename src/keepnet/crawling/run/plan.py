@@ -14,6 +14,7 @@ from keepnet.page.charsets import encoding_named
 from keepnet.page.extract.selectors import Selector
 from keepnet.settings import secrets
 from keepnet.settings.schema import as_flag
+from keepnet.store.rows.start_lists import PackedStarts
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,10 @@ class Plan:
         if self.accounts:  # so that a later run without the password is refused, and does not go on as a stranger
             saved.setdefault("user", f"{min(self.accounts.values()).partition(':')[0]}:{secrets.WITHHELD}")
         return saved
+
+    @cached_property
+    def starts(self) -> PackedStarts:
+        return PackedStarts(self.urls)
 
     @property
     def crawl_settings(self) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from keepnet.settings.starts import Starts, default_name
 from keepnet.store import Database
 from keepnet.store.rows.crawls import CRAWL, crawl_named, find_crawl
 from keepnet.store.rows.runs import last_run
+from keepnet.store.rows.start_lists import start_urls
 
 # A change to any other setting may change which URLs a run reaches.
 NON_SCOPE_SETTINGS = frozenset(
@@ -61,22 +62,25 @@ class RunRequest:
 
     def check_name(self, db: Database, plan: Plan) -> None:
         saved = find_crawl(db, plan.name)
-        if self.name is None and saved is not None and set(saved.urls) != set(plan.urls):
+        if self.name is None and saved is not None and saved.starts.fingerprint != plan.starts.fingerprint:
             raise UsageError(
-                f"The name {plan.name} belongs to a crawl of {saved.urls[0] if saved.urls else 'imported pages'}"
-                f"{' and others' * (len(saved.urls) > 1)}. Give this one its own with --name NAME, "
+                f"The name {plan.name} belongs to a crawl of "
+                f"{saved.starts.head[0] if saved.starts else 'imported pages'}"
+                f"{' and others' * (saved.starts.size > 1)}. Give this one its own with --name NAME, "
                 f"or take that name over with --name {plan.name}."
             )
 
     def saved_plan(self, db: Database) -> Plan:
         assert self.name is not None
         crawl = crawl_named(db, self.name)
-        if not crawl.urls:
+        if not crawl.starts:
             raise UsageError(
                 f"{crawl.name} was imported, and has no start URL. Give one: keepnet crawl URL --name {crawl.name}"
             )
         run = last_run(db, crawl.id)
-        goes_on = run and run.urls == crawl.urls and not self.restart and (run.finished_at is None or self.retry_failed)
+        goes_on = (
+            run and run.starts == crawl.starts and not self.restart and (run.finished_at is None or self.retry_failed)
+        )
         saved = read_values(CrawlSettings, crawl.settings)
         base = saved | self.config.crawl(self.name).own
         if run and goes_on:  # with the flags that it alone was given
@@ -86,7 +90,7 @@ class RunRequest:
         merged = base | self.given
         scope = (merged.keys() | saved.keys()) - NON_SCOPE_SETTINGS
         is_partial = any(merged.get(key) != saved.get(key) for key in scope)
-        return self._plan(crawl.name, crawl.urls, merged, crawl.settings, is_partial=is_partial)
+        return self._plan(crawl.name, start_urls(db, crawl.starts), merged, crawl.settings, is_partial=is_partial)
 
     def _plan(
         self, name: str, urls: list[str], merged: dict[str, Any], saved: dict[str, Any] | None, *, is_partial: bool

@@ -36,7 +36,7 @@ def unfinished_or_due(storage: Storage, now: int) -> dict[str, int]:
     waiting = {}
     for crawl in all_crawls(storage.db):
         run, due = last_run(storage.db, crawl.id), due_time(storage.db, crawl, now)
-        if crawl.urls and (due or (run and run.finished_at is None)) and not storage.is_running(crawl.id):
+        if crawl.starts and (due or (run and run.finished_at is None)) and not storage.is_running(crawl.id):
             waiting[crawl.name] = due or 0
     return waiting
 

@@ -1,5 +1,7 @@
-"""The first and the last transaction of a run: new or resumed, and then ended with its reason."""
+"""Begins or resumes a run, queues its start URLs, and ends it with its reason."""
 
+import time
+from collections.abc import Callable
 from itertools import chain
 from typing import NamedTuple
 
@@ -7,6 +9,7 @@ from keepnet import clock
 from keepnet.crawling.frontier.discovery import Discovery, Referral
 from keepnet.crawling.run.explanations import why_nothing_started
 from keepnet.crawling.run.plan import Plan
+from keepnet.crawling.run.progress import Control, StoppedError
 from keepnet.crawling.run.request import NON_SCOPE_SETTINGS
 from keepnet.crawling.run.schedule import NotDueError
 from keepnet.errors import UsageError
@@ -18,6 +21,9 @@ from keepnet.store.rows.activity import forget_old_activity
 from keepnet.store.rows.tallies import tally_of
 from keepnet.store.rows.visits import Via, Visits
 
+_STARTS_AT_ONCE = 10_000
+_WRITERS_GAP = 0.03  # SQLite has no queue of writers, so others need a moment in which the lock is free
+
 
 class StartedRun(NamedTuple):
     crawl: crawls.SavedCrawl
@@ -26,51 +32,52 @@ class StartedRun(NamedTuple):
     is_resumed: bool
 
 
-def begin(db: Database, plan: Plan) -> StartedRun:
-    """Within a transaction, and under the crawl's lock."""
-    settings = crawls.as_saved(plan.run_settings)
-    crawl = crawls.save_crawl(db, plan.kind, plan.name, plan.urls, plan.crawl_settings)
-    last = runs.last_run(db, crawl.id)
-    is_same_crawl = last is not None and set(last.urls) == set(plan.urls)
-    if plan.retry_failed and not is_same_crawl:
-        raise UsageError(f"{plan.name} has no run to mend yet. Run it without --retry-failed first.")
-    resumed = (
-        last
-        if last and is_same_crawl and not plan.restart and (last.finished_at is None or plan.retry_failed)
-        else None
-    )
-    if plan.due_at is not None and not (crawls.claim_due_time(db, crawl.id, plan.due_at) or resumed):
-        raise NotDueError
-    crawls.note_trouble(db, crawl.id, None)
-    if resumed:
-        is_cut_short = resumed.finished_at is not None and resumed.stopped_by != StopReason.START_FAILED
-        runs.reopen_run(db, resumed, settings, resumed.stopped_by if is_cut_short else resumed.earlier_limit)
-        run_id = resumed.id
-    else:
-        if last and last.finished_at is None:
-            Visits(db, last.id).leave_queued(StopReason.RESTART)
-            runs.end_run(db, last.id, StopReason.RESTART, is_complete=False)
-        run_id = runs.begin_run(db, crawl.id, plan.urls, settings, clock.now()).id
-        forget_old_activity(db, crawl.id, run_id, clock.now())
-    runs.note_start(db, run_id, is_partial=plan.is_partial)
-    discovery = Discovery(db, Visits(db, run_id), plan.policy)
-    discovery.catch_up()
-    if resumed:
-        _take_up(plan, discovery, has_new_scope=_scope_of(settings) != _scope_of(resumed.settings))
-    discovery.offer(plan.urls, Referral(Use.PAGE, 0, Via.START))
-    discovery.offer(plan.mentions, Referral(Use.MENTION, 1, Via.LINK))
-    discovery.settle()
+def begin(
+    db: Database, plan: Plan, crawl_id: int, control: Control, on_queued: Callable[[int], None] = lambda run_id: None
+) -> StartedRun:
+    """Begins or resumes a run, under the crawl's lock. `on_queued` runs in the transaction of its last start URL."""
+    starts = plan.starts
+
+    def queue_starts(position: int) -> None:
+        part = plan.urls[position : position + _STARTS_AT_ONCE]
+        discovery.offer(part, Referral(Use.PAGE, 0, Via.START))
+        if is_last := position + len(part) >= len(plan.urls):
+            discovery.offer(plan.mentions, Referral(Use.MENTION, 1, Via.LINK))
+        discovery.settle()
+        runs.note_starts_queued(db, run_id, position + len(part))
+        if is_last:
+            on_queued(run_id)
+
+    with db.transaction(f"crawl-{crawl_id}"):
+        crawl = crawls.save_crawl(db, plan.kind, plan.name, starts, plan.crawl_settings)
+        run_id, resumed = _open_run(db, plan, crawl)
+        discovery = Discovery(db, Visits(db, run_id), plan.policy)
+        discovery.load_adopted()
+        has_new_scope = resumed is not None and _scope_of(plan.run_settings) != _scope_of(resumed.settings)
+        if resumed:
+            _resume(plan, discovery, has_new_scope=has_new_scope)
+            discovery.settle()
+        queued = resumed.starts_queued if resumed and resumed.starts == crawl.starts and not has_new_scope else 0
+        runs.note_start(db, run_id, crawl.starts.id, is_partial=plan.is_partial)
+        queue_starts(queued)
+    for position in range(queued + _STARTS_AT_ONCE, len(plan.urls), _STARTS_AT_ONCE):
+        time.sleep(_WRITERS_GAP)
+        if control.stopped_by is not None:
+            runs.note_interruption(db, run_id, control.stopped_by)
+            raise StoppedError(control.stopped_by)
+        with db.transaction(runs.topic_of(run_id)):
+            queue_starts(position)
     return StartedRun(crawl, runs.run_with_id(db, run_id), discovery, resumed is not None)
 
 
 def end(db: Database, crawl: crawls.SavedCrawl, run: runs.SavedRun, limit: StopReason | None) -> str | None:
-    """Within a transaction. Gives the reason, if no start URL gave a page."""
+    """Ends a run, within a transaction. Gives the cause if no start URL gave a page."""
     visits, limit, now = Visits(db, run.id), limit or run.earlier_limit, clock.now()
     if limit is not None:
         visits.leave_queued(limit)
     elif Skip.HOST_LIMIT in tally_of(db, run.id).skipped:
         limit = StopReason.MAX_PAGES_PER_HOST
-    failure = why_nothing_started(db, visits) if run.urls else None
+    failure = why_nothing_started(db, visits) if run.starts else None
     is_complete = limit is None and failure is None and not run.is_partial
     if is_complete and run.number > 1 and crawl.kind == crawls.CRAWL:
         mark_absences(db, crawl.id, run.id, now)
@@ -78,11 +85,33 @@ def end(db: Database, crawl: crawls.SavedCrawl, run: runs.SavedRun, limit: StopR
     return failure
 
 
+def _open_run(db: Database, plan: Plan, crawl: crawls.SavedCrawl) -> tuple[int, runs.SavedRun | None]:
+    """Gives the run's ID and, if it is resumed, the run as it was."""
+    last = runs.last_run(db, crawl.id)
+    is_same_crawl = last is not None and last.starts.fingerprint == crawl.starts.fingerprint
+    if plan.retry_failed and not is_same_crawl:
+        raise UsageError(f"{plan.name} has no run to mend yet. Run it without --retry-failed first.")
+    goes_on = last and is_same_crawl and not plan.restart and (last.finished_at is None or plan.retry_failed)
+    if plan.due_at is not None and not (crawls.claim_due_time(db, crawl.id, plan.due_at) or goes_on):
+        raise NotDueError
+    crawls.note_trouble(db, crawl.id, None)
+    if last and goes_on:
+        is_cut_short = last.finished_at is not None and last.stopped_by != StopReason.START_FAILED
+        runs.reopen_run(db, last, plan.run_settings, last.stopped_by if is_cut_short else last.earlier_limit)
+        return last.id, last
+    if last and last.finished_at is None:
+        Visits(db, last.id).leave_queued(StopReason.RESTART)
+        runs.end_run(db, last.id, StopReason.RESTART, is_complete=False)
+    run_id = runs.begin_run(db, crawl.id, crawl.starts.id, plan.run_settings, clock.now()).id
+    forget_old_activity(db, crawl.id, run_id, clock.now())
+    return run_id, None
+
+
 def _scope_of(settings: dict[str, object]) -> dict[str, object]:
-    return {key: value for key, value in settings.items() if key not in NON_SCOPE_SETTINGS}
+    return {key: value for key, value in crawls.as_saved(settings).items() if key not in NON_SCOPE_SETTINGS}
 
 
-def _take_up(plan: Plan, discovery: Discovery, *, has_new_scope: bool) -> None:
+def _resume(plan: Plan, discovery: Discovery, *, has_new_scope: bool) -> None:
     visits, policy = discovery.visits, plan.policy
     if plan.retry_failed:
         for visit in visits.troubled():

@@ -1,7 +1,8 @@
 """Which URLs a crawl wants. The filters have GNU Wget's meanings, as docs/wget.md lays out."""
 
 from keepnet.crawling.download.robots_txt import product_token
-from keepnet.crawling.scope.policy import FetchOptions, Site
+from keepnet.crawling.scope.policy import FetchOptions
+from keepnet.crawling.scope.site import Site
 from keepnet.fetch.request import UNLIMITED, SizeLimits
 from keepnet.model import Role, Skip, Use
 from keepnet.page.links import Group, Reach
@@ -9,7 +10,7 @@ from keepnet.page.reading import ParseOptions
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.store.rows.visits import Visit
 from keepnet.urls import filters
-from keepnet.urls.normal import FTP_SCHEMES, hostname_of
+from keepnet.urls.normal import FTP_SCHEMES
 
 # A mirror keeps a page of any size, and reads this much of it for links.
 _MIRROR_READING = 64 * 1024**2
@@ -89,7 +90,7 @@ class CrawlPolicy:
         settings = self.settings
         if settings.exclude_domains and filters.in_domains(url, settings.exclude_domains):
             return Skip.EXCLUDE_DOMAINS
-        if url in self.site or (url.startswith(FTP_SCHEMES) and hostname_of(url) in self.site.hostnames):
+        if url in self.site or (url.startswith(FTP_SCHEMES) and self.site.has_hostname(url)):
             return None
         if settings.domains:
             return None if filters.in_domains(url, settings.domains) else Skip.DOMAINS

@@ -103,6 +103,7 @@ class Postgres(Database):
         for word, own in _SCHEMA_WORDS:
             script = script.replace(word, own)
         self.execute(re.sub(r"--.*", "", script))
+        self._types.clear()
 
     def make_durable(self) -> None:
         """Each commit is."""

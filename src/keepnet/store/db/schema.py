@@ -1,12 +1,19 @@
 """The store's format, and the numbered migrations that lead to it. One script serves both databases."""
 
+import json
+import logging
+import time
 import uuid
-from importlib.resources import files
+from pathlib import Path
 
 from keepnet.errors import FormatError, StoreError
 from keepnet.store.db.database import IF_NEW, Database, overwriting
+from keepnet.store.rows.start_lists import PackedStarts, add_start_list
 
-FORMAT = 1
+log = logging.getLogger("keepnet")
+
+FORMAT = 2
+_PROGRESS_PERIOD = 1.0
 
 
 def format_of(db: Database) -> int:
@@ -25,10 +32,10 @@ def format_of(db: Database) -> int:
 
 
 def migrate(db: Database) -> None:
-    scripts = sorted(files("keepnet.store.db").joinpath("migrations").iterdir(), key=lambda script: script.name)
+    """Brings the store to this release's format. It is one transaction, so a kill leaves the older format whole."""
     with db.transaction():
-        for script in scripts[format_of(db) :]:  # asked again: another process may have come first
-            db.run_script(script.read_text("utf-8"))
+        for migration in _MIGRATIONS[format_of(db) :]:  # asked again: another process may have come first
+            migration(db)
         set_meta(db, "format", str(FORMAT))
         db.put("meta", "key, value", [("id", uuid.uuid4().hex)], IF_NEW)
 
@@ -39,3 +46,28 @@ def meta_of(db: Database) -> dict[str, str]:
 
 def set_meta(db: Database, key: str, value: str) -> None:
     db.put("meta", "key, value", [(key, value)], overwriting("key", "value"))
+
+
+def _to_format_1(db: Database) -> None:
+    _run_script(db, "0001_initial.sql")
+
+
+def _to_format_2(db: Database) -> None:
+    _run_script(db, "0002_tables.sql")
+    owners = [(table, key) for table in ("crawl", "run") for key in db.column(f"SELECT id FROM {table} ORDER BY id")]
+    last_text, list_id, said_at = None, 0, time.monotonic()
+    for done, (table, key) in enumerate(owners):
+        if (text := db.value(f"SELECT urls FROM {table} WHERE id = ?", [key])) != last_text:
+            last_text, list_id = text, add_start_list(db, PackedStarts(json.loads(text)))
+        db.execute(f"UPDATE {table} SET start_list_id = ?, urls = '' WHERE id = ?", [list_id, key])
+        if time.monotonic() > said_at + _PROGRESS_PERIOD:
+            said_at = time.monotonic()
+            log.warning("Upgrading %s to format 2: %d%%", db.name, 100 * done // len(owners))
+    db.run_script("ALTER TABLE crawl DROP COLUMN urls;\nALTER TABLE run DROP COLUMN urls;\n")
+
+
+def _run_script(db: Database, name: str) -> None:
+    db.run_script(Path(__file__).with_name("migrations").joinpath(name).read_text("utf-8"))
+
+
+_MIGRATIONS = (_to_format_1, _to_format_2)

@@ -20,11 +20,11 @@ from keepnet.store.storage import Storage
 
 # For each column that holds an ID, the table that it is an ID in.
 _TARGETS = {
-    **{f"{name}_id": name for name in ("crawl", "run", "url", "content", "links", "capture")},
+    **{f"{name}_id": name for name in ("crawl", "run", "url", "content", "links", "capture", "start_list")},
     **dict.fromkeys(("record_id", "body_id", "rendered_id"), "record"),
     "parent_id": "url",
 }
-_SHARED = ("url", "content")  # found by digest, and the other store may have them already
+_SHARED = ("url", "content", "start_list")  # found by digest, and the other store may have them already
 _OF_A_RUN = {"visit": "url_id", "tally": None, "trap_budget": None, "host_activity": None}
 _OF_A_CRAWL = {"imported_body": None, "link_history": None, "reported_link": "number"}
 
@@ -67,7 +67,7 @@ def _is_there(source: Database, target: Database, crawl: crawls.SavedCrawl) -> b
     ours, theirs = (
         {run.started_at for run in runs.runs_of(db, one.id)} for db, one in ((source, crawl), (target, other))
     )
-    if crawl.urls != other.urls or not ours <= theirs:
+    if crawl.starts.fingerprint != other.starts.fingerprint or not ours <= theirs:
         raise UsageError(
             f"{target.name} has a {crawl.kind} named {crawl.name} with another history, and nothing was copied. "
             "Delete it there, or pick other crawls with --crawl."

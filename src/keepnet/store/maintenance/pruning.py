@@ -82,6 +82,7 @@ def drop_unused_rows(db: Database) -> None:
         db.execute(f"DELETE FROM {table} WHERE {key} IN (SELECT {key} FROM {table}{others})")
 
     drop("record", "id", "capture.record_id", "capture.body_id", "capture.rendered_id")
+    drop("start_list", "id", "crawl.start_list_id", "run.start_list_id")
     drop("links", "id", "capture.links_id")
     drop("content", "id", "capture.content_id")
     drop("url", "id", "capture.url_id", "visit.url_id", "visit.parent_id")

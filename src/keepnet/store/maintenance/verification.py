@@ -23,6 +23,8 @@ _REFERENCES = (
     ("capture", "run_id", "run"),
     ("capture", "url_id", "url"),
     ("visit", "capture_id", "capture"),
+    ("crawl", "start_list_id", "start_list"),
+    ("run", "start_list_id", "start_list"),
     ("record", "segment_id", "segment"),
 )
 

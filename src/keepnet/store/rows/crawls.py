@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from keepnet import clock
 from keepnet.errors import NotFoundError, did_you_mean
 from keepnet.store.db.database import Database, overwriting
+from keepnet.store.rows.start_lists import PackedStarts, StartList, add_start_list, start_lists
 
 CRAWL, CHECK = "crawl", "check"
 
@@ -15,7 +16,7 @@ class SavedCrawl(NamedTuple):
     id: int
     kind: str
     name: str
-    urls: list[str]
+    starts: StartList
     settings: dict[str, Any]
     schedule: str | None
     timezone: str | None
@@ -61,10 +62,12 @@ def crawl_named(db: Database, name: str) -> SavedCrawl:
     raise NotFoundError(f"This takes one crawl, not a pattern. Name one of: {names}.")
 
 
-def save_crawl(db: Database, kind: str, name: str, urls: list[str], settings: dict[str, Any]) -> SavedCrawl:
-    row = [json.dumps(urls), json.dumps(settings), kind, name]
-    if not db.execute("UPDATE crawl SET urls = ?, settings = ? WHERE kind = ? AND name = ?", row):
-        db.put("crawl", "urls, settings, kind, name", [row], overwriting("kind, name", "urls, settings"))
+def save_crawl(db: Database, kind: str, name: str, starts: PackedStarts, settings: dict[str, Any]) -> SavedCrawl:
+    columns = "start_list_id, settings"
+    with db.transaction("crawls"):
+        row = [add_start_list(db, starts), json.dumps(settings), kind, name]
+        if not db.execute("UPDATE crawl SET start_list_id = ?, settings = ? WHERE kind = ? AND name = ?", row):
+            db.put("crawl", f"{columns}, kind, name", [row], overwriting("kind, name", columns))
     return _select(db, "kind = ? AND name = ?", [kind, name])[0]
 
 
@@ -100,7 +103,10 @@ def as_saved(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _select(db: Database, condition: str, values: list[Any]) -> list[SavedCrawl]:
-    rows = db.rows(
-        f"SELECT {', '.join(SavedCrawl._fields)} FROM crawl WHERE {condition} ORDER BY kind DESC, name", values
-    )
-    return [SavedCrawl._make((*row[:3], *map(json.loads, row[3:5]), *row[5:])) for row in rows]
+    columns = ", ".join(SavedCrawl._fields).replace("starts", "start_list_id")
+    rows = db.rows(f"SELECT {columns} FROM crawl WHERE {condition} ORDER BY kind DESC, name", values)
+    named = [dict(zip(SavedCrawl._fields, row, strict=True)) for row in rows]
+    lists = start_lists(db, {row["starts"] for row in named})
+    for row in named:
+        row |= {"starts": lists[row["starts"]], "settings": json.loads(row["settings"])}
+    return [SavedCrawl(**row) for row in named]

@@ -10,6 +10,7 @@ from keepnet.errors import NotFoundError
 from keepnet.model import LIMITS, Standing, StopReason
 from keepnet.store.db.database import NO_LIMIT, Database
 from keepnet.store.rows.crawls import SavedCrawl
+from keepnet.store.rows.start_lists import StartList, start_lists
 
 # Their rows matter only while a run is unfinished.
 WORKING_TABLES = ("trap_budget", "run_host", "suspect", "robots")
@@ -19,7 +20,8 @@ class SavedRun(msgspec.Struct, frozen=True):
     id: int
     crawl_id: int
     number: int
-    urls: list[str]
+    starts: StartList
+    starts_queued: int  # how many of them are in the frontier
     settings: dict[str, Any]
     crawl_settings: dict[str, Any]  # as they were when it last started, which tells its own flags from later edits
     adopted: list[str]  # where start URLs redirected to
@@ -47,13 +49,14 @@ def run_with_id(db: Database, run_id: int) -> SavedRun:
 
 
 def _select(db: Database, condition: str, values: list[Any]) -> list[SavedRun]:
-    rows = db.rows(f"SELECT {', '.join(SavedRun.__struct_fields__)} FROM run WHERE {condition}", values)
-    return [_loaded(dict(zip(SavedRun.__struct_fields__, row, strict=True))) for row in rows]
-
-
-def _loaded(row: dict[str, Any]) -> SavedRun:
-    row |= {name: json.loads(row[name]) for name in ("urls", "settings", "crawl_settings", "adopted")}
-    return msgspec.convert(row, SavedRun, strict=False)
+    columns = ("start_list_id" if name == "starts" else name for name in SavedRun.__struct_fields__)
+    rows = db.rows(f"SELECT {', '.join(columns)} FROM run WHERE {condition}", values)
+    named = [dict(zip(SavedRun.__struct_fields__, row, strict=True)) for row in rows]
+    lists = start_lists(db, {row["starts"] for row in named})
+    for row in named:
+        row |= {name: json.loads(row[name]) for name in ("settings", "crawl_settings", "adopted")}
+        row["starts"] = lists[row["starts"]]
+    return msgspec.convert(named, list[SavedRun], strict=False)
 
 
 def last_run(db: Database, crawl_id: int) -> SavedRun | None:
@@ -69,11 +72,11 @@ def run_numbered(db: Database, crawl: SavedCrawl, number: int) -> SavedRun:
     raise NotFoundError(f"{crawl.name} has no run {number}. {span}")
 
 
-def begin_run(db: Database, crawl_id: int, urls: list[str], settings: dict[str, Any], at: int) -> SavedRun:
+def begin_run(db: Database, crawl_id: int, start_list_id: int, settings: dict[str, Any], at: int) -> SavedRun:
     db.execute(
-        "INSERT INTO run (crawl_id, number, urls, settings, started_at) "
+        "INSERT INTO run (crawl_id, number, start_list_id, settings, started_at) "
         "SELECT ?, coalesce(max(number), 0) + 1, ?, ?, ? FROM run WHERE crawl_id = ?",
-        [crawl_id, json.dumps(urls), json.dumps(settings), at, crawl_id],
+        [crawl_id, start_list_id, json.dumps(settings), at, crawl_id],
     )
     return runs_of(db, crawl_id, 1)[0]
 
@@ -108,9 +111,16 @@ def note_interruption(db: Database, run_id: int, stopped_by: StopReason) -> None
         )
 
 
-def note_start(db: Database, run_id: int, *, is_partial: bool) -> None:
+def note_start(db: Database, run_id: int, start_list_id: int, *, is_partial: bool) -> None:
     saved = "SELECT settings FROM crawl WHERE id = crawl_id"
-    db.execute(f"UPDATE run SET is_partial = ?, crawl_settings = ({saved}) WHERE id = ?", [is_partial, run_id])
+    db.execute(
+        f"UPDATE run SET start_list_id = ?, is_partial = ?, crawl_settings = ({saved}) WHERE id = ?",
+        [start_list_id, is_partial, run_id],
+    )
+
+
+def note_starts_queued(db: Database, run_id: int, count: int) -> None:
+    db.execute("UPDATE run SET starts_queued = ? WHERE id = ?", [count, run_id])
 
 
 def adopted_by(db: Database, run_id: int) -> list[str]:

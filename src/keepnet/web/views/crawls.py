@@ -85,7 +85,7 @@ def act(request: HttpRequest, storage: Storage, crawl_id: int) -> HttpResponse:
     if action == "stop":
         runs.request_stop(storage.db, crawl.id)
         the_supervisor().stop(("crawl", crawl.id))
-    elif action in ("run", "restart", "retry") and crawl.urls and not crawl.has_files:
+    elif action in ("run", "restart", "retry") and crawl.starts and not crawl.has_files:
         is_started = not storage.is_running(crawl.id) and the_supervisor().launch(("crawl", crawl.id), action)
         if not is_started:
             messages.warning(request, f"{crawl.name} is already running.")

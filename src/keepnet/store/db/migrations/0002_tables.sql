@@ -1,0 +1,14 @@
+-- Format 2's new tables and columns. schema.py then moves the start URLs, and drops their old columns.
+CREATE TABLE start_list (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    digest BLOB NOT NULL UNIQUE,
+    size INTEGER NOT NULL,
+    fingerprint BLOB NOT NULL,
+    head TEXT NOT NULL,
+    urls BLOB NOT NULL
+);
+
+ALTER TABLE crawl ADD COLUMN start_list_id INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE run ADD COLUMN start_list_id INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE run ADD COLUMN starts_queued INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE lease ADD COLUMN process INTEGER NOT NULL DEFAULT 0;
