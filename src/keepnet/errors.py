@@ -1,6 +1,7 @@
 """Every error that a user can cause or mend. The message names the cause and the fix."""
 
 import errno
+import importlib.util
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -78,3 +79,8 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence, with a space before it, that names the nearest known word; or nothing."""
     nearest = get_close_matches(word.lower(), list(known), n=1)
     return f" Did you mean {nearest[0]}?" if nearest else ""
+
+
+def need_cluster_extra(module: str, purpose: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise UsageError(f"{purpose} needs {module}. Install it with: pip install 'keepnet[cluster]'")

@@ -2,8 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable
 from typing import TypeVar
 
 from keepnet import broker
@@ -13,15 +12,12 @@ from keepnet.crawling.run.explanations import why_nothing_started
 from keepnet.crawling.run.local import crawl_for
 from keepnet.crawling.run.plan import Plan
 from keepnet.crawling.run.progress import Control
-from keepnet.errors import BusyError, KeepnetError, StartError, UnreachableError, UsageError
+from keepnet.errors import BusyError, KeepnetError, StartError, UnreachableError, UsageError, need_cluster_extra
 from keepnet.model import StopReason
-from keepnet.scraping.items import Items, shared_with_workers
 from keepnet.settings import secrets
 from keepnet.settings.schema import as_flag
-from keepnet.store import BATCH
-from keepnet.store.cluster import backlog, leases
-from keepnet.store.cluster.workers import FETCH, RENDER, SCRAPE, processes_on
-from keepnet.store.places import need_cluster_extra
+from keepnet.store.cluster import leases
+from keepnet.store.cluster.workers import FETCH, RENDER, processes_on
 from keepnet.store.reading.selection import capture_ids_of_run
 from keepnet.store.rows import crawls, runs
 from keepnet.store.rows.captures import newest_capture_id
@@ -33,7 +29,7 @@ log = logging.getLogger("keepnet")
 
 T = TypeVar("T")
 
-_POLL = 0.2
+POLL = 0.2
 _OUTAGE = 300.0  # of the database, that a follower sits out
 
 
@@ -106,9 +102,9 @@ def follow_run(storage: Storage, run: runs.SavedRun, control: Control, observers
             newest = capture_ids[-1]
         return is_running and run.finished_at is None
 
-    while _through_outages(storage, look, control):
+    while through_outages(storage, look, control):
         control.raise_if_stopped()
-        time.sleep(_POLL)
+        time.sleep(POLL)
     if run.finished_at is None and run.stopped_by == StopReason.TROUBLE:
         raise KeepnetError(f"A worker could not go on: {crawls.crawl_with_id(db, run.crawl_id).trouble}")
     if run.finished_at is None:
@@ -117,30 +113,11 @@ def follow_run(storage: Storage, run: runs.SavedRun, control: Control, observers
         raise StartError(failure)
 
 
-def hand_over_scrape(storage: Storage, items: Items, *, retry_failed: bool) -> int:
-    """Gives the rule's ID. Once its backlog is empty, a pass over the items parses nothing."""
-    check_broker(storage)
-    rule_id, capture_ids = shared_with_workers(items)
-    while batch := list(islice(capture_ids, 10 * BATCH)):
-        backlog.add_to_backlog(storage.db, [rule_id], None, batch, retry_failed=retry_failed)
-    wake(storage, SCRAPE)
-    return rule_id
-
-
-def follow_scrape(storage: Storage, rule_id: int) -> Iterator[int]:
-    """The pages that are left, every little while, until those that were waiting at first are done."""
-    db = storage.db
-    last = backlog.newest_batch_id(db, rule_id)
-    while left := _through_outages(storage, lambda: backlog.pages_waiting(db, rule_id, last), Control()):
-        yield left
-        time.sleep(_POLL)
-
-
 def _command(queue: str) -> str:
     return "keepnet worker" + " --queues render" * (queue == RENDER)
 
 
-def _through_outages(storage: Storage, ask: Callable[[], T], control: Control) -> T:
+def through_outages(storage: Storage, ask: Callable[[], T], control: Control) -> T:
     deadline = time.monotonic() + _OUTAGE
     while True:
         try:

@@ -4,6 +4,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from keepnet.api.running import Crawl
+from keepnet.api.stores import Store, storage_of
 from keepnet.crawling.run.progress import Control
 from keepnet.crawling.run.request import RunRequest
 from keepnet.errors import StartError, UsageError
@@ -27,9 +28,9 @@ class Repaired(NamedTuple):
     after: Verification
 
 
-def repair(storage: Storage, control: Control, *, write_off: bool) -> Repaired | None:
+def repair(store: Store, control: Control, *, write_off: bool) -> Repaired | None:
     """None if the store is sound."""
-    refetched, troubles = 0, []
+    storage, refetched, troubles = storage_of(store), 0, []
     for place in archive_places(storage):
         check_archive(place)
     control.stage = "Verifying"

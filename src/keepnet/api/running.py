@@ -56,6 +56,10 @@ class Crawl:
             self.storage.close()
             raise
 
+    @property
+    def is_kept(self) -> bool:
+        return not self.storage.is_temporary
+
     def close(self) -> None:
         self.storage.close()
 

@@ -1,16 +1,16 @@
 """`init`: makes a store, or tells one where its archive and its broker are."""
 
 from keepnet import broker as brokers
-from keepnet.errors import UsageError
+from keepnet.api.stores import Store
+from keepnet.errors import UsageError, need_cluster_extra
 from keepnet.settings.files import Pathish
 from keepnet.store.maintenance.setup import set_up_store, usable_archive
-from keepnet.store.places import archive_place, is_postgres, need_cluster_extra, place_of
-from keepnet.store.storage import Storage
+from keepnet.store.places import archive_place, is_postgres, place_of
 
 NO_BROKER = "none"
 
 
-def set_up(store: Pathish | None, archive: Pathish | None, broker: str | None) -> Storage:
+def set_up(store: Pathish | None, archive: Pathish | None, broker: str | None) -> Store:
     """All is tried before anything is saved. What is not given stays as it was."""
     place, meta = place_of(store), {}
     if broker is not None and broker.lower() != NO_BROKER:
@@ -22,4 +22,4 @@ def set_up(store: Pathish | None, archive: Pathish | None, broker: str | None) -
     if archive is not None:
         meta["archive"] = usable_archive(archive_place(archive))
     set_up_store(place, meta, drops_broker=broker is not None and "broker" not in meta)
-    return Storage(place)
+    return Store(place)

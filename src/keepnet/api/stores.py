@@ -4,12 +4,13 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
-from typing import Self, Unpack
+from typing import Any, Self, Unpack
 
 from keepnet import clock
 from keepnet.api.applying import Application, Applied
 from keepnet.errors import NotFoundError, StoreError, UsageError
 from keepnet.history import changes, versions, why
+from keepnet.output.producers import Producer
 from keepnet.output.rows import Rows
 from keepnet.page.extract.selectors import Selector
 from keepnet.scraping.choosing import UNNAMED, choose_rule
@@ -134,7 +135,7 @@ class Store:
         return importing.import_warcs(self._storage, paths, name)
 
     def apply(self, file: Pathish, *, dry_run: bool = False) -> list[Applied]:
-        return Application(Config(file)).apply(self._storage.db, dry_run=dry_run)
+        return apply_checked(self, Application(Config(file)), dry_run=dry_run)
 
     def verify(self) -> verification.Verification:
         return verification.verify(self._storage)
@@ -205,6 +206,18 @@ class Store:
 def open(place: Pathish | None = None, *, create: bool = False) -> Store:
     """The store in a folder or at a postgresql:// URL; by default, that of KEEPNET_STORE or else ./keepnet-store."""
     return Store(place, create=create)
+
+
+def apply_checked(store: Store, application: Application, *, dry_run: bool) -> list[Applied]:
+    """Saves a file that was checked before the store was opened or made."""
+    return application.apply(store._storage.db, dry_run=dry_run)
+
+
+def bounded_query(store: Store, query: str, which: Mapping[str, Any], megabytes: int) -> Producer:
+    """Runs a query in this process alone, with a limit on DuckDB's memory."""
+    from keepnet.query.answers import Answer
+
+    return Answer(store._storage, query, selection_of(**which), 1, memory=megabytes)
 
 
 def storage_of(store: Store) -> Storage:

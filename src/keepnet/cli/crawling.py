@@ -16,7 +16,7 @@ from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import as_flag
 
 if TYPE_CHECKING:
-    from keepnet.crawling.run.request import RunRequest
+    from keepnet.api.types import RunRequest
 
 _REPORT_FORMATS = ("text", "json", "csv", "junit", "sarif", "github", "markdown", "html")
 _TOO_FEW = 3
@@ -42,7 +42,7 @@ _TOO_FEW = 3
 def crawl(terminal: Terminal, urls: tuple[str, ...], output: str | None, config: str | None, **flags: Any) -> int:
     """Fetch a site into the store, or resume doing so."""
     from keepnet.api.crawls import request_of
-    from keepnet.crawling.run.schedule import NotDueError
+    from keepnet.api.types import NotDueError
     from keepnet.settings.config import find_config
 
     options = given(flags) | {"config": find_config(config)}
@@ -66,14 +66,15 @@ def crawl(terminal: Terminal, urls: tuple[str, ...], output: str | None, config:
 
 
 def _waiting(terminal: Terminal, output: str | None) -> dict[str, int]:
-    from keepnet import clock
-    from keepnet.crawling.run.schedule import unfinished_or_due
+    from keepnet.api.resources import crawls
+    from keepnet.api.stores import Store
+    from keepnet.api.types import CRAWL
     from keepnet.errors import NotFoundError
-    from keepnet.store.storage import Storage
 
     try:
-        with Storage(terminal.store) as storage:
-            names = unfinished_or_due(storage, clock.now())
+        with Store(terminal.store) as store:
+            waiting = crawls.waiting(store, crawls.unfinished(store))
+            names = {crawl.name: due_at for crawl, due_at in waiting if crawl.kind == CRAWL}
     except NotFoundError:
         raise UsageError("There is nothing to crawl. Give a start URL: keepnet crawl https://example.com") from None
     if len(names) > 1 and output not in (None, "-"):
@@ -85,9 +86,9 @@ def _waiting(terminal: Terminal, output: str | None) -> dict[str, int]:
 
 def _crawl(terminal: Terminal, request: "RunRequest", output: str | None) -> int:
     from keepnet.api.running import Crawl
+    from keepnet.api.types import Control, StoppedError
     from keepnet.cli.progress import STOP_STATUSES, live, run_status, stopping_on_signals
     from keepnet.cli.summary import summarize_crawl
-    from keepnet.crawling.run.progress import Control, StoppedError
 
     control = Control()
     shares_screen = output == "-" and sys.stdout.isatty()
@@ -97,7 +98,7 @@ def _crawl(terminal: Terminal, request: "RunRequest", output: str | None) -> int
                 crawled = job.run(control)
         except StoppedError as stop:
             return STOP_STATUSES[stop.reason]
-        summarize_crawl(terminal, crawled, control, is_kept=not job.storage.is_temporary)
+        summarize_crawl(terminal, crawled, control, is_kept=job.is_kept)
     if control.stopped_by == StopReason.CLOSED_OUTPUT:
         raise BrokenPipeError
     if control.stopped_by is not None:
@@ -133,10 +134,10 @@ def check(
     Exits with 1 if there are any. It leaves nothing behind unless --store is given.
     """
     from keepnet.api.checks import checker_for
+    from keepnet.api.types import Control, StoppedError
     from keepnet.checking.formats.text import styled_lines
     from keepnet.checking.formats.words import totals
     from keepnet.cli.progress import STOP_STATUSES, live, run_status, stopping_on_signals
-    from keepnet.crawling.run.progress import Control, StoppedError
     from keepnet.settings.config import find_config
     from keepnet.settings.files import format_of, writing
 

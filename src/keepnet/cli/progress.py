@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from keepnet.api.types import Control
 from keepnet.cli.terminal import Terminal
-from keepnet.crawling.run.progress import Control
 from keepnet.model import StopReason
 from keepnet.wording import bytes_text, one_line, plural
 

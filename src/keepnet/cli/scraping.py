@@ -12,7 +12,7 @@ from keepnet.errors import UsageError
 from keepnet.wording import plural
 
 if TYPE_CHECKING:
-    from keepnet.store.storage import Storage
+    from keepnet.api.stores import Store
 
 
 @command(
@@ -48,15 +48,13 @@ def scrape(
     **options: Any,
 ) -> int:
     """Turn stored pages into rows, with a rule."""
-    from keepnet.api import remote
-    from keepnet.api.stores import storage_of
+    from keepnet.api.resources import rules, stores
     from keepnet.cli.progress import live
     from keepnet.cli.summary import summarize_rule
     from keepnet.output.writers import FORMATS
     from keepnet.scraping.items import pages_ahead
     from keepnet.settings.files import format_of
     from keepnet.settings.rules import field_from_flag
-    from keepnet.store.rows.rules import drop_temporary_rule
 
     named = dict(map(field_from_flag, fields))
     if len(named) < len(fields):
@@ -64,17 +62,17 @@ def scrape(
             "--field: two fields have the same name. For fallbacks, write a rule file with css = [..., ...]."
         )
     with opened(terminal) as store:
-        has_workers = (storage := storage_of(store)).broker is not None and not local
+        has_workers = stores.info(store).broker is not None and not local
         if detach and (output or not has_workers):
             raise UsageError("--detach leaves the work to a store's workers, and takes neither -o nor --local.")
         items, rule_id = store.scrape(source, fields=named, **options), 0
         if has_workers:
             format_of(output, format, FORMATS, "jsonl")  # refused now, and not after the wait
-            rule_id = remote.hand_over_scrape(storage, items, retry_failed=options["retry_failed"])
+            rule_id = rules.hand_over(store, items, retry_failed=options["retry_failed"])
             if detach:
                 terminal.say("The workers have it. The same command without --detach collects their items.")
                 return 0
-            _wait_for_workers(terminal, storage, rule_id)
+            _wait_for_workers(terminal, store, rule_id)
         total = pages_ahead(items) if terminal.shows_progress else 0
 
         def status() -> tuple[int, int, str]:
@@ -86,7 +84,7 @@ def scrape(
 
         with live(terminal, status, enabled=output not in (None, "-") or not sys.stdout.isatty()):
             count = items.write(output, format)
-        drop_temporary_rule(storage.db, rule_id)
+        rules.drop_temporary(store, rule_id)
     summarize_rule(terminal, items.health)
     if options["save"]:
         terminal.say(
@@ -100,8 +98,8 @@ def scrape(
     return 0
 
 
-def _wait_for_workers(terminal: Terminal, storage: "Storage", rule_id: int) -> None:
-    from keepnet.api import remote
+def _wait_for_workers(terminal: Terminal, store: "Store", rule_id: int) -> None:
+    from keepnet.api.resources import rules
     from keepnet.cli.progress import live
 
     counts = [0, 0]  # all, and those that are left
@@ -111,7 +109,7 @@ def _wait_for_workers(terminal: Terminal, storage: "Storage", rule_id: int) -> N
 
     try:
         with live(terminal, status):
-            for left in remote.follow_scrape(storage, rule_id):
+            for left in rules.follow(store, rule_id):
                 counts = [counts[0] or left, left]
     except KeyboardInterrupt:
         terminal.say("The workers go on. The same command collects their items.")

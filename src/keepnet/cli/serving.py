@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from keepnet.cli.answers import opened
 from keepnet.cli.options import command
 from keepnet.cli.terminal import Terminal
 from keepnet.errors import UsageError
@@ -21,8 +22,8 @@ def serve(
 ) -> None:
     """Run schedules, and a web admin for crawls and rules."""
     _need_extra(terminal)
+    from keepnet.api.resources.stores import info
     from keepnet.settings.values import url
-    from keepnet.store.storage import Storage
     from keepnet.urls.normal import path_of
     from keepnet.web import serving
     from keepnet.web.setup import Server
@@ -34,12 +35,12 @@ def serve(
         terminal.print(text)
         sys.stdout.flush()
 
-    with serving.listen(bind) as listener, Storage(terminal.store, create=True) as storage:
+    with serving.listen(bind) as listener, opened(terminal, create=True) as store:
         paths = tuple(Path(path).expanduser().resolve() for path in allow_path)
         serving.serve(
-            storage,
+            store,
             listener,
-            Server(storage.place, public_url=public_url, allowed_paths=paths, allowed_variables=allow_env),
+            Server(info(store).place, public_url=public_url, allowed_paths=paths, allowed_variables=allow_env),
             announce,
         )
 
@@ -53,12 +54,12 @@ def password(terminal: Terminal, user: str, read_only: bool | None) -> None:
     The user is made if need be. For admin, KEEPNET_ADMIN_PASSWORD is taken if it is set.
     """
     _need_extra(terminal)
-    from keepnet.store.storage import Storage
+    from keepnet.api.resources.stores import info
     from keepnet.web.accounts import set_password
     from keepnet.web.setup import Server, set_up
 
-    with Storage(terminal.store) as storage:
-        set_up(storage, Server(storage.place))
+    with opened(terminal) as store:
+        set_up(store, Server(info(store).place))
         made = set_password(user, read_only=read_only)
     terminal.print(made) if made else terminal.say(f"{user} now has the password in KEEPNET_ADMIN_PASSWORD.")
 

@@ -22,19 +22,21 @@ def init(terminal: Terminal, archive: str | None, broker: str | None) -> None:
 
     It can be run again, to change the archive or the broker, or to upgrade the store.
     """
+    from keepnet.api.resources import stores
     from keepnet.api.setting_up import set_up
     from keepnet.settings.secrets import WITHHELD
 
-    with set_up(terminal.store, archive, broker) as storage:
-        terminal.say(f"The store {storage.db.name} is ready.", "bold green")
-        terminal.say(f"  Archive: {storage.archive or 'in its folder'}")
-        saved = storage.broker or "none, so commands do the work themselves"
+    with set_up(terminal.store, archive, broker) as store:
+        made = stores.info(store)
+        terminal.say(f"The store {made.name} is ready.", "bold green")
+        terminal.say(f"  Archive: {made.archive or 'in its folder'}")
+        saved = made.broker or "none, so commands do the work themselves"
         terminal.say(f"  Broker: {without_password(saved) if '://' in saved else saved}")
         if WITHHELD in saved:
             terminal.say("  Its password is not saved. Set KEEPNET_BROKER to its whole URL on each machine.", "yellow")
-        if storage.folder is None:
+        if made.folder is None:
             terminal.say("Next, with KEEPNET_STORE set to the store's URL", "bold")
-            for line in ["worker"] * bool(storage.broker) + ["crawl https://example.com"]:
+            for line in ["worker"] * bool(made.broker) + ["crawl https://example.com"]:
                 terminal.say(f"  keepnet {line}", "cyan")
 
 
@@ -48,10 +50,10 @@ def worker(terminal: Terminal, queues: str, processes: int | None) -> int:
 
     SIGTERM or Ctrl-C saves its work and hands it back.
     """
+    from keepnet.api.types import QUEUES
+    from keepnet.errors import need_cluster_extra
     from keepnet.procpool.pool import cores
     from keepnet.settings import values
-    from keepnet.store.cluster.workers import QUEUES
-    from keepnet.store.places import need_cluster_extra
 
     try:
         chosen = tuple(dict.fromkeys(values.each(values.one_of(*QUEUES), commas=True)(queues)))
@@ -82,13 +84,15 @@ def copy(terminal: Terminal, source: str, destination: str | None, crawl: str | 
 
     DESTINATION defaults to --store. What it has already is left alone, so a copy that was stopped can be run again.
     """
-    from keepnet.store.maintenance.copying import copy_store
-    from keepnet.store.storage import Storage
+    from keepnet.api.resources import stores
+    from keepnet.api.stores import Store
 
-    with Storage(source) as origin, Storage(destination or terminal.store, create=True) as target:
-        done = copy_store(origin, target, crawl, lambda name: terminal.say(f"Copying {name}"))
+    with Store(source) as origin, Store(destination or terminal.store, create=True) as target:
+        done = stores.copy(origin, target, crawl, lambda name: terminal.say(f"Copying {name}"))
         counts = f"{plural(len(done.crawls), 'crawl')}, {plural(done.captures, 'capture')}"
-        terminal.say(f"Copied {counts} and {plural(len(done.rules), 'rule')} to {target.db.name}.", "bold green")
+        terminal.say(
+            f"Copied {counts} and {plural(len(done.rules), 'rule')} to {stores.info(target).name}.", "bold green"
+        )
     if done.already_there:
         terminal.say(f"Already there: {', '.join(done.already_there)}.")
     for name in done.rules_kept:

@@ -5,34 +5,27 @@ import json
 from msgspec.structs import asdict
 
 from keepnet import clock
-from keepnet.api.stores import Store, storage_of
+from keepnet.api.resources import activity
+from keepnet.api.resources.crawls import described_runs, list_crawls, start_urls
+from keepnet.api.resources.rules import list_rules
+from keepnet.api.stores import Store
+from keepnet.api.types import Cluster, Run
 from keepnet.cli.summary import details_of, ending_of
 from keepnet.cli.terminal import Terminal
-from keepnet.store import NO_LIMIT
-from keepnet.store.cluster.workers import Cluster, describe_cluster
-from keepnet.store.reading.summaries import Run, describe_run
-from keepnet.store.rows.crawls import all_crawls, crawls_matching
-from keepnet.store.rows.rules import saved_rules
-from keepnet.store.rows.runs import runs_of
-from keepnet.store.rows.start_lists import start_urls
+from keepnet.settings.schema import key_of
 from keepnet.wording import one_line
 
 _RUN_HEADING = ("Run", "State", "Started (UTC)", "Visited", "Queued", "Errors")
 
 
 def show_status(terminal: Terminal, store: Store, name: str | None, *, as_json: bool) -> None:
-    storage = storage_of(store)
-    crawls = all_crawls(storage.db, None) if name is None else crawls_matching(storage.db, name, None)
-    limit = 1 if name is None and not as_json else NO_LIMIT
-    runs = {
-        one.id: [describe_run(storage, one, run) for run in reversed(runs_of(storage.db, one.id, limit))]
-        for one in crawls
-    }
-    rules, cluster = saved_rules(storage.db), describe_cluster(storage.db) if storage.broker else None
+    crawls, is_brief = list_crawls(store, name), name is None and not as_json
+    runs = {one.id: described_runs(store, one, 1) if is_brief else described_runs(store, one) for one in crawls}
+    rules, cluster = list_rules(store), activity.cluster(store)
     if as_json:
         keys = ("settings", "schedule", "timezone")
         listed = [
-            {"name": one.name, "kind": one.kind, "urls": start_urls(storage.db, one.starts)}
+            {"name": one.name, "kind": one.kind, "urls": start_urls(store, one)}
             | {key: getattr(one, key) for key in keys}
             | {"runs": runs[one.id]}
             for one in crawls
@@ -52,7 +45,7 @@ def show_status(terminal: Terminal, store: Store, name: str | None, *, as_json: 
     for crawl in crawls if name is not None and not as_json else ():
         terminal.print(f"{crawl.name}: {' '.join(crawl.starts.head[:3])}{' …' * (crawl.starts.size > 3)}", "bold")
         for key, value in (crawl.settings | ({"schedule": crawl.schedule} if crawl.schedule else {})).items():
-            terminal.print(f"  {key.strip('_').replace('_', '-')} = {json.dumps(value, ensure_ascii=False)}")
+            terminal.print(f"  {key_of(key)} = {json.dumps(value, ensure_ascii=False)}")
         terminal.print_table(_RUN_HEADING, map(_run_row, runs[crawl.id]))
         for run in runs[crawl.id][-1:]:
             terminal.print(f"Run {run.number}", "bold")

@@ -5,12 +5,10 @@ import time
 from collections.abc import Iterator
 
 from keepnet.api.running import Crawled
+from keepnet.api.types import FAULTS, SKIPS, Control, Run
 from keepnet.cli.terminal import Terminal
-from keepnet.crawling.run.explanations import FAULTS, SKIPS
-from keepnet.crawling.run.progress import Control
 from keepnet.model import LIMITS, MORE_LINKS, Cut, Skip
 from keepnet.scraping.health import Health
-from keepnet.store.reading.summaries import Run
 from keepnet.wording import bytes_text, one_line, plural, seconds_text
 
 _TRAPS_SHOWN = 10

@@ -11,7 +11,7 @@ from keepnet.cli.terminal import Terminal
 from keepnet.wording import bytes_text, one_line, plural
 
 if TYPE_CHECKING:
-    from keepnet.store.maintenance.compaction import MaintenanceReport
+    from keepnet.api.types import MaintenanceReport
 
 _PROBLEMS_SHOWN = 100
 _dry_run = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
@@ -44,7 +44,7 @@ def import_(terminal: Terminal, files: tuple[str, ...], name: str) -> int:
 def apply(terminal: Terminal, file: str, dry_run: bool) -> None:
     """Save a file's crawls and rules in the store."""
     from keepnet.api.applying import Application
-    from keepnet.api.stores import Store, storage_of
+    from keepnet.api.stores import Store, apply_checked
     from keepnet.errors import NotFoundError
     from keepnet.settings.config import Config
 
@@ -54,7 +54,7 @@ def apply(terminal: Terminal, file: str, dry_run: bool) -> None:
     except NotFoundError:
         store = Store("none")
     with store:
-        for one in application.apply(storage_of(store).db, dry_run=dry_run):
+        for one in apply_checked(store, application, dry_run=dry_run):
             terminal.print(
                 f"{one.kind} {one.name}: {'would be ' * (dry_run and one.change != 'unchanged')}{one.change}"
             )
@@ -115,14 +115,13 @@ def repair(terminal: Terminal, write_off: bool) -> int:
     Exits with 2 if some are still lost.
     """
     from keepnet.api import repairing
+    from keepnet.api.types import Control, StoppedError
     from keepnet.cli.progress import STOP_STATUSES, live, run_status, stopping_on_signals
-    from keepnet.crawling.run.progress import Control, StoppedError
-    from keepnet.store.storage import Storage
 
     control = Control()
     try:
-        with Storage(terminal.store) as storage, stopping_on_signals(control), live(terminal, run_status(control)):
-            done = repairing.repair(storage, control, write_off=write_off)
+        with opened(terminal) as store, stopping_on_signals(control), live(terminal, run_status(control)):
+            done = repairing.repair(store, control, write_off=write_off)
     except StoppedError as stop:
         terminal.say("Stopped. The same command goes on.")
         return STOP_STATUSES[stop.reason]

@@ -2,13 +2,12 @@
 
 import sys
 
+from keepnet.api.resources import pages
+from keepnet.api.types import Page
 from keepnet.cli.terminal import Terminal
 from keepnet.errors import UsageError
 from keepnet.history.why import Explanation
-from keepnet.model import Kind
 from keepnet.settings.files import writing
-from keepnet.store.archive.reader import RecordReader
-from keepnet.store.reading.pages import Page, pieces_of, stored
 from keepnet.wording import one_line
 
 
@@ -28,23 +27,22 @@ def show_explanations(terminal: Terminal, explanations: list[Explanation]) -> No
 
 
 def show_page(terminal: Terminal, page: Page, view: str, output: str | None) -> None:
-    where = stored(page)
     is_terminal = output in (None, "-") and sys.stdout.isatty()
     if page.redirect:
         terminal.say(f"It redirects to {page.redirect}", "yellow")
     elif page.truncated and view != "headers":
         terminal.say("The store has only part of this body. `keepnet why` says what cut it.", "yellow")
     if view == "headers":
-        head = RecordReader(where.raw).head if where.raw else b""
+        head = pages.raw_head(page)
         text = head.decode("utf-8", "replace").replace("\r\n", "\n").strip() or f"content-type: {page.content_type}"
     elif view == "raw" and not is_terminal:
         with writing(output) as file:
-            file.writelines(pieces_of(page))
+            file.writelines(pages.raw_body(page))
         return
-    elif where.body.kind is Kind.OTHER:
+    elif not pages.has_text(page):
         raise UsageError(f"That is a file of type {page.content_type}, not text. Save it with: --as raw -o FILE")
     elif view == "raw":
-        text = where.body._replace(location=where.raw, size=max(where.body.size, 2**26)).document().source
+        text = pages.raw_source(page)
     else:
         text = getattr(page, view) or ""
     if is_terminal:

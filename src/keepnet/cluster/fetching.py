@@ -58,8 +58,7 @@ class Fetcher:
         control = Control()
 
         def run() -> None:
-            with Storage(self._node.place) as storage:
-                jobs.run_crawl(storage, crawl_id, "due", control)
+            jobs.run_crawl(self._node.place, crawl_id, jobs.Action.DUE, control)
 
         (thread := threading.Thread(target=run, name="keepnet-check", daemon=True)).start()
         while thread.is_alive():

@@ -14,10 +14,10 @@ from keepnet.api import jobs
 from keepnet.cluster.demand import demand_of
 from keepnet.cluster.node import Node, log
 from keepnet.crawling.run.progress import Control
-from keepnet.crawling.run.schedule import due_time
+from keepnet.crawling.run.schedule import waiting_crawls
 from keepnet.errors import FormatError, KeepnetError, StoreError
 from keepnet.store.cluster import backlog, leases, workers
-from keepnet.store.rows.crawls import CRAWL, all_crawls
+from keepnet.store.rows.crawls import CRAWL
 from keepnet.store.rows.runs import run_with_id
 from keepnet.store.storage import Storage
 
@@ -83,12 +83,11 @@ class Ticker:
     def _start_due(self, storage: Storage) -> None:
         now = clock.now()
         self._tried_at = {key: at for key, at in self._tried_at.items() if at > now - _TRY_AGAIN_AFTER}
-        for crawl in all_crawls(storage.db, None):
-            due = due_time(storage.db, crawl, now) if crawl.starts and not crawl.has_files else None
-            if due is None or (crawl.id, due) in self._tried_at or storage.is_running(crawl.id):
+        for crawl, due in waiting_crawls(storage, now):
+            if (crawl.id, due) in self._tried_at:
                 continue
             self._tried_at[crawl.id, due] = now
             if crawl.kind == CRAWL:
-                jobs.run_crawl(storage, crawl.id, "due", Control())
+                jobs.run_crawl(storage.place, crawl.id, jobs.Action.DUE, Control())
             else:  # a check judges all its links together, so one process runs it whole
                 self._node.wake(workers.FETCH, broker.CHECK, crawl.id)

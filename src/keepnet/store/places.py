@@ -1,6 +1,5 @@
 """How a store, an archive and a broker are named."""
 
-import importlib.util
 import os
 import re
 from pathlib import Path
@@ -51,8 +50,3 @@ def archive_place(given: Pathish) -> str:
             "S3's keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
         )
     return f"s3://{parts[1]}{parts[2]}"
-
-
-def need_cluster_extra(module: str, purpose: str) -> None:
-    if importlib.util.find_spec(module) is None:
-        raise UsageError(f"{purpose} needs {module}. Install it with: pip install 'keepnet[cluster]'")

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from keepnet.errors import BusyError, FormatError, NotFoundError, StoreError, disk_error
+from keepnet.errors import BusyError, FormatError, NotFoundError, StoreError, disk_error, need_cluster_extra
 from keepnet.settings.files import Pathish
 from keepnet.store.db import schema
 from keepnet.store.db.database import Database
 from keepnet.store.db.locks import DatabaseLocks, FileLocks, Locks
 from keepnet.store.db.sqlite import Sqlite
-from keepnet.store.places import NO_STORE, is_postgres, need_cluster_extra, place_of, store_folder
+from keepnet.store.places import NO_STORE, is_postgres, place_of, store_folder
 
 _DATABASE = "keepnet.db"
 _WITH_WORKERS = """

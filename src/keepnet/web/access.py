@@ -12,8 +12,8 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
+from keepnet.api.stores import Store
 from keepnet.errors import KeepnetError, NotFoundError
-from keepnet.store.storage import Storage
 from keepnet.web.setup import this_server
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
@@ -67,8 +67,8 @@ def view(function: View, *, only_reads: bool = False) -> View:
         if request.method not in ("GET", "HEAD") and not only_reads and not may_change(request):
             raise PermissionDenied
         try:
-            with Storage(this_server().store) as storage:
-                return function(request, storage, **arguments)
+            with Store(this_server().store) as store:
+                return function(request, store, **arguments)
         except KeepnetError as error:
             response = page(request, "error", "That can't be shown", message=str(error))
             response.status_code = 404 if isinstance(error, NotFoundError) else 409

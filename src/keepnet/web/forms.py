@@ -5,9 +5,9 @@ from typing import Any
 
 from django import forms
 
-from keepnet.checking.policy import CheckPolicy
-from keepnet.crawling.run.plan import Plan, prepare
-from keepnet.crawling.scope.crawl_policy import CrawlPolicy
+from keepnet.api.resources import crawls
+from keepnet.api.stores import Store
+from keepnet.api.types import CRAWL, SavedCrawl
 from keepnet.errors import UsageError
 from keepnet.settings import secrets, values
 from keepnet.settings.check import CheckSettings
@@ -15,9 +15,6 @@ from keepnet.settings.config import check_schedule
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import SECTIONS, Option, as_flag, build, key_of, options_of, read_values
 from keepnet.settings.starts import Starts, default_name
-from keepnet.store import Database
-from keepnet.store.rows.crawls import CRAWL, SavedCrawl, find_crawl, save_crawl, set_schedule
-from keepnet.store.rows.start_lists import start_urls
 from keepnet.web.setup import this_server
 
 # These are for a command line. A saved crawl keeps what it has for them.
@@ -39,8 +36,8 @@ class CrawlForm(forms.Form):
     schedule = forms.CharField(label="Schedule", required=False, help_text="A cron expression, such as 0 3 * * *")
     timezone = forms.CharField(label="Time zone", required=False, help_text="Such as Europe/Warsaw. Default UTC.")
 
-    def __init__(self, data: Any, db: Database, kind: str, saved: SavedCrawl | None) -> None:
-        self._db, self._kind, self._saved = db, kind, saved
+    def __init__(self, data: Any, store: Store, kind: str, saved: SavedCrawl | None) -> None:
+        self._store, self._kind, self._saved = store, kind, saved
         self._type: type[CrawlSettings | CheckSettings] = CrawlSettings if kind == CRAWL else CheckSettings
         self._options = {name: option for name, option in options_of(self._type).items() if name not in _NOT_IN_FORMS}
         initial = {}
@@ -51,7 +48,7 @@ class CrawlForm(forms.Form):
                 if name in self._options
             }
             initial |= {
-                "urls": "\n".join(start_urls(db, saved.starts)),
+                "urls": "\n".join(crawls.start_urls(store, saved)),
                 "name": saved.name,
                 "schedule": saved.schedule,
                 "timezone": saved.timezone,
@@ -95,12 +92,9 @@ class CrawlForm(forms.Form):
         return given
 
     def save(self) -> SavedCrawl:
-        with self._db.transaction():
-            crawl = save_crawl(self._db, self._kind, self._name, self._plan.starts, self._plan.crawl_settings)
-            set_schedule(
-                self._db, crawl.id, self.cleaned_data["schedule"] or None, self.cleaned_data["timezone"] or None
-            )
-        return crawl
+        return crawls.save(
+            self._store, self._plan, self.cleaned_data["schedule"] or None, self.cleaned_data["timezone"] or None
+        )
 
     def _read_urls(self, _: str, text: Any) -> None:
         starts = Starts(line for line in text.splitlines() if line.strip())
@@ -110,7 +104,7 @@ class CrawlForm(forms.Form):
 
     def _read_name(self, _: str, text: Any) -> None:
         self._name = values.crawl_name(text or default_name(self._urls[0]))
-        if self._saved is None and find_crawl(self._db, self._name, self._kind):
+        if self._saved is None and crawls.find(self._store, self._name, self._kind):
             raise UsageError(f"There is already a {self._kind} named {self._name}. Choose another name.")
 
     def _read_setting(self, name: str, value: Any) -> None:
@@ -152,14 +146,7 @@ class CrawlForm(forms.Form):
     def _check_together(self) -> None:
         settings = build(self._type, self._values)
         try:
-            policy = (
-                CrawlPolicy(settings, self._urls)
-                if isinstance(settings, CrawlSettings)
-                else CheckPolicy(settings, self._urls)
-            )
-            self._plan = Plan(self._kind, self._name, self._urls, policy)
-            if self._kind != CRAWL or not this_server().has_workers:
-                prepare(self._plan)
+            self._plan = crawls.checked_plan(self._store, self._name, self._urls, settings)
         except UsageError as error:
             self.add_error(error.setting if error.setting in self.fields else None, str(error))
 

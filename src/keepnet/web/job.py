@@ -4,22 +4,20 @@ import signal
 import sys
 
 from keepnet.api import jobs
-from keepnet.crawling.run.progress import Control
+from keepnet.api.types import Control
 from keepnet.errors import KeepnetError
 from keepnet.model import StopReason
-from keepnet.store.storage import Storage
 
 _RULE_ACTIONS = ("replay", "retry-failures")
 
 
 def main(action: str, target: int) -> None:
-    with Storage(None) as storage:
-        if action in _RULE_ACTIONS:  # a kill loses nothing here, so SIGTERM needs no handler
-            jobs.run_rule(storage, target, retry_failed=action == "retry-failures")
-        else:
-            control = Control()
-            signal.signal(signal.SIGTERM, lambda *_: control.stop(StopReason.SIGTERM))
-            jobs.run_crawl(storage, target, action, control)
+    if action in _RULE_ACTIONS:  # a kill loses nothing here, so SIGTERM needs no handler
+        jobs.run_rule(None, target, retry_failed=action == "retry-failures")
+    else:
+        control = Control()
+        signal.signal(signal.SIGTERM, lambda *_: control.stop(StopReason.SIGTERM))
+        jobs.run_crawl(None, target, jobs.Action(action), control)
 
 
 if __name__ == "__main__":

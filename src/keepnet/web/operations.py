@@ -9,16 +9,11 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
+from keepnet.api.resources import activity, rules
+from keepnet.api.stores import Store
+from keepnet.api.types import Stage
 from keepnet.errors import KeepnetError
 from keepnet.model import Outcome
-from keepnet.store import Database
-from keepnet.store.cluster.workers import Stage, describe_cluster
-from keepnet.store.rows import runs
-from keepnet.store.rows.activity import LATENCY_BOUNDS, totals
-from keepnet.store.rows.rule_progress import backlog_of
-from keepnet.store.rows.rules import saved_rules
-from keepnet.store.rows.tallies import tally_of
-from keepnet.store.storage import Storage
 from keepnet.web.access import Handler
 from keepnet.web.setup import this_server
 from keepnet.web.supervisor import the_supervisor
@@ -32,10 +27,10 @@ def unguarded(respond: Handler) -> Handler:
             text = "Set KEEPNET_METRICS_TOKEN for the server, and send it as: Authorization: Bearer TOKEN\n"
             return HttpResponse(text, "text/plain", 401, headers={"WWW-Authenticate": "Bearer"})
         try:
-            with Storage(this_server().store) as storage:
+            with Store(this_server().store) as store:
                 if request.path == "/metrics":
                     registry = CollectorRegistry()
-                    registry.register(_Collector(storage.db))
+                    registry.register(_Collector(store))
                     return HttpResponse(generate_latest(registry), CONTENT_TYPE_LATEST)
         except KeepnetError:
             return HttpResponse("the store can't be read\n", "text/plain", 503)
@@ -68,33 +63,32 @@ def _stage_metrics(stages: list[Stage]) -> Iterator[Metric]:
 
 
 class _Collector:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, store: Store) -> None:
+        self._store = store
 
     def collect(self) -> Iterator[Metric]:
-        db, counts = self._db, totals(self._db)
+        counts, queued, last_successes = activity.totals(store := self._store)
         pages = CounterMetricFamily("keepnet_pages", "URLs visited, by outcome", labels=["outcome"])
         for outcome in Outcome:
             pages.add_metric([outcome], counts[f"outcome {outcome}"])
         yield pages
         yield CounterMetricFamily("keepnet_body_bytes", "Bytes of bodies, decompressed", counts["bytes"])
-        below = accumulate(counts[f"latency {bound}"] for bound in (*LATENCY_BOUNDS, "more"))
-        buckets = list(zip([*map(str, LATENCY_BOUNDS), "+Inf"], below, strict=True))
+        below = accumulate(counts[f"latency {bound}"] for bound in (*activity.LATENCY_BOUNDS, "more"))
+        buckets = list(zip([*map(str, activity.LATENCY_BOUNDS), "+Inf"], below, strict=True))
         yield HistogramMetricFamily(
             "keepnet_request_seconds", "Time to a whole answer", buckets, counts["latency ms"] / 1000
         )
-        queued = sum(tally_of(db, run).progress.queued for run in runs.unfinished_run_ids(db))
         yield GaugeMetricFamily("keepnet_frontier_urls", "URLs that unfinished runs have queued", queued)
-        backlog = sum(backlog_of(db, saved) for saved in saved_rules(db).values())
+        backlog = sum(rules.backlog(store, saved) for saved in rules.list_rules(store).values())
         yield GaugeMetricFamily(
             "keepnet_scrape_backlog_pages", "Pages that saved rules have yet to go through", backlog
         )
-        if this_server().has_workers:
-            yield from _stage_metrics(describe_cluster(db).stages)
+        if cluster := activity.cluster(store):
+            yield from _stage_metrics(cluster.stages)
         # By ID, since a crawl's default name spells out its host.
         success = GaugeMetricFamily(
             "keepnet_last_success_timestamp_seconds", "When a run last ended well", labels=["crawl_id"]
         )
-        for crawl_id, at in runs.last_successes(db).items():
+        for crawl_id, at in last_successes.items():
             success.add_metric([str(crawl_id)], at / 1000)
         yield success

@@ -60,13 +60,11 @@ def run_query(store: object, sql: str, which: dict[str, Any], most_rows: int) ->
 
 
 def _answer(store: str, sql: str, which: dict[str, Any], most_rows: int) -> QueryResult:
+    from keepnet.api.stores import Store, bounded_query
     from keepnet.output.writers import cell_of
-    from keepnet.query.answers import Answer
-    from keepnet.store.reading.selection import selection_of
-    from keepnet.store.storage import Storage
 
-    with Storage(store) as storage:
-        answer = Answer(storage, sql, selection_of(**which), 1, memory=MEGABYTES // 2)
+    with Store(store) as opened:
+        answer = bounded_query(opened, sql, which, MEGABYTES // 2)
         rows: list[list[Any]] = []
         size = 0
         for row in islice(answer.tuples(), most_rows + 1):

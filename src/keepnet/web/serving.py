@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from waitress.server import create_server
 
+from keepnet.api.resources import stores
+from keepnet.api.stores import Store
 from keepnet.errors import UsageError
-from keepnet.store.storage import Storage
 from keepnet.web.accounts import ADMIN, create_first_user
 from keepnet.web.setup import Server, set_up
 from keepnet.web.supervisor import the_supervisor
@@ -27,10 +28,10 @@ def listen(bind: str) -> socket.socket:
         raise UsageError(f"Can't listen on {bind}: {cause}. Choose another address with --bind.") from error
 
 
-def serve(storage: Storage, listener: socket.socket, server: Server, announce: Callable[[str], None]) -> None:
+def serve(store: Store, listener: socket.socket, server: Server, announce: Callable[[str], None]) -> None:
     """Until SIGINT or SIGTERM."""
     host, port = listener.getsockname()[:2]
-    set_up(storage, replace(server, host=host, has_workers=storage.broker is not None))
+    set_up(store, replace(server, host=host, has_workers=stores.info(store).broker is not None))
     from django.core.wsgi import get_wsgi_application
 
     # Behind a proxy on this machine, logins are throttled by the address that it reports.
@@ -47,7 +48,7 @@ def serve(storage: Storage, listener: socket.socket, server: Server, announce: C
     if password := create_first_user():
         announce(f"Log in as {ADMIN} with the password {password}\nIt is shown once; `keepnet password` makes another.")
     the_supervisor().start()
-    announce(f"Serving {storage.db.name} at http://{f'[{host}]' if ':' in host else host}:{port}/")
+    announce(f"Serving {stores.info(store).name} at http://{f'[{host}]' if ':' in host else host}:{port}/")
     try:
         waitress.run()
     finally:

@@ -10,9 +10,9 @@ import django
 from django.conf import settings
 from django.core.management import call_command
 
-from keepnet.errors import StoreError, disk_error
-from keepnet.store.maintenance.setup import shared_database
-from keepnet.store.storage import Storage
+from keepnet.api.resources import stores
+from keepnet.api.stores import Store
+from keepnet.errors import disk_error
 from keepnet.urls.addresses import is_loopback
 
 _NAVIGATION = (
@@ -58,17 +58,15 @@ def this_server() -> Server:
     return server
 
 
-def set_up(storage: Storage, server: Server) -> None:
-    if (release := storage.locks.take("web-setup", 120)) is None:
-        raise StoreError("Another server is still setting this store up. Try again in a moment.")
-    try:
-        _configure(server, *(_in_folder(storage.folder / "web") if storage.folder else _in_postgres(storage)))
-        django.setup()
-        call_command("migrate", verbosity=0)
-    except OSError as error:
-        raise disk_error(error, storage.db.name) from error
-    finally:
-        release()
+def set_up(store: Store, server: Server) -> None:
+    info = stores.info(store)
+    with stores.admin_setup_lock(store):
+        try:
+            _configure(server, *(_in_folder(info.folder / "web") if info.folder else _in_postgres(store)))
+            django.setup()
+            call_command("migrate", verbosity=0)
+        except OSError as error:
+            raise disk_error(error, info.name) from error
 
 
 def _in_folder(home: Path) -> tuple[dict[str, object], str]:
@@ -81,8 +79,8 @@ def _in_folder(home: Path) -> tuple[dict[str, object], str]:
     return database, key_file.read_text()
 
 
-def _in_postgres(storage: Storage) -> tuple[dict[str, object], str]:
-    name, options, secret_key = shared_database(storage)
+def _in_postgres(store: Store) -> tuple[dict[str, object], str]:
+    name, options, secret_key = stores.shared_database(store)
     return {"ENGINE": "django.db.backends.postgresql", "NAME": name, "OPTIONS": options}, secret_key
 
 

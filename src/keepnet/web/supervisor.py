@@ -4,6 +4,7 @@ It may start too many: whether a due time is still unclaimed is settled by the c
 """
 
 import logging
+import os
 import subprocess
 import sys
 import threading
@@ -11,21 +12,23 @@ import time
 from collections import Counter
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
-from keepnet import clock
-from keepnet.crawling.run.schedule import due_time
+from keepnet.api.jobs import Action
+from keepnet.api.resources import crawls
+from keepnet.api.stores import Store
 from keepnet.errors import KeepnetError
 from keepnet.model import StopReason
 from keepnet.procpool.process import child_environment
-from keepnet.store.rows.crawls import SavedCrawl, all_crawls, note_trouble
-from keepnet.store.rows.runs import last_run, note_interruption
-from keepnet.store.storage import Storage
 from keepnet.web.setup import this_server
 
 log = logging.getLogger("keepnet")
 
 _TICK = 1.0
-_MOST_RUNS = 8
+_LEAST_RUNS, _MOST_RUNS = 8, 32  # each holds a connection or two, of the 100 that PostgreSQL allows by default
+_RUN_MEMORY = 128 * 1024**2  # of a polite crawl, with its fetcher
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_RESUMED = (None, StopReason.SIGTERM)
 _MOST_CRASHES = 3
 _TIME_TO_SAVE = 10.0
 Key = tuple[str, int]  # "crawl" or "rule", and its ID
@@ -33,7 +36,7 @@ Key = tuple[str, int]  # "crawl" or "rule", and its ID
 
 class Supervisor:
     def __init__(self, store: str) -> None:
-        self._store = store
+        self._store, self._most_runs = store, _most_runs()
         self._children: dict[Key, subprocess.Popen[bytes]] = {}
         self._stopped: set[Key] = set()
         self._crashes: Counter[int] = Counter()
@@ -88,42 +91,37 @@ class Supervisor:
     def _keep_ticking(self) -> None:
         while not self._closing.is_set():
             try:
-                with Storage(self._store) as storage, self._lock:
-                    self._tick(storage)
+                with Store(self._store) as store, self._lock:
+                    self._tick(store)
                 self._ticked_at = time.monotonic()
             except (KeepnetError, OSError) as error:
                 log.warning("Schedules are waiting: %s", error)
                 self._closing.wait(30)
             self._closing.wait(_TICK)
 
-    def _tick(self, storage: Storage) -> None:
-        crawls = [crawl for crawl in all_crawls(storage.db, None) if crawl.starts and not crawl.has_files]
-        if self._to_resume is None:
-            self._to_resume = {crawl.id for crawl in crawls if _was_interrupted(storage, crawl)}
-        self._reap(storage, self._to_resume)
-        for crawl in crawls:
-            due = due_time(storage.db, crawl, clock.now())
-            is_new = due is not None and due != self._tried.get(crawl.id)
-            if not (is_new or crawl.id in self._to_resume) or len(self._children) >= _MOST_RUNS:
-                continue
-            if not storage.is_running(crawl.id) and self.launch(("crawl", crawl.id), "due" if is_new else "resume"):
-                self._tried[crawl.id] = due or 0
+    def _tick(self, store: Store) -> None:
+        if self._to_resume is None:  # one that a person stopped stays stopped
+            self._to_resume = {key for key, reason in crawls.unfinished(store).items() if reason in _RESUMED}
+        self._reap(store, self._to_resume)
+        for crawl, due in crawls.waiting(store, self._to_resume):
+            is_wanted = crawl.id in self._to_resume or due != self._tried.get(crawl.id)
+            if is_wanted and len(self._children) < self._most_runs and self.launch(("crawl", crawl.id), Action.DUE):
+                self._tried[crawl.id] = due
                 self._to_resume.discard(crawl.id)
 
-    def _reap(self, storage: Storage, to_resume: set[int]) -> None:
+    def _reap(self, store: Store, to_resume: set[int]) -> None:
         for (kind, target), child in [item for item in self._children.items() if item[1].poll() is not None]:
             del self._children[kind, target]
             if (kind, target) in self._stopped:
                 self._stopped.discard((kind, target))
-                if run := last_run(storage.db, target):
-                    note_interruption(storage.db, run.id, StopReason.STOP)
+                crawls.note_stopped(store, target)
                 continue
             if kind != "crawl":
                 continue
             self._crashes[target] = self._crashes[target] + 1 if child.returncode else 0
             if child.returncode:
-                note_trouble(
-                    storage.db,
+                crawls.note_trouble(
+                    store,
                     target,
                     f"Its process ended with status {child.returncode}. The server's log may say why.",
                 )
@@ -131,16 +129,15 @@ class Supervisor:
                     to_resume.add(target)
 
 
-def _was_interrupted(storage: Storage, crawl: SavedCrawl) -> bool:
-    """One that a person stopped stays stopped."""
-    run = last_run(storage.db, crawl.id)
-    return (
-        run is not None
-        and run.finished_at is None
-        and run.queue is None
-        and run.stopped_by
-        not in (StopReason.STOP, StopReason.TROUBLE, StopReason.SIGINT, StopReason.CANCELLED, StopReason.CLOSED_OUTPUT)
-    )
+def _most_runs() -> int:
+    """Gives how many runs fit in half of the memory that this machine or its container has."""
+    sizes = []
+    with suppress(AttributeError, OSError, ValueError):
+        sizes.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    for limit in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            sizes.append(int(Path(limit).read_text()))
+    return max(_LEAST_RUNS, min(_MOST_RUNS, min(sizes, default=0) // 2 // _RUN_MEMORY))
 
 
 @cache

@@ -1,6 +1,8 @@
 """Which saved crawls should run now."""
 
+from collections.abc import Container
 from datetime import datetime
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
@@ -31,13 +33,21 @@ def due_time(db: Database, crawl: SavedCrawl, now: int) -> int | None:
     return (crawl.due_at or 0) + 1 if last_run(db, crawl.id) is None else None
 
 
-def unfinished_or_due(storage: Storage, now: int) -> dict[str, int]:
-    """Names, each with its due time or 0. A crawl that is running is left alone."""
-    waiting = {}
-    for crawl in all_crawls(storage.db):
-        run, due = last_run(storage.db, crawl.id), due_time(storage.db, crawl, now)
-        if crawl.starts and (due or (run and run.finished_at is None)) and not storage.is_running(crawl.id):
-            waiting[crawl.name] = due or 0
+class Waiting(NamedTuple):
+    """A crawl or a check that should run now."""
+
+    crawl: SavedCrawl
+    due_at: int  # 0 if it is only to be resumed
+
+
+def waiting_crawls(storage: Storage, now: int, to_resume: Container[int] = ()) -> list[Waiting]:
+    """Gives those that are due or whose IDs are in `to_resume`, can run unattended, and are not running."""
+    waiting = []
+    for crawl in all_crawls(storage.db, None):
+        if crawl.starts and not crawl.has_files:
+            due = due_time(storage.db, crawl, now)
+            if (due or crawl.id in to_resume) and not storage.is_running(crawl.id):
+                waiting.append(Waiting(crawl, due or 0))
     return waiting
 
 

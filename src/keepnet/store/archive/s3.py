@@ -10,8 +10,7 @@ from datetime import timedelta
 from functools import cache
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
-from keepnet.errors import StoreError, UnreachableError
-from keepnet.store.places import need_cluster_extra
+from keepnet.errors import StoreError, UnreachableError, need_cluster_extra
 
 if TYPE_CHECKING:
     from obstore.store import S3Store

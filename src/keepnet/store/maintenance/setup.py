@@ -6,11 +6,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from keepnet.errors import UsageError, disk_error
+from keepnet.errors import UsageError, disk_error, need_cluster_extra
 from keepnet.store import clocks
 from keepnet.store.archive import s3
 from keepnet.store.db import schema
-from keepnet.store.places import is_postgres, is_s3, need_cluster_extra
+from keepnet.store.places import is_postgres, is_s3
 from keepnet.store.storage import Storage
 
 

@@ -152,8 +152,8 @@ def topic_of(run_id: int) -> str:
     return f"run-{run_id}"
 
 
-def unfinished_run_ids(db: Database) -> list[int]:
-    return db.column("SELECT id FROM run WHERE finished_at IS NULL")
+def unfinished_runs(db: Database) -> list[SavedRun]:
+    return _select(db, "finished_at IS NULL", [])
 
 
 def last_successes(db: Database) -> dict[int, int]:

@@ -5,32 +5,29 @@ from collections import Counter
 from django.http import HttpRequest, HttpResponse
 
 from keepnet import clock
-from keepnet.store.rows.activity import notable_hosts, outcomes_over_time
-from keepnet.store.rows.crawls import all_crawls
-from keepnet.store.rows.rule_progress import backlog_of
-from keepnet.store.rows.rules import saved_rules
-from keepnet.store.storage import Storage
+from keepnet.api.resources import activity, rules
+from keepnet.api.resources.crawls import list_crawls
+from keepnet.api.stores import Store
 from keepnet.web import charts
 from keepnet.web.access import page
-from keepnet.web.views.overview import overview_of
+from keepnet.web.views.crawls import overview_of
 
 _SPANS = {"5 min": 300, "1 hour": 3600, "1 day": 86400, "7 days": 7 * 86400}
 _STEPS = 60
 
 
-def show(request: HttpRequest, storage: Storage) -> HttpResponse:
-    db = storage.db
+def show(request: HttpRequest, store: Store) -> HttpResponse:
     span = request.GET.get("span", "")
     span = span if span in _SPANS else "5 min"
     step = _SPANS[span] * 1000 // _STEPS
     start = (clock.now() // step + 1 - _STEPS) * step
-    counts = outcomes_over_time(db, start, step)
+    counts = activity.outcomes_over_time(store, start, step)
     by_step: Counter[int] = Counter()
     for slot, _, pages in counts:
         by_step[slot] += pages
     # The last step is still filling, and would always show a fall.
     rates = [(start + (slot + 1) * step, by_step[slot] * 1000 / step) for slot in range(_STEPS - 1)]
-    crawls = [overview_of(storage, crawl) for crawl in all_crawls(db, None)]
+    crawls = [overview_of(store, crawl) for crawl in list_crawls(store)]
     by_recency = sorted(
         (one for one in crawls if one.state != "new"),
         key=lambda one: (not one.is_active, -(one.run.id if one.run else 0)),
@@ -48,7 +45,7 @@ def show(request: HttpRequest, storage: Storage) -> HttpResponse:
         span=span,
         speed=charts.lines({"pages/s": rates}) if counts else None,
         outcomes=charts.stacked(counts, start, step, _STEPS),
-        slowest=notable_hosts(db, throttled=False),
-        throttled=notable_hosts(db, throttled=True),
-        backlog=[(name, backlog_of(db, saved)) for name, saved in saved_rules(db).items()],
+        slowest=activity.slowest_hosts(store),
+        throttled=activity.throttled_hosts(store),
+        backlog=[(name, rules.backlog(store, saved)) for name, saved in rules.list_rules(store).items()],
     )

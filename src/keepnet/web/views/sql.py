@@ -5,11 +5,11 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 
+from keepnet.api.resources import rules, stores
+from keepnet.api.stores import Store
 from keepnet.errors import UsageError
 from keepnet.output.writers import cell_of, write_csv
 from keepnet.settings.rules import PLAIN_TABLES
-from keepnet.store.rows.rules import saved_rules
-from keepnet.store.storage import Storage
 from keepnet.web import sandbox
 from keepnet.web.access import page
 
@@ -17,7 +17,7 @@ _ROWS_SHOWN, _ROWS_DOWNLOADED = 1000, 100_000
 _EXAMPLE = "SELECT crawl, status, count(*) AS pages\nFROM pages GROUP BY ALL ORDER BY ALL"
 
 
-def console(request: HttpRequest, storage: Storage) -> HttpResponse:
+def console(request: HttpRequest, store: Store) -> HttpResponse:
     query, at, history = (
         request.POST.get("query", _EXAMPLE),
         request.POST.get("at", "").strip(),
@@ -27,14 +27,17 @@ def console(request: HttpRequest, storage: Storage) -> HttpResponse:
         "query": query,
         "at": at,
         "history": history,
-        "tables": [*PLAIN_TABLES, *saved_rules(storage.db)],
+        "tables": [*PLAIN_TABLES, *rules.list_rules(store)],
     }
     if request.method == "POST":
         is_download = "download" in request.POST
         which = {"history": history, "until" if history else "at": at or None}
         try:
             result = sandbox.run_query(
-                storage.place, query.replace("\r\n", "\n"), which, _ROWS_DOWNLOADED if is_download else _ROWS_SHOWN
+                stores.info(store).place,
+                query.replace("\r\n", "\n"),
+                which,
+                _ROWS_DOWNLOADED if is_download else _ROWS_SHOWN,
             )
             if is_download and result.is_cut:
                 raise UsageError("That is too much to download from here. Run it with `keepnet sql -o FILE`.")

@@ -2,10 +2,10 @@
 
 from django.http import HttpRequest, HttpResponse
 
-from keepnet.store.cluster.workers import describe_cluster
-from keepnet.store.storage import Storage
+from keepnet.api.resources import activity
+from keepnet.api.stores import Store
 from keepnet.web.access import page
 
 
-def show(request: HttpRequest, storage: Storage) -> HttpResponse:
-    return page(request, "workers", "Workers", cluster=describe_cluster(storage.db) if storage.broker else None)
+def show(request: HttpRequest, store: Store) -> HttpResponse:
+    return page(request, "workers", "Workers", cluster=activity.cluster(store))

@@ -1,0 +1,79 @@
+"""Stored pages by their ID: searching them, and seeing one from each side."""
+
+from collections.abc import Iterator
+
+from keepnet.api.stores import Store, storage_of
+from keepnet.errors import KeepnetError, NotFoundError
+from keepnet.history.versions import Version, versions_in
+from keepnet.model import Kind
+from keepnet.page.display import for_display
+from keepnet.store import NO_LIMIT
+from keepnet.store.archive.reader import RecordReader
+from keepnet.store.reading import browsing
+from keepnet.store.reading.browsing import Filter as Filter
+from keepnet.store.reading.pages import Page, pages_with_ids, pieces_of, stored
+from keepnet.store.reading.selection import newest_page
+from keepnet.store.rows.captures import crawl_id_of
+
+_LONGEST_SOURCE = 64 * 1024**2
+
+
+def search(store: Store, wanted: Filter, before: int | None) -> browsing.SearchPage:
+    return browsing.search(storage_of(store), wanted, before)
+
+
+def find(store: Store, page_id: int | None) -> Page | None:
+    found = pages_with_ids(storage_of(store), [page_id]) if page_id and page_id < NO_LIMIT else []
+    return found[0] if found else None
+
+
+def get(store: Store, page_id: int) -> Page:
+    if (page := find(store, page_id)) is None:
+        raise NotFoundError("The store has no such page. It may have been pruned.")
+    return page
+
+
+def id_of(page: Page) -> int:
+    return stored(page).capture_id
+
+
+def has_text(page: Page) -> bool:
+    return stored(page).body.kind is not Kind.OTHER
+
+
+def raw_head(page: Page) -> bytes:
+    """Gives the status line and headers as they are archived, or nothing for what did not come over HTTP."""
+    return RecordReader(raw).head if (raw := stored(page).raw) else b""
+
+
+def raw_body(page: Page) -> Iterator[bytes]:
+    return pieces_of(page)
+
+
+def raw_source(page: Page) -> str:
+    """Decodes the body that the server sent, even where there is a rendered one."""
+    body = stored(page).body
+    return body._replace(location=stored(page).raw, size=max(body.size, _LONGEST_SOURCE)).document().source
+
+
+def linking_to(store: Store, page: Page, after: int) -> tuple[list[tuple[int, str]], int | None]:
+    return browsing.linking_to(storage_of(store).db, page, after)
+
+
+def versions(store: Store, page: Page) -> list[tuple[int, Version]]:
+    """Gives the versions of a page's URL in its crawl, each with its page's ID."""
+    storage = storage_of(store)
+    return versions_in(storage, page.url, crawl_id_of(storage.db, id_of(page)))
+
+
+def display_html(store: Store, page: Page) -> str:
+    """Makes a page safe to look at, with its stored style sheets put inline."""
+
+    def stored_sheet(url: str) -> str | None:
+        try:
+            body = stored(newest_page(storage_of(store), url, page.crawl, None)).body
+            return body.document().source if body.kind is Kind.CSS else None
+        except KeepnetError:
+            return None
+
+    return for_display(stored(page).body.document(), stored_sheet)
