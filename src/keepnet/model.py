@@ -181,12 +181,18 @@ class Response(Struct):
             while piece := file.read(PIECE):
                 yield piece
 
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for piece in self.pieces():
+            digest.update(piece)
+        return digest_text(digest)
+
     def discard(self) -> None:
         if self.body_file is not None:
             Path(self.body_file).unlink(missing_ok=True)
 
 
-class Content(Struct, array_like=True):
+class Content(Struct, array_like=True, gc=False):
     """One distinct body, after decompression."""
 
     digest: bytes

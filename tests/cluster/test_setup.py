@@ -90,7 +90,7 @@ def test_a_bucket_that_has_gone(make_shared_store, site):
 
 def test_a_worker_of_another_format(make_shared_store):
     make_shared_store("folder")
-    newer = "from keepnet.store import schema; schema.FORMAT += 1; from keepnet.cli import main; main()"
+    newer = "from keepnet.store.db import schema; schema.FORMAT += 1; from keepnet.cli import main; main()"
     with Worker("worker", command=("-c", newer)) as worker:
         assert worker.child.wait(PATIENCE) == 2
         assert ("upgrade it with: keepnet init" in worker.said, worker.said.count("\n")) == (True, 1)

@@ -163,7 +163,7 @@ def test_ctrl_c_leaves_a_run_to_the_workers_and_the_same_command_joins_it(site):
 
 
 def test_a_page_that_kills_workers_is_set_aside(site):
-    short_leases = "from keepnet.store import leases; leases.TERM = 7000; from keepnet.cli import main; main()"
+    short_leases = "from keepnet.store.cluster import leases; leases.TERM = 7000; from keepnet.cli import main; main()"
     paths = numbered_pages(site, 12)
     with Worker(command=("-c", short_leases, "worker", "--processes", "1")) as worker:
 

@@ -124,7 +124,7 @@ def test_max_time(site):
 
 
 def test_each_url_once_past_every_window_and_cache(site, monkeypatch):
-    monkeypatch.setattr("keepnet.crawling.frontier.discovery._CACHED_URLS", 10)
+    monkeypatch.setattr("keepnet.crawling.frontier.referrals._CACHED_URLS", 10)
     monkeypatch.setattr("keepnet.crawling.frontier.queue._MOST_WINDOW", 8)
     paths = numbered_pages(site, 600)
     assert sorted(crawl(site)) == site.requested == paths

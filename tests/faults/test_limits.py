@@ -8,7 +8,7 @@ import pytest
 from support.running import PATIENCE, cli, error_of, process, rows_in
 from support.site import endless, links, numbered_pages, raw, reply
 
-from keepnet.crawling.frontier import following
+from keepnet.crawling import commit
 
 # CPU time, which a busy machine does not stretch. Each input would take many times both if its limit failed.
 CAPS = """
@@ -110,17 +110,18 @@ def test_a_pattern_that_backtracks_ends_a_rule_and_not_its_crawl(site):
 
 
 def test_pages_with_many_links_are_followed_in_bounded_transactions(site, monkeypatch):
-    monkeypatch.setattr(following, "_LINK_BYTES", 20_000)
-    sizes, follow = [], following.Follower.follow
+    monkeypatch.setattr(commit, "_MOST_LINKS", 1000)
+    sizes, follow = [], commit.Committer._follow_links
 
-    def noting(follower, results):
-        sizes.append(len(results := list(results)))
-        return follow(follower, results)
+    def noting(committer):
+        before = committer._unfollowed_links
+        follow(committer)
+        sizes.append(before - committer._unfollowed_links)
 
-    monkeypatch.setattr(following.Follower, "follow", noting)
+    monkeypatch.setattr(commit.Committer, "_follow_links", noting)
     site["/"] = links(*(f"/{page}" for page in range(60)))
     site.update({f"/{page}": links(*(f"/item/{page}/{item}" for item in range(400))) for page in range(60)})
     cli("crawl", site.url, "--depth", 1, "--host-concurrency", 32)
     run = cli("status", "--format", "json").json()["crawls"][0]["runs"][0]
     assert (run["visited"], run["skipped"]) == (61, {"depth": 60 * 400})
-    assert max(sizes) <= 3
+    assert max(sizes) <= 3 * 400

@@ -20,11 +20,11 @@ from keepnet.page.extract.numbers import AmbiguousError, read_number
 from keepnet.page.headers import location_of, parse_head
 from keepnet.page.links import Reach, links_of, unpack_links
 from keepnet.page.positions import positions_in
-from keepnet.page.reading import ParseOptions
+from keepnet.page.reading import ParseOptions, read_entry_point
 from keepnet.page.relinking import relinked
 from keepnet.query.rewrite import rewrite
 from keepnet.store.archive.reader import Location, RecordReader
-from keepnet.store.packing import Job, pack
+from keepnet.store.archive.warc import record_of
 from keepnet.transfer.foreign import CutShortError, responses_in
 from keepnet.urls.normal import normalize
 from keepnet.urls.traps import TrapDetector
@@ -85,7 +85,8 @@ def response(data):
     head = b"HTTP/1.1 200 OK\r\n" + b"".join(line + b"\r\n" for line in head.split(b"\n") if line.strip()) + b"\r\n"
     answer = Response(URL, 1, 200, head, parse_head(head)[1], body, size=len(body))
     location_of(answer)
-    member = pack(Job(answer, ParseOptions(Reach.REQUISITES, 100_000, maybe_sitemap=True))).member
+    member = record_of(answer, None)
+    read_entry_point(answer, ParseOptions(Reach.REQUISITES, 100_000), member.payload_digest)
     assert _payload_of(member.data) == body
 
 

@@ -12,7 +12,7 @@ from keepnet.page.decoding import Decoded, zstd
 from keepnet.page.document import Document
 from keepnet.page.links import MAX_LINKS, Reach, links_of, unpack_links
 from keepnet.page.positions import positions_in
-from keepnet.page.reading import ParseOptions, read
+from keepnet.page.reading import ParseOptions, read_entry_point
 from keepnet.urls.normal import resolve
 
 CODINGS = {"gzip": gzip.compress, "deflate": zlib.compress, "br": brotli.compress, "zstd": zstd.compress}
@@ -131,7 +131,7 @@ def test_remembered_joins_are_right_for_every_page_of_a_folder(references, name)
 )
 def test_pathological_pages_are_read(media_type, body):
     response = Response("http://h/", 0, 200, headers={"content-type": media_type}, body=body.encode(), size=len(body))
-    assert len(read(response, ParseOptions(Reach.EVERYTHING, maybe_sitemap=True)).links.urls()) <= MAX_LINKS
+    assert len(read_entry_point(response, ParseOptions(Reach.EVERYTHING)).links.urls()) <= MAX_LINKS
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ async def stream(
         closing(await asyncio.to_thread(Crawl, request_of(urls, options), store, None)) as job,
         Storage(job.storage.place) as storage,
     ):
-        future = threads.start(lambda: job.run(control, announce))
+        future = threads.start(lambda: job.run(control, lambda pages: announce(list(pages))))
         future.add_done_callback(lambda _: announce(None))
         try:
             while (capture_ids := await arrivals.get()) is not None:

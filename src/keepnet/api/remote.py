@@ -98,7 +98,7 @@ def follow_run(storage: Storage, run: runs.SavedRun, control: Control, observers
             control.note_wait(cause, 1)
         for capture_ids in capture_ids_of_run(db, run.id, newest) if observers else ():
             for observer in observers:
-                observer(capture_ids)
+                observer(dict.fromkeys(capture_ids))
             newest = capture_ids[-1]
         return is_running and run.finished_at is None
 

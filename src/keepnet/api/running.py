@@ -106,7 +106,7 @@ class Crawl:
         if output and active.is_resumed:
             output.rewrite()
         assert self._prepared is not None
-        active.crawl(self._prepared)
+        active.crawl(self._prepared, views=self._settings.with_ if output else ())
         control.raise_if_stopped()
         if output and (active.discovery.has_revised or output.is_unwritten):
             output.rewrite()

@@ -11,7 +11,8 @@ from keepnet.checking.results import Verdict
 from keepnet.checking.sources import Source
 from keepnet.checking.suggestions import nearest
 from keepnet.checking.verdicts import Finding
-from keepnet.crawling.frontier.discovery import Discovery, Referral
+from keepnet.crawling.frontier.discovery import Discovery
+from keepnet.crawling.frontier.referrals import Referral
 from keepnet.model import PAGE_KINDS, PASSING_FAULTS, Content, Fault, Kind, Role, Skip, Use, is_success
 from keepnet.store.reading.pages import pages_with_ids, stored
 from keepnet.store.rows.captures import OWN_FRAGMENT, Capture, get_capture, get_content, get_links, get_packed_links

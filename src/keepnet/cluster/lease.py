@@ -1,4 +1,4 @@
-"""A worker's territory: the hosts that it has leased of one run, and its share of that run's limits."""
+"""A worker's shard: the hosts that it has leased of one run, and its share of that run's limits."""
 
 import math
 import time
@@ -27,7 +27,7 @@ class LeaseLostError(StoreError):
 
 class Lease:
     def __init__(self, db: Database, run: SavedRun, worker: str, rule_ids: list[int], concurrency: int) -> None:
-        """Within a transaction on the run."""
+        """Takes a lease. Call it within a transaction on the run."""
         self._db, self._run, self._rule_ids = db, run, rule_ids
         self._most_hosts = _HOSTS_FOR_A_REQUEST * concurrency
         self.note_renewal(time.monotonic(), time.time())
@@ -38,7 +38,6 @@ class Lease:
         self.is_greedy = False  # it has more than its share, while another process has nothing
         self.has_scrape_news = False
         self.count_uncommitted: Callable[[], int] = lambda: 0
-        self.on_request: Callable[[str], None] = lambda url: None
         self._took_overdue = False
         self._granted = 0
 
@@ -46,17 +45,13 @@ class Lease:
         return host in self.hosts
 
     def note_renewal(self, monotonic: float, wall: float) -> None:
-        """With the times from before it was asked for. The first stands still while a machine sleeps."""
+        """Notes a renewal, with both clocks from before it was asked for. The first stands still in sleep."""
         term = leases.TERM / 1000 - _MARGIN
         self._good_until = (monotonic + term, wall + term)
 
     def confirm(self) -> None:
         if time.monotonic() > self._good_until[0] or time.time() > self._good_until[1]:
             raise LeaseLostError
-
-    def before_request(self, url: str) -> None:
-        self.confirm()
-        self.on_request(url)
 
     def take_page(self) -> bool:
         if (most := self._run.settings.get("max_pages")) is None:
@@ -74,7 +69,7 @@ class Lease:
     def return_page(self) -> None:
         self._granted += 1
 
-    def record(self, changes: Changes) -> None:
+    def on_commit(self, changes: Changes) -> None:
         db, run = self._db, self._run
         self._update(-len(changes.spent) if "max_pages" in run.settings else 0)
         spent = Counter(visit.host for visit in changes.spent if "max_pages_per_host" in run.settings)
@@ -95,11 +90,6 @@ class Lease:
             for host in idle:
                 self.spent.pop(host, None)
             return leases.take_news(db, self.id) + self._take_share() if wants_more else []
-
-    def keeps_others_waiting(self) -> bool:
-        """Whether there are other runs, other hosts of this one, or pages to scrape, that its process could turn to."""
-        db, handed = self._db, [run_id for queue in workers.QUEUES for run_id in leases.handed_runs(self._db, queue)]
-        return len(handed) > 1 or leases.has_work(db, self._run.id) or bool(backlog.count_free_batches(db, 1))
 
     def _take_share(self) -> list[str]:
         db, run = self._db, self._run

@@ -6,7 +6,7 @@ from celery import signals
 from celery.worker import state
 
 from keepnet import broker
-from keepnet.cluster.fetching import Fetcher
+from keepnet.cluster.fetching import Dispatcher
 from keepnet.cluster.node import Node
 from keepnet.cluster.scraping import Scraper
 from keepnet.cluster.ticker import Ticker
@@ -35,12 +35,14 @@ def worker_app(store: Pathish | None) -> Any:
         worker_disable_prefetch=True,  # or a busy process would sit on a message that an idle one could use
         worker_proc_alive_timeout=60,
     )
-    fetcher, scraper, ticker = Fetcher(node), Scraper(node), Ticker(node, lambda: len(state.active_requests))
+    dispatcher, scraper, ticker = Dispatcher(node), Scraper(node), Ticker(node, lambda: len(state.active_requests))
 
     @app.task(name=broker.WORK, shared=False)  # type: ignore[untyped-decorator]
     def work(queue: str) -> None:
         try:
-            if scraper.take_turn() if queue == SCRAPE else fetcher.take_turn(queue):
+            if queue != SCRAPE:
+                dispatcher.take_turn(queue)
+            elif scraper.take_turn():
                 node.wake(queue)
         except KeepnetError as error:
             node.complain(error)
@@ -48,7 +50,7 @@ def worker_app(store: Pathish | None) -> Any:
     @app.task(name=broker.CHECK, shared=False)  # type: ignore[untyped-decorator]
     def check(crawl_id: int) -> None:
         try:
-            fetcher.run_check(crawl_id)
+            dispatcher.run_check(crawl_id)
         except KeepnetError as error:
             node.complain(error)
 
@@ -58,11 +60,11 @@ def worker_app(store: Pathish | None) -> Any:
         )
 
     def on_shutdown(**_: object) -> None:
-        fetcher.finish()
+        dispatcher.finish()
         ticker.stop()
 
     signals.worker_ready.connect(on_ready, weak=False)
     signals.worker_shutting_down.connect(lambda **_: node.leave(), weak=False)
-    signals.worker_process_shutdown.connect(lambda **_: fetcher.finish(), weak=False)
+    signals.worker_process_shutdown.connect(lambda **_: dispatcher.finish(), weak=False)
     signals.worker_shutdown.connect(on_shutdown, weak=False)
     return app

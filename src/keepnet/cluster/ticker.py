@@ -75,7 +75,9 @@ class Ticker:
             if queue == workers.SCRAPE:
                 wanted = backlog.count_free_batches(db, idle)
             else:
-                wanted = sum(demand_of(db, run_with_id(db, one), idle).leases for one in leases.handed_runs(db, queue))
+                wanted = sum(
+                    demand_of(db, run_with_id(db, one), idle).leases for one in leases.unserved_runs(db, queue)
+                )
             for _ in range(min(idle, wanted)):
                 node.wake(queue)
         return None

@@ -1,200 +1,179 @@
-"""Saves finished visits in batches: their records first, then captures, links and "done" marks in one transaction."""
+"""Saves results in batches. Their links are queued at once, and their rows follow when their records are durable.
 
-import asyncio
-import logging
-import math
+Queueing links ahead loses nothing: if a page's commit never comes, it is still queued, and they are found again.
+"""
+
 import time
+from collections import defaultdict, deque
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 from keepnet.crawling.frontier.discovery import Discovery
-from keepnet.crawling.frontier.following import Follower, leads_further
-from keepnet.crawling.frontier.queue import Frontier
+from keepnet.crawling.frontier.referrals import unpack_referred
 from keepnet.crawling.frontier.shard import Changes, Shard
-from keepnet.crawling.results import Result, Skipped
-from keepnet.crawling.run.progress import Control
-from keepnet.model import MORE_LINKS, Cut, Standing, is_error
+from keepnet.crawling.messages import Durable, Report, Result
+from keepnet.model import Standing
+from keepnet.page.links import unpack_links
 from keepnet.store import Database
-from keepnet.store.archive.writer import OBJECT_SIZE, SegmentWriter
+from keepnet.store.archive.writer import Checkpoint, commit_checkpoints
 from keepnet.store.rows import runs
 from keepnet.store.rows.activity import Activity
-from keepnet.store.rows.captures import Capture, drop_captures
+from keepnet.store.rows.captures import Capture, drop_captures, get_packed_links
 from keepnet.store.rows.pending import PendingCapture, save_captures
 from keepnet.store.rows.urls import add_urls
 from keepnet.store.rows.visits import State, Visit
 
-log = logging.getLogger("keepnet")
+_PERIOD = 0.25
+_MOST_LINKS = 100_000  # in one transaction
 
-_BATCH, _PERIOD = 500, 0.5
-_IDLE_PERIOD = 2.0
-_OBJECT_PAGES, _OBJECT_PERIOD = 5000, 30.0
+Finished = tuple[Visit, Result]
+NewPages = dict[int, bytes | None]  # the fields of --with, by capture ID
+Observer = Callable[[NewPages], None]
 
-# Told the IDs of the pages that each commit added.
-Observer = Callable[[list[int]], None]
+
+class Commit(NamedTuple):
+    """What one transaction did."""
+
+    queued: list[Visit]
+    released: list[Visit]  # the claims whose results are now in the store
+    pages: NewPages
+    replaced: list[Capture]  # by a second answer to the same visit
+    checkpoints: dict[int, list[Checkpoint]]  # by fetcher
+
+
+class _Batch(NamedTuple):
+    serial: int
+    finished: list[Finished]
+    asides: list[tuple[str, PendingCapture]]
 
 
 class Committer:
-    def __init__(
-        self,
-        db: Database,
-        run: runs.SavedRun,
-        writer: SegmentWriter,
-        frontier: Frontier,
-        discovery: Discovery,
-        shard: Shard,
-        control: Control,
-        activity: Activity,
-    ) -> None:
-        self._db, self._run, self._writer, self._frontier = db, run, writer, frontier
-        self._discovery, self._shard, self._control, self._activity = discovery, shard, control, activity
-        self.observers: list[Observer] = []
-        self._results: list[Result] = []
-        self.follower = Follower(db, frontier, discovery, shard, control)  # the last of them wait there
-        self._asides: list[tuple[str, PendingCapture]] = []
-        self._saved_at = self._committed_at = self._rested_at = time.monotonic()
-        self._has_room = asyncio.Event()
-        self._waiting_for = run.waiting_for
+    def __init__(self, db: Database, run: runs.SavedRun, discovery: Discovery, shard: Shard) -> None:
+        self._db, self._run, self._discovery, self._shard = db, run, discovery, shard
+        self._activity = Activity(db, run.id)
+        self._unfollowed: deque[Finished] = deque()  # results whose links are not yet queued
+        self._unfollowed_links = 0
+        self._batches: dict[int, deque[_Batch]] = defaultdict(deque)  # by fetcher
+        self._durable: dict[int, list[Durable]] = {}
+        self._committed_at = self._rested_at = time.monotonic()
 
     @property
     def is_empty(self) -> bool:
-        return not self._results and not self._asides
+        return not (self._unfollowed or self._durable or any(self._batches.values()))
 
     @property
     def uncommitted(self) -> int:
-        return len(self._results)
+        return sum(len(batch.finished) for batches in self._batches.values() for batch in batches)
 
     @property
-    def _is_full(self) -> bool:
-        return self.follower.waiting >= _BATCH or self.follower.is_too_much
+    def has_links(self) -> bool:
+        return bool(self._unfollowed)
 
-    def add(self, result: Result) -> bool:
-        """True if a batch is full."""
-        claim, outcome, _ = result
-        self._control.queued -= 1
-        if isinstance(outcome, Skipped):
-            self._frontier.give_back(claim)
-            log.info("skipped (%s) %s", outcome.reason, claim.url)
-        else:
-            outcome.write(self._writer)
-            if outcome.capture.standing != Standing.ASIDE:
-                self._count(claim, outcome.capture, outcome.size)
-        self._results.append(result)
-        self.follower.add(result)
-        return self._is_full
+    @property
+    def is_behind(self) -> bool:
+        """Says whether more links wait than one transaction takes."""
+        return self._unfollowed_links > _MOST_LINKS
 
-    def add_aside(self, url: str, pending: PendingCapture) -> None:
-        pending.write(self._writer)
-        self._asides.append((url, pending))
+    def add(self, fetcher: int, report: Report, finished: list[Finished]) -> None:
+        for host in report.throttled_hosts:
+            self._activity.note_throttling(host)
+        if finished or report.asides:
+            self._batches[fetcher].append(_Batch(report.serial, finished, report.asides))
+        for visit, result in finished:
+            if result.new_link_count or (result.pending and result.pending.capture.redirect):
+                self._unfollowed.append((visit, result))
+                self._unfollowed_links += result.new_link_count
 
-    def hurry(self) -> None:
-        """Has the next save commit, however little it has."""
-        self._committed_at = -math.inf
+    def note_durable(self, fetcher: int, durable: Durable) -> None:
+        self._durable.setdefault(fetcher, []).append(durable)
 
-    async def room(self) -> None:
-        """Waits until the full batch has been taken."""
-        self._has_room.clear()
-        await self._has_room.wait()
+    def drop(self, fetcher: int) -> list[Finished]:
+        """Forgets the uncommitted results of a fetcher that died, and gives them."""
+        self._durable.pop(fetcher, None)
+        return [finished for batch in self._batches.pop(fetcher, ()) for finished in batch.finished]
 
-    def due_in(self, *, is_awaited: bool) -> float:
-        """Links that a host awaits are saved early, but saving may not take all the time."""
-        if self._is_full:
+    def due_in(self, *, is_starved: bool, is_idle: bool) -> float:
+        """Gives the seconds to the next commit. A starved host brings it forward, to a third of the time at most."""
+        if not (self._unfollowed or self._durable):
+            return _PERIOD
+        if is_idle or self.is_behind:
             return 0
-        fresh = self.follower.waiting
-        due = self._saved_at + (_PERIOD if fresh else _IDLE_PERIOD)
-        return (min(due, self._rested_at) if fresh and is_awaited else due) - time.monotonic()
+        due = self._committed_at + _PERIOD
+        return (min(due, self._rested_at) if is_starved and self._unfollowed else due) - time.monotonic()
 
-    async def save(self, *, is_idle: bool) -> None:
-        started = time.monotonic()
-        is_large = self._writer.size >= OBJECT_SIZE or len(self._results) >= _OBJECT_PAGES
-        is_ripe = not self._writer.commits_whole or is_large or started > self._committed_at + _OBJECT_PERIOD
-        if is_ripe or (is_idle and not self.follower.waiting):
-            await self.commit()
-        else:
-            await self.follower.go_ahead(for_commit=False)
-            self._has_room.set()
-        self._note_waiting()
-        self._saved_at = time.monotonic()
-        self._rested_at = self._saved_at + 2 * min(self._saved_at - started, _PERIOD)
-
-    async def commit(self) -> None:
-        if not await self.follower.go_ahead(for_commit=True):
-            return  # a stop does not wait for millions of links: these pages are fetched again
-        results, asides, followed = self._results, self._asides, len(self._results) - self.follower.leave_to_commit()
-        self._results, self._asides = [], []
-        self._has_room.set()
-        if results or asides:
-            point, task = self._writer.checkpoint(), asyncio.current_task()
-
-            def may_wait() -> bool:
-                return self._control.stopped_by is None and not (task is None or task.done())
-
-            await asyncio.to_thread(self._writer.make_durable, point, may_wait)
-            with self._writer.committing([point], runs.topic_of(self._run.id)):
-                saved, spent, listed = self._save_rows(results, asides)
-                queued = self.follower.follow(
-                    new
-                    for at, (old, new) in enumerate(zip(results, saved, strict=True))
-                    if at >= followed or leads_further(old, new)
-                )
-                self._shard.record(Changes(queued, spent, listed))
-                self._activity.save()
-            for result in results:
-                self._frontier.release(result.claim)
-            self.follower.queue(queued)
-            for observer in self.observers if listed else ():
-                observer(listed)
+    def commit(self) -> Commit:
+        started, commit = time.monotonic(), Commit([], [], {}, [], {})
+        with self._db.transaction(runs.topic_of(self._run.id)):
+            self._discovery.load_adopted()
+            self._follow_links()
+            commit.queued.extend(self._discovery.settle())
+            spent = [] if self._unfollowed else self._save_durable(commit)
+            commit.queued.extend(self._discovery.settle())
+            self._shard.on_commit(Changes(commit.queued, spent, list(commit.pages)))
+            self._activity.save()
         self._committed_at = time.monotonic()
+        self._rested_at = self._committed_at + 2 * (self._committed_at - started)
+        return commit
 
-    def _save_rows(
-        self, results: list[Result], asides: list[tuple[str, PendingCapture]]
-    ) -> tuple[list[Result], list[Visit], list[int]]:
-        """Gives the results as they now stand, since a shorter way to one may have been found while it was in flight;
-        the visits that got their first capture; and the IDs of the new pages.
-        """
-        db, run = self._db, self._run
-        current = self._discovery.visits.get_all([result.claim.url_id for result in results])
-        results = [Result(_as_done(current[claim.url_id], claim), outcome, maps) for claim, outcome, maps in results]
-        self._uncount(drop_captures(db, run.id, [one.capture_id for one in current.values() if one.capture_id]))
-        caught = [(visit, outcome) for visit, outcome, _ in results if isinstance(outcome, PendingCapture)]
-        spent = [visit for visit, _ in caught if visit.capture_id is None]
-        aside_ids = add_urls(db, (url for url, _ in asides))
-        everything = [(aside_ids[url], pending) for url, pending in asides] + [
-            (v.url_id, pending) for v, pending in caught
-        ]
-        capture_ids = save_captures(db, run.crawl_id, run.id, everything)[len(asides) :]
-        for (visit, _), capture_id in zip(caught, capture_ids, strict=True):
-            visit.capture_id = capture_id
-        for visit, outcome, _ in results:
-            if isinstance(outcome, Skipped):
-                visit.state, visit.capture_id, (visit.reason, visit.detail) = State.SKIPPED, None, outcome
-        self._discovery.visits.save(current.values())
-        listed = [visit.capture_id or 0 for visit, pending in caught if pending.capture.standing != Standing.ASIDE]
-        return results, spent, listed
+    def _follow_links(self) -> None:
+        room = _MOST_LINKS
+        while self._unfollowed and room > 0:
+            visit, result = self._unfollowed.popleft()
+            room -= result.new_link_count
+            self._unfollowed_links -= result.new_link_count
+            if (pending := result.pending) and pending.capture.redirect and not pending.capture.error:
+                self._discovery.follow_redirect(visit, pending.capture.redirect)
+            if result.new_link_count:
+                referred = unpack_referred(result.new_links, result.new_link_count)
+                self._discovery.offer_links(visit.url, referred, partial(self._all_links, pending), result.gist)
 
-    def _count(self, visit: Visit, capture: Capture, size: int) -> None:
-        control = self._control
-        control.done += 1
-        control.size += size
-        control.outcomes[str(capture.outcome)] += 1
-        control.errors += is_error(capture.status, capture.error)
-        if capture.detail in (Cut.LENGTH, MORE_LINKS):
-            control.cut_short[capture.detail] += 1
-        self._activity.note(visit.host, capture, size)
-        log.info("%s %s %s", capture.error or capture.status, capture.outcome, visit.url)
+    def _all_links(self, pending: PendingCapture | None) -> list[str]:
+        packed = pending and (pending.links or get_packed_links(self._db, pending.capture.links_id))
+        return unpack_links(packed).urls() if packed else []
 
-    def _uncount(self, replaced: list[Capture]) -> None:
-        for capture in replaced:
-            if capture.standing != Standing.ASIDE:
-                self._control.done -= 1
-                self._control.errors -= is_error(capture.status, capture.error)
+    def _save_durable(self, commit: Commit) -> list[Visit]:
+        """Saves the rows of all durable results, and gives the visits that got their first capture."""
+        finished, asides = [], []
+        for fetcher, marks in self._durable.items():
+            batches = self._batches[fetcher]
+            while batches and batches[0].serial <= marks[-1].serial:
+                finished += batches[0].finished
+                asides += batches.popleft().asides
+            commit.checkpoints[fetcher] = [mark.checkpoint for mark in marks if mark.checkpoint]
+            commit_checkpoints(self._db, commit.checkpoints[fetcher])
+        self._durable = {}
+        url_ids = add_urls(self._db, (url for url, _ in asides))
+        save_captures(self._db, self._run.crawl_id, self._run.id, [(url_ids[url], pending) for url, pending in asides])
+        return self._save_visits(finished, commit) if finished else []
 
-    def _note_waiting(self) -> None:
-        """For other processes to see."""
-        cause = self._control.waiting_for if self._control.waiting_until > time.monotonic() else ""
-        if cause != self._waiting_for:
-            runs.note_waiting(self._db, self._run.id, cause)
-            self._waiting_for = cause
-
-
-def _as_done(visit: Visit, claim: Visit) -> Visit:
-    visit.state, visit.reason = State.DONE, claim.reason
-    return visit
+    def _save_visits(self, finished: list[Finished], commit: Commit) -> list[Visit]:
+        db, run, discovery = self._db, self._run, self._discovery
+        # Read again, since a shorter path to one may have been found while it was in flight.
+        current = discovery.visits.get_all([claim.url_id for claim, _ in finished])
+        commit.replaced.extend(
+            drop_captures(db, run.id, [one.capture_id for one in current.values() if one.capture_id])
+        )
+        captured = [(claim.url_id, result.pending) for claim, result in finished if result.pending]
+        capture_ids, spent, to_replay = iter(save_captures(db, run.crawl_id, run.id, captured)), [], []
+        for claim, result in finished:
+            visit = current[claim.url_id]
+            commit.released.append(claim)
+            if (pending := result.pending) is None:
+                visit.state, visit.capture_id = State.SKIPPED, None
+                visit.reason, visit.detail = result.skip, result.skip_detail
+                continue
+            if visit.capture_id is None:
+                spent.append(visit)
+            visit.state, visit.reason, visit.capture_id = State.DONE, claim.reason, (capture_id := next(capture_ids))
+            if pending.capture.standing != Standing.ASIDE:
+                commit.pages[capture_id] = result.views
+                self._activity.note(visit.host, pending.capture, pending.size)
+            # Its fetcher chose its links by the claim as it was; and a redirect may close a chain with a cookie.
+            is_as_claimed = (claim.depth, claim.role, claim.via) == (visit.depth, visit.role, visit.via)
+            if not is_as_claimed or result.scope_version != discovery.scope_version or pending.capture.redirect:
+                to_replay.append(visit)
+        discovery.visits.save(current.values())
+        for visit in to_replay:
+            discovery.replay(visit)
+        return spent

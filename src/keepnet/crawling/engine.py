@@ -1,122 +1,127 @@
-"""The crawl loop. Hosts are scheduled, not URLs: each has its own tasks, so a slow one delays no other."""
+"""The coordinator of a run: it hands claims to the fetchers, and commits what they report.
 
-import asyncio
-from collections import Counter
-from collections.abc import Awaitable, Callable, Container, Coroutine
-from typing import Any
+A crawl has five steps. Claim and commit are here, and fetch, archive and parse are in `fetcher.py`.
+"""
 
-from keepnet.crawling.commit import Committer
+import time
+from collections.abc import Callable
+
+from keepnet.crawling.commit import Committer, Observer
+from keepnet.crawling.frontier.claims import Claims
 from keepnet.crawling.frontier.queue import Frontier
-from keepnet.crawling.results import Result
-from keepnet.fetch.connections import connections_for
-from keepnet.settings.common import Settings
-from keepnet.store.rows.visits import Visit
+from keepnet.crawling.frontier.scheduler import Scheduler
+from keepnet.crawling.messages import Committed, Died, Durable, Recall, Report, Stop
+from keepnet.crawling.processes.fetchers import Fetchers
+from keepnet.crawling.run.meter import Meter
 
 _TICK = 0.1
-_MOST_TASKS = 4096
+_STOP_GRACE = 0.5  # seconds that a stop waits for very many links, before it leaves their pages to be fetched again
 
 
 class Engine:
     def __init__(
         self,
         frontier: Frontier,
-        visit: Callable[[Visit], Awaitable[Result]],
-        recorder: Committer,
-        settings: Settings,
-        must_stop: Callable[[], bool],
+        scheduler: Scheduler,
+        claims: Claims,
+        fetchers: Fetchers,
+        committer: Committer,
+        meter: Meter,
     ) -> None:
-        self._frontier, self._visit, self._recorder, self._must_stop = frontier, visit, recorder, must_stop
-        # More tasks than requests, since some are waiting for their page to be read.
-        self._tasks_for_a_host = 4 * settings.host_concurrency + 4
-        self._most_hosts = connections_for(settings.concurrency).kept
-        self._most_tasks = max(_MOST_TASKS, self._most_hosts)
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._staff: Counter[str] = Counter()
-        self._wake = asyncio.Event()
-        self._failure: BaseException | None = None
-        self._is_hungry = False  # a host has run dry, and may be waiting for links that are not saved yet
+        self.frontier, self.fetchers, self.committer = frontier, fetchers, committer
+        self._scheduler, self._claims, self._meter = scheduler, claims, meter
+        self.observers: list[Observer] = []
 
-    async def run(self) -> bool:
-        """Visits until nothing is queued or in flight. False if it was stopped first."""
-        recorder = self._recorder
-        try:
-            while not self._must_stop():
-                self._hire()
-                if not self._tasks and recorder.is_empty:
-                    return True
-                await self._rest(recorder.due_in(is_awaited=self._is_hungry) if self._tasks else 0)
-                if not self._tasks or recorder.due_in(is_awaited=self._is_hungry) <= 0:
-                    self._is_hungry = False
-                    await self._watch(recorder.save(is_idle=not self._tasks))
-        finally:
-            await self._dismiss()
-        await self._watch(recorder.commit())
+    async def run(self, must_stop: Callable[[], bool]) -> bool:
+        """Visits until nothing is queued or in flight. Gives False if it was stopped first."""
+        while not must_stop():
+            await self._claim()
+            if self._scheduler.is_idle and self.committer.is_empty:
+                return True
+            await self._receive_results()  # which the fetchers have fetched, archived and parsed
+            if self._commit_due_in() <= 0:
+                self._commit()
+        await self._stop(must_stop)
         return False
 
-    async def _work(self, host: str) -> None:
-        frontier = self._frontier
-        while self._staff[host] <= self._allowance() and (claim := frontier.claim(host)):
-            try:
-                result = await self._visit(claim)
-            except asyncio.CancelledError:
-                frontier.give_back(claim)
-                frontier.release(claim)
-                raise
-            if self._recorder.add(result):
-                self._wake.set()
-                await self._recorder.room()
-            if self._staff[host] < self._allowance():
-                frontier.announce(host)
+    def wind_down(self) -> None:
+        """Begins no more visits, and lets those end that have sent a request."""
+        self.frontier.close()
+        self.fetchers.send_to_all(Recall())
 
-    def wind_down(self, spared: Container[object]) -> None:
-        """Begins no more visits, and gives up all but these."""
-        self._frontier.close()
-        for task in self._tasks:
-            if task not in spared:
-                task.cancel()
+    async def _claim(self) -> None:
+        if self.committer.is_behind:
+            return
+        await self.fetchers.scale(self._scheduler.fetchers_wanted(), self._meter.urls_known)
+        now = time.monotonic()
+        for fetcher, assignments in self._scheduler.assign(self.fetchers.taking_claims, now).items():
+            self.fetchers.send(fetcher, self._claims.message_for(assignments))
+        for fetcher, host in self._scheduler.stalled(now):
+            self.fetchers.send(fetcher, Recall(host))
+        if not self._scheduler.claimed and not self.committer.has_links:  # nothing more will come to wait for
+            self.fetchers.sync()
 
-    def _hire(self) -> None:
-        frontier, allowance = self._frontier, self._allowance()
-        while frontier.ready and (len(self._staff) < self._most_hosts or frontier.ready[0] in self._staff):
-            host = frontier.next_ready()
-            for _ in range(min(allowance - self._staff[host], frontier.waiting_on(host))):
-                self._staff[host] += 1
-                self._tasks.add(task := asyncio.create_task(self._work(host), name=host))
-                task.add_done_callback(self._see_off)
+    async def _receive_results(self) -> None:
+        for fetcher, message in await self.fetchers.receive(min(_TICK, self._commit_due_in())):
+            match message:
+                case Report():
+                    self._take_report(fetcher, message)
+                case Durable():
+                    self.committer.note_durable(fetcher, message)
+                case Died():
+                    self._requeue_all_of(fetcher)
+        self._meter.note_statuses(self.fetchers.statuses)
 
-    def _see_off(self, task: asyncio.Task[None]) -> None:
-        self._tasks.discard(task)
-        self._staff[host := task.get_name()] -= 1
-        if not self._staff[host]:
-            del self._staff[host]
-        if not task.cancelled() and (failure := task.exception()):
-            self._failure = self._failure or failure
-        self._is_hungry = True
-        self._wake.set()
+    def _commit(self) -> None:
+        commit = self.committer.commit()
+        self._scheduler.is_starved = False
+        for claim in commit.released:
+            self.frontier.release(claim)
+            self._claims.suspects.discard(claim.url_id)
+        self.frontier.add(commit.queued)
+        self._meter.note_commit(len(commit.queued), commit.replaced)
+        for fetcher, checkpoints in commit.checkpoints.items():
+            self.fetchers.send(fetcher, Committed(checkpoints))
+        for observer in self.observers if commit.pages else ():
+            observer(commit.pages)
 
-    def _allowance(self) -> int:
-        return max(1, min(self._tasks_for_a_host, self._most_tasks // min(self._frontier.breadth, self._most_hosts)))
+    def _commit_due_in(self) -> float:
+        return self.committer.due_in(is_starved=self._scheduler.is_starved, is_idle=not self._scheduler.claimed)
 
-    async def _rest(self, seconds: float) -> None:
-        timer = asyncio.get_running_loop().call_later(max(0, min(seconds, _TICK)), self._wake.set)
-        await self._wake.wait()
-        timer.cancel()
-        self._wake.clear()
-        if self._failure is not None:
-            raise self._failure
+    def _take_report(self, fetcher: int, report: Report) -> None:
+        now = time.monotonic()
+        finished = [(self._scheduler.finish(result.url_id, now), result) for result in report.results]
+        for visit, result in finished:
+            self._meter.count(visit, result)
+            if result.pending is None:
+                self.frontier.give_back(visit)
+        self.committer.add(fetcher, report, finished)
+        self._requeue(report.returned)
 
-    async def _watch(self, saving: Coroutine[Any, Any, None]) -> None:
-        """Saving waits for S3 while that is down, and a stop must not."""
-        task = asyncio.create_task(saving)
-        try:
-            while not (await asyncio.wait([task], timeout=_TICK))[0]:
-                if self._must_stop():
-                    await self._dismiss()
-        finally:
-            task.cancel()
-        task.result()
+    def _requeue(self, url_ids: list[int]) -> None:
+        for url_id in reversed(url_ids):
+            self.frontier.give_back(visit := self._scheduler.take_back(url_id))
+            self.frontier.requeue(visit)
 
-    async def _dismiss(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+    def _requeue_all_of(self, fetcher: int) -> None:
+        """Queues again all that a dead fetcher had not committed. One of its claims may be what killed it."""
+        self._claims.suspects.update(url_ids := self._scheduler.claims_of(fetcher))
+        self._requeue(url_ids)
+        for visit, result in reversed(self.committer.drop(fetcher)):
+            self._meter.uncount(result)
+            if result.pending is not None:
+                self.frontier.give_back(visit)
+            self.frontier.requeue(visit)
+
+    async def _stop(self, must_stop: Callable[[], bool]) -> None:
+        """Has the fetchers give up their claims, and commits what they had finished."""
+        self.frontier.close()
+        deadline = time.monotonic() + _STOP_GRACE
+        while self._scheduler.claimed or not self.committer.is_empty:
+            must_stop()  # a time limit waits for S3 while that is down, and a later signal must not
+            if self._meter.is_interrupted and self.committer.is_behind and time.monotonic() > deadline:
+                return
+            self.fetchers.stop(Stop(may_wait=not self._meter.is_interrupted))
+            await self._receive_results()
+            if self._commit_due_in() <= 0:
+                self._commit()

@@ -1,205 +1,273 @@
-"""One visit: from a claim to what is to be saved."""
+"""The steps of one visit: fetch, archive and parse, and the result that they come to."""
 
 import asyncio
 from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Self
 
+import msgspec
 from msgspec.structs import replace
 
 from keepnet import clock
+from keepnet.crawling import revalidation
 from keepnet.crawling.download.downloader import Downloader, HostClosedError
 from keepnet.crawling.download.robots import Robots
-from keepnet.crawling.reader import Reader
-from keepnet.crawling.render.renderer import Renderer
-from keepnet.crawling.results import Result, Skipped
-from keepnet.crawling.scope.policy import FetchOptions, Policy
+from keepnet.crawling.frontier.referrals import Referral, Referred, SeenCache, pack_referred, referrals_in
+from keepnet.crawling.messages import Claim, Result
+from keepnet.crawling.parser import Parser
+from keepnet.crawling.scope.policy import Policy
 from keepnet.errors import StartError
 from keepnet.fetch.request import Request, SizeLimits
-from keepnet.model import PAGE_KINDS, Fault, Outcome, Response, Role, Skip, Standing, is_success, is_trouble
+from keepnet.model import PAGE_KINDS, Fault, Outcome, Response, Role, Skip, Standing, Use, is_success, is_trouble
 from keepnet.page import sitemaps
 from keepnet.page.headers import has_links
-from keepnet.page.reading import ParseOptions
-from keepnet.store import Database
-from keepnet.store.packing import Job, Packed
-from keepnet.store.rows.captures import Previous, capture_of, previous_capture
+from keepnet.page.links import Links, unpack_links
+from keepnet.page.reading import ParseOptions, Reading, read_entry_point, read_page
+from keepnet.page.views import views_of
+from keepnet.store.archive.warc import WarcRecord, conversion_of, record_of
+from keepnet.store.archive.writer import SegmentWriter
+from keepnet.store.reading.pages import pages_with_ids, stored
+from keepnet.store.rows.captures import Previous, capture_of
 from keepnet.store.rows.pending import PendingCapture, repeat_of
-from keepnet.store.rows.runs import SavedRun
-from keepnet.store.rows.visits import Via, Visit, Visits
+from keepnet.store.rows.visits import Via, Visit
+from keepnet.store.storage import Storage
 from keepnet.urls.normal import FTP_SCHEMES, WEB_SCHEMES, origin_of
 
+if TYPE_CHECKING:
+    from keepnet.crawling.render.renderer import Renderer
+
 _LOGIN_PAGE_TEXT = 1000  # a page with more to say is more than a login form
+
+
+@dataclass(slots=True)
+class Answer:
+    """What a visit has come to so far. It has a pending capture or a skip."""
+
+    claim: Claim
+    pending: PendingCapture | None = None
+    skip: Skip | None = None
+    skip_detail: str | None = None
+    response: Response | None = None  # None if there is nothing to archive
+    repeats: Previous | None = None  # the capture that stands in, so that nothing is parsed
+    records: list[WarcRecord] = field(default_factory=list)
+    reading: Reading | None = None
+    links: Links | None = None
+    sitemaps: list[Referred] = field(default_factory=list)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.response is not None:
+            self.response.discard()
 
 
 class Visitor:
     def __init__(
         self,
-        db: Database,
-        run: SavedRun,
+        storage: Storage,
         policy: Policy,
+        parsing: ParseOptions,
         downloader: Downloader,
         robots: Robots,
-        reader: Reader,
-        renderer: Renderer | None,
+        writer: SegmentWriter,
+        parser: Parser,
+        renderer: "Renderer | None",
     ) -> None:
-        self._db, self._run, self._policy, self._settings = db, run, policy, policy.settings
-        self._downloader, self._robots, self._reader, self._renderer = downloader, robots, reader, renderer
-        self._sitemap_rules = replace(policy.reading, maybe_sitemap=True)
-        self._signature = policy.reading.signature
+        self._storage, self._policy, self._settings, self._parsing = storage, policy, policy.settings, parsing
+        self._downloader, self._robots, self._writer = downloader, robots, writer
+        self._parser, self._renderer = parser, renderer
+        self._signature = parsing.signature
+        self._sent, self._scope_version = SeenCache(), 0
 
-    async def visit(self, claim: Visit) -> Result:
-        self._downloader.senders.discard(asyncio.current_task())
-        if claim.reason is not None and not self._policy.checks_links:
-            return Result(claim, Skipped(Skip(claim.reason)))
+    async def fetch(self, claim: Claim) -> Answer:
+        """Gets a claim's answer from its host, from its previous capture, or from robots.txt."""
+        visit = claim.visit
+        self._parser.has_suspects |= claim.is_suspect
+        if visit.reason is not None and not self._policy.checks_links:
+            return Answer(claim, skip=Skip(visit.reason))
         try:
-            return Result(claim, await self._visit(claim), await self._sitemaps_for(claim))
+            answer = Answer(claim, sitemaps=await self._sitemaps_for(visit) if self._settings.sitemaps else [])
+            if claim.options.obeys_robots and (denial := await self._robots.denial_of(visit.url)):
+                if isinstance(denial.reason, Skip):
+                    answer.skip, answer.skip_detail = denial.reason, denial.detail
+                else:
+                    answer.pending = _failure(visit.url, clock.now(), denial.reason, denial.detail)
+            elif (previous := claim.previous) and self._is_fresh(claim, previous):
+                answer.pending, answer.repeats = repeat_of(previous, Outcome.CACHED, clock.now()), previous
+            else:
+                await self._download(answer)
         except HostClosedError:
-            return Result(claim, Skipped(Skip.THROTTLED))
+            return Answer(claim, skip=Skip.THROTTLED)
+        return answer
 
-    async def _visit(self, claim: Visit) -> PendingCapture | Skipped:
-        fetch_options = self._fetch_options(claim)
-        if fetch_options.obeys_robots and (bar := await self._robots.denial_of(claim.url)):
-            if isinstance(bar.reason, Skip):
-                return Skipped(bar.reason, bar.detail)
-            return PendingCapture(capture_of(Response(claim.url, clock.now(), fault=bar.reason, detail=bar.detail)))
-        previous = previous_capture(self._db, self._run.crawl_id, claim.url_id) if self._run.number > 1 else None
-        if previous and self._is_fresh(claim, previous, fetch_options):
-            pending = repeat_of(previous, Outcome.CACHED, clock.now())
-        else:
-            pending = await self._fetch(claim, previous, fetch_options)
-        capture = pending.capture
-        if capture.redirect is not None and claim.hops >= self._settings.max_redirects:
-            capture.error = Fault.TOO_MANY_REDIRECTS
-        elif capture.redirect is not None and self._policy.site.is_login(capture.redirect):
-            capture.error, capture.standing = Fault.SENT_TO_LOGIN, Standing.TROUBLE
-        if _is_wrong_guess(claim, pending) or (not fetch_options.is_listed and capture.standing != Standing.TROUBLE):
-            capture.standing = Standing.ASIDE
-        elif capture.standing == Standing.ASIDE:
-            capture.standing = Standing.ANSWER
-        return pending
+    async def archive(self, answer: Answer) -> None:
+        """Makes the answer's WARC record, which is written whatever comes of the parse."""
+        if (response := answer.response) is None:
+            return
+        original = answer.claim.previous.original if answer.claim.previous else None
+        if response.body_file is None:
+            record = record_of(response, original)
+        else:  # hashing and compressing gigabytes must not hold up the other hosts
+            record = await asyncio.to_thread(record_of, response, original)
+        answer.records = [record] if record else []
 
-    def _fetch_options(self, claim: Visit) -> FetchOptions:
-        """A file that is wanted by name is still wanted where its redirects end."""
-        fetch_options, source = self._policy.fetch_options(claim), claim
-        while (
-            not fetch_options.is_listed
-            and source.hops
-            and (parent := Visits(self._db, self._run.id).get(source.parent_id or 0))
-        ):
-            if parent.hops >= source.hops:
-                break
-            fetch_options, source = self._policy.fetch_options(parent), parent
-        return fetch_options
+    async def parse(self, answer: Answer) -> None:
+        """Finds the body's content and links, unless the previous capture has them."""
+        claim, response, pending = answer.claim, answer.response, answer.pending
+        if answer.repeats:
+            answer.links = unpack_links(answer.repeats.packed_links) if answer.repeats.packed_links else None
+        elif response and pending and answer.records and response.status != 304 and not self._take_previous(answer):
+            self._downloader.poll_if_stale()
+            read = read_entry_point if _is_entry_point(claim.visit) else read_page
+            job = partial(read, response, self._parsing, answer.records[0].payload_digest)
+            reading = await self._parser.parse(job, response.size, is_suspect=claim.is_suspect)
+            if isinstance(reading, Exception):
+                answer.pending = _failure(response.url, response.fetched_at, Fault.UNREADABLE, str(reading))
+                return
+            if reading.asks_password:
+                self._check_login(claim.visit, reading)
+            if self._renderer and self._needs_rendering(claim.visit, response, reading):
+                reading = await self._render(self._renderer, answer, reading)
+            answer.reading, answer.links = reading, reading.links
+            pending.take(reading, self._signature, claim.previous)
 
-    async def _fetch(self, claim: Visit, previous: Previous | None, fetch_options: FetchOptions) -> PendingCapture:
-        maybe_sitemap = claim.via == Via.START or claim.role == Role.SITEMAP
-        rules = self._sitemap_rules if maybe_sitemap else self._policy.reading
-        limits = fetch_options.limits
-        if claim.role == Role.SITEMAP or (maybe_sitemap and "sitemap" in claim.url.lower()):
+    def result_of(self, answer: Answer) -> Result:
+        """Writes the answer's records. Its result must be added to the outbox before anything is awaited."""
+        claim, pending = answer.claim, answer.pending
+        result = Result(claim.visit.url_id, pending, answer.skip, answer.skip_detail, scope_version=claim.scope_version)
+        if pending is not None:
+            self._judge(answer, pending)
+            result.views = self._views_of(answer) if self._parsing.views else None
+            for record in answer.records:
+                pending.append(record, self._writer, claim.previous)
+        if new := answer.sitemaps + self._new_links(answer):
+            result.new_links, result.new_link_count = pack_referred(new)
+            result.gist = answer.links.gist if answer.links else None
+        return result
+
+    async def _download(self, answer: Answer) -> None:
+        visit, previous, limits = answer.claim.visit, answer.claim.previous, answer.claim.options.limits
+        if visit.role == Role.SITEMAP or (visit.via == Via.START and "sitemap" in visit.url.lower()):
             limits = SizeLimits(*(max(size, sitemaps.MAX_BYTES) for size in limits))
-        conditions = _conditions(previous) if previous and self._can_stand_in(previous) else ()
-        response = await self._ask(Request(claim.url, limits, headers=conditions), may_skip_body=not maybe_sitemap)
-        pending = PendingCapture(capture_of(response), previous, self._signature)
-        if response.status is None:
-            return pending
-        try:
-            packed = await self._reader.read(Job(response, rules, previous.original if previous else None))
-            if isinstance(packed, Exception):
-                return PendingCapture(
-                    capture_of(Response(claim.url, response.fetched_at, fault=Fault.UNREADABLE, detail=str(packed)))
-                )
-            if response.status == 304 and previous and conditions:
-                pending = repeat_of(previous, Outcome.UNCHANGED, response.fetched_at)
-                pending.raw, pending.capture.elapsed_ms = packed.record, response.elapsed_ms
-                return pending
-            if packed.asks_password and self._should_be_past_login(claim, packed):
-                raise StartError(
-                    f"The login did not hold: the start URL leads to a login form at {claim.url}. Renew it."
-                )
-            pending.take(packed)
-            is_page = claim.role == Role.PAGE and packed.content is not None and packed.content.kind in PAGE_KINDS
-            if (
-                self._renderer
-                and is_page
-                and is_success(response.status)
-                and (packed.is_shell or self._settings.render == "always")
-            ):
-                await self._render(self._renderer, pending, response, rules)
-            return pending
-        finally:
-            response.discard()
-
-    def _should_be_past_login(self, claim: Visit, packed: Packed) -> bool:
-        has_session = self._settings.load_cookies or self._settings.login_url
-        is_bare_form = has_session and packed.content and (packed.content.text_len or 0) < _LOGIN_PAGE_TEXT
-        return claim.via == Via.START and self._policy.site.is_logged_in and bool(claim.hops or is_bare_form)
-
-    async def _ask(self, request: Request, *, may_skip_body: bool) -> Response:
-        if self._settings.head and may_skip_body and request.url.startswith(WEB_SCHEMES):
-            response = await self._downloader.send(request._replace(method="HEAD"), retries=0)
-            # Servers lie to HEAD, so anything but a good answer is confirmed.
-            if response.status == 304 or (is_success(response.status) and not has_links(response.headers)):
-                return response
-        response = await self._downloader.send(request)
+        conditions = revalidation.conditions_for(previous, self._signature) if previous and not self._renderer else ()
+        request = Request(visit.url, limits, headers=conditions)
+        response = await self._ask_head(request) if self._settings.head and not _is_entry_point(visit) else None
+        response = response or await self._downloader.send(request)
         if response.status == 404 and request.url.startswith(FTP_SCHEMES) and not request.url.endswith("/"):
             folder = await self._downloader.send(Request(request.url + "/", SizeLimits(0, 0)))
             if is_success(folder.status):
                 response.status, response.headers = 302, {"location": folder.url}
-        return response
+        if response.status == 304 and previous and conditions:
+            answer.pending, answer.repeats = repeat_of(previous, Outcome.UNCHANGED, response.fetched_at), previous
+            answer.pending.capture.elapsed_ms = response.elapsed_ms
+        else:
+            answer.pending = PendingCapture(capture_of(response))
+        answer.response = None if response.status is None else response
 
-    async def _render(
-        self, renderer: Renderer, pending: PendingCapture, response: Response, rules: ParseOptions
-    ) -> None:
-        """A page that could not be rendered whole is trouble, so that it hides no earlier one."""
-        assert pending.raw is not None and pending.content is not None
-        rendered, has_site_failed = await renderer.render(response, pending.content.encoding)
-        if rendered.fault is None:
-            packed = await self._reader.read(Job(rendered, replace(rules, encoding=None), None, pending.raw.warc_id))
-            if not isinstance(packed, Exception):
-                pending.rendered, pending.content, pending.links = packed[:3]
-                # A request that was refused matters only if the page stayed empty for want of it.
-                if rendered.detail is None or not (has_site_failed or packed.is_shell):
-                    return
-        pending.capture.error, pending.capture.detail = Fault.RENDER, rendered.detail
-        pending.capture.standing = Standing.TROUBLE
-
-    async def _sitemaps_for(self, claim: Visit) -> list[tuple[str, Via]]:
-        if not (self._settings.sitemaps and claim.via == Via.START and claim.url.startswith(WEB_SCHEMES)):
-            return []
-        with suppress(HostClosedError):
-            if named := await self._robots.sitemaps(claim.url):
-                return [(url, Via.SITEMAP) for url in named]
-        return [(origin_of(claim.url) + "/sitemap.xml", Via.GUESS)]
-
-    def _is_fresh(self, claim: Visit, previous: Previous, fetch_options: FetchOptions) -> bool:
-        capture = previous.capture
-        age = max(0, clock.now() - capture.fetched_at)  # its writer's clock may have been ahead of ours
-        if age >= fetch_options.max_age * 1000 or claim.returns or capture.error or not previous.original:
-            return False
-        if self._policy.checks_links and (capture.status or 0) >= 400:
-            return False
-        # A check keeps no file's body, and needs none.
-        is_whole = not previous.is_truncated or not fetch_options.limits.file_size
+    async def _ask_head(self, request: Request) -> Response | None:
+        """Gives the answer to HEAD if it will do. Servers lie to HEAD, so anything but a good answer is confirmed."""
+        if not request.url.startswith(WEB_SCHEMES):
+            return None
+        response = await self._downloader.send(request._replace(method="HEAD"), retries=0)
         return (
-            is_whole
-            and previous.signature in (None, self._signature)
-            and not (capture.redirect and capture.sets_cookie)
+            response
+            if response.status == 304 or (is_success(response.status) and not has_links(response.headers))
+            else None
         )
 
-    def _can_stand_in(self, previous: Previous) -> bool:
-        """Whether the stored page would do if the server said 304. A rendered page can change behind its shell."""
-        capture = previous.capture
-        is_whole = is_success(capture.status) and previous.original is not None and not previous.is_truncated
-        is_plain = self._renderer is None and capture.rendered_id is None
-        return is_whole and is_plain and previous.signature in (None, self._signature)
+    def _is_fresh(self, claim: Claim, previous: Previous) -> bool:
+        checks_links = self._policy.checks_links
+        return revalidation.is_fresh(claim, previous, self._signature, clock.now(), checks_links=checks_links)
+
+    def _take_previous(self, answer: Answer) -> bool:
+        """Gives a body that has not changed the previous capture's content and links, and says whether it could."""
+        previous, response, pending = answer.claim.previous, answer.response, answer.pending
+        if not (previous and previous.packed_links and response and pending and answer.records[0].is_revisit):
+            return False
+        if self._renderer or self._parsing.views or _is_entry_point(answer.claim.visit):
+            return False
+        links = unpack_links(previous.packed_links)
+        if links.nofollow or not revalidation.parses_the_same(response, previous, self._parsing):
+            return False
+        was, capture = previous.capture, pending.capture
+        capture.outcome, capture.detail = Outcome.UNCHANGED, was.detail
+        capture.content_id, capture.links_id = was.content_id, was.links_id
+        answer.links, pending.size = links, previous.size or 0
+        return True
+
+    def _check_login(self, visit: Visit, reading: Reading) -> None:
+        has_session = self._settings.load_cookies or self._settings.login_url
+        is_bare_form = has_session and (reading.content.text_len or 0) < _LOGIN_PAGE_TEXT
+        if visit.via == Via.START and self._policy.site.is_logged_in and (visit.hops or is_bare_form):
+            raise StartError(f"The login did not hold: the start URL leads to a login form at {visit.url}. Renew it.")
+
+    def _needs_rendering(self, visit: Visit, response: Response, reading: Reading) -> bool:
+        is_page = visit.role == Role.PAGE and reading.content.kind in PAGE_KINDS and is_success(response.status)
+        return is_page and (reading.is_shell or self._settings.render == "always")
+
+    async def _render(self, renderer: "Renderer", answer: Answer, raw: Reading) -> Reading:
+        """Gives the rendered page's reading. One that is not whole is trouble, so that it hides no earlier one."""
+        assert answer.response is not None and answer.pending is not None
+        rendered, has_site_failed = await renderer.render(answer.response, raw.content.encoding)
+        reading = raw
+        if rendered.fault is None:
+            job = partial(read_page, rendered, replace(self._parsing, encoding=None))
+            if not isinstance(found := await self._parser.parse(job, rendered.size, is_suspect=False), Exception):
+                answer.records.append(conversion_of(rendered, answer.records[0].warc_id))
+                reading = found._replace(limit=raw.limit)
+                # A request that was refused matters only if the page stayed empty for want of it.
+                if rendered.detail is None or not (has_site_failed or found.is_shell):
+                    return reading
+        capture = answer.pending.capture
+        capture.error, capture.detail, capture.standing = Fault.RENDER, rendered.detail, Standing.TROUBLE
+        return reading
+
+    def _judge(self, answer: Answer, pending: PendingCapture) -> None:
+        """Sets what the capture says about its URL in this run."""
+        visit, capture = answer.claim.visit, pending.capture
+        if capture.redirect is not None and visit.hops >= self._settings.max_redirects:
+            capture.error = Fault.TOO_MANY_REDIRECTS
+        elif capture.redirect is not None and self._policy.site.is_login(capture.redirect):
+            capture.error, capture.standing = Fault.SENT_TO_LOGIN, Standing.TROUBLE
+        is_unlisted = not answer.claim.options.is_listed and capture.standing != Standing.TROUBLE
+        if is_unlisted or (visit.via == Via.GUESS and _is_wrong_guess(answer, pending)):
+            capture.standing = Standing.ASIDE
+        elif capture.standing == Standing.ASIDE:
+            capture.standing = Standing.ANSWER
+
+    def _views_of(self, answer: Answer) -> bytes | None:
+        views = answer.reading.views if answer.reading else None
+        for page in pages_with_ids(self._storage, [answer.repeats.capture_id]) if answer.repeats else ():
+            views = views_of(stored(page).body.document(), self._parsing.views, self._parsing.content_selector)
+        return None if views is None else msgspec.json.encode(views)
+
+    def _new_links(self, answer: Answer) -> list[Referred]:
+        if answer.claim.scope_version > self._scope_version:  # what was out of scope when it was sent may be in now
+            self._scope_version = answer.claim.scope_version
+            self._sent.clear()
+        referred = referrals_in(answer.links, answer.claim.visit, self._policy) if answer.links else ()
+        return [(referral, new) for referral, urls in referred if (new := self._sent.take_new(urls, referral))]
+
+    async def _sitemaps_for(self, visit: Visit) -> list[Referred]:
+        if visit.via != Via.START or not visit.url.startswith(WEB_SCHEMES):
+            return []
+        with suppress(HostClosedError):
+            if named := await self._robots.sitemaps(visit.url):
+                return [(Referral(Use.SITEMAP, 0, Via.SITEMAP, visit.url_id), named)]
+        return [(Referral(Use.SITEMAP, 0, Via.GUESS, visit.url_id), [origin_of(visit.url) + "/sitemap.xml"])]
 
 
-def _is_wrong_guess(claim: Visit, pending: PendingCapture) -> bool:
-    """An address that we made up is none of the site's, unless it is a sitemap or may yet turn out to be one."""
-    if claim.via != Via.GUESS:
-        return False
-    status, is_page = pending.capture.status, pending.content is not None and pending.content.kind in PAGE_KINDS
-    return claim.role == Role.PROBE or not (is_trouble(status) or (is_success(status) and not is_page))
+def _is_entry_point(visit: Visit) -> bool:
+    return visit.via == Via.START or visit.role == Role.SITEMAP
 
 
-def _conditions(previous: Previous) -> tuple[str, ...]:
-    validators = (("If-None-Match", previous.capture.etag), ("If-Modified-Since", previous.capture.last_modified))
-    return tuple(f"{name}: {value}" for name, value in validators if value and value.isascii() and value.isprintable())
+def _failure(url: str, at: int, fault: Fault, detail: str | None) -> PendingCapture:
+    return PendingCapture(capture_of(Response(url, at, fault=fault, detail=detail)))
+
+
+def _is_wrong_guess(answer: Answer, pending: PendingCapture) -> bool:
+    """Says whether an address that we made up is none of the site's: no sitemap, nor one that may yet be."""
+    status, is_page = pending.capture.status, answer.reading is not None and answer.reading.content.kind in PAGE_KINDS
+    return answer.claim.visit.role == Role.PROBE or not (is_trouble(status) or (is_success(status) and not is_page))

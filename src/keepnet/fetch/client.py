@@ -1,31 +1,35 @@
-"""libcurl, with one connection pool and one cookie jar for a run."""
+"""libcurl, with one connection pool and one cookie jar for a fetcher."""
 
 import asyncio
-import socket
+import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self
 
 import pycurl
 
 from keepnet import clock
 from keepnet.errors import disk_error
-from keepnet.fetch.connections import Connections
+from keepnet.fetch.cookies import CookieJar
 from keepnet.fetch.faults import FTP_STATUSES, fault_of, without_passwords
 from keepnet.fetch.guard import Guard
-from keepnet.fetch.identity import Identity, overlay
+from keepnet.fetch.handle import Handle, Route
+from keepnet.fetch.identity import Identity
+from keepnet.fetch.multi import Multi
 from keepnet.fetch.request import Request
+from keepnet.fetch.resolver import Resolver
 from keepnet.fetch.transfer import Transfer
 from keepnet.model import Cut, Fault, Response
-from keepnet.urls.normal import host_of, hostname_of
+from keepnet.urls.addresses import network_of
+from keepnet.urls.normal import host_of, hostname_of, origin_of, port_of
 
-_PROTOCOLS = pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS | pycurl.PROTO_FTP | pycurl.PROTO_FTPS
 _WATCH_PERIOD = 0.1
+_ROUTES_KEPT = 4096
 
 # Asked now and then about a request that is under way, with its age and whether any of an answer has come.
 MustBreakOff = Callable[[float, bool], bool]
+_Done = asyncio.Future[Exception | None]
 
 
 class BrokenOffError(Exception):
@@ -33,70 +37,74 @@ class BrokenOffError(Exception):
 
 
 class Client:
-    def __init__(self, identity: Identity, guard: Guard, spool: Path, timeout: float, connections: Connections) -> None:
-        self.connections = connections
-        self._identity, self._guard, self._spool, self._timeout = identity, guard, spool, timeout
-        self._multi = pycurl.AsyncCurlMulti()
-        self._multi.setopt(pycurl.M_MAXCONNECTS, connections.kept)
+    """Make it within a running event loop, and close it there."""
+
+    def __init__(self, identity: Identity, cookies: CookieJar, guard: Guard, spool: Path, connections: int) -> None:
+        self._identity, self._cookies, self._guard, self._spool = identity, cookies, guard, spool
+        self._timeout = identity.settings.timeout
+        self._multi, self._resolver = Multi(connections, self._end), Resolver()
+        self.poll_if_stale = self._multi.poll_if_stale
         self._share = pycurl.CurlShare()
-        self._share.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_COOKIE)
         self._share.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_SSL_SESSION)
-        self._idle: list[tuple[pycurl.Curl, str]] = []  # each with the method that it is set up for
-        self._active: dict[pycurl.Curl, tuple[Transfer, asyncio.Future[None], MustBreakOff]] = {}
+        self._idle: list[Handle] = []
+        self._active: dict[pycurl.Curl, tuple[Transfer, _Done, MustBreakOff]] = {}
         self._digest_hosts: set[str] = set()
+        self._route = lru_cache(_ROUTES_KEPT)(self._route_to)
         # libcurl keeps parsed certificates only when they come from a file.
-        self._certificates = spool / "certificates.pem"
-        self._certificates.write_bytes(identity.certificates)
-        loader = self._new_handle()
-        for cookie in identity.cookies:
-            loader.setopt(pycurl.COOKIELIST, cookie.encode())
-        self._idle.append((loader, "GET"))
-
-    async def __aenter__(self) -> Self:
+        self._certificates = spool / f"certificates-{os.getpid()}.pem" if identity.verifies else None
+        if self._certificates is not None:
+            self._certificates.write_bytes(identity.certificates)
+        self._loop = asyncio.get_running_loop()
         self._watcher = asyncio.create_task(self._watch())
-        return self
 
-    async def __aexit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._watcher.cancel()
-        await self._multi.aclose()
-        # A worker's next turn at this run goes on with them.
-        self._idle.append((self._new_handle(), "GET"))
-        with suppress(UnicodeError):
-            self._identity.cookies = self._idle[-1][0].getinfo(pycurl.INFO_COOKIELIST)
-        for handle, _method in self._idle:
-            handle.close()
+        self._resolver.close()
+        for curl in list(self._active):
+            self._end(curl, BrokenOffError())
+        self._multi.close()
+        for handle in self._idle:
+            handle.curl.close()
+
+    async def resolve(self, url: str) -> Response | None:
+        """Looks a URL's host up ahead of its request, and gives a failed response if there is no address."""
+        if not (route := self._route(origin_of(url))).needs_look_up:
+            return None
+        started = clock.now()
+        try:
+            if await self._resolver.resolve(route.hostname, self._timeout):
+                return None
+            fault, detail = Fault.DNS, f"Could not resolve host: {route.hostname}"
+        except TimeoutError:
+            fault, detail = Fault.TIMEOUT, f"no address for {route.hostname} in {self._timeout:g} s"
+        return Response(url, started, elapsed_ms=clock.now() - started, fault=fault, detail=detail)
 
     async def fetch(self, request: Request, must_break_off: MustBreakOff) -> Response:
         """Never raises for what the network does: a failure is a response with a fault."""
-        response = await self._fetch(request, must_break_off)
-        host = host_of(request.url)
+        response = await self._fetch(request, route := self._route(origin_of(request.url)), must_break_off)
         wants_digest = response.status == 401 and "digest " in response.headers.get("www-authenticate", "").lower()
-        if wants_digest and host not in self._digest_hosts and self._identity.account_for(request.url):
-            self._digest_hosts.add(host)
+        if wants_digest and route.account and not route.uses_digest:
+            self._digest_hosts.add(host_of(request.url))
+            self._route.cache_clear()
             response.discard()
-            return await self._fetch(request, must_break_off)
+            return await self._fetch(request, self._route(origin_of(request.url)), must_break_off)
         return response
 
-    async def _fetch(self, request: Request, must_break_off: MustBreakOff) -> Response:
+    async def _fetch(self, request: Request, route: Route, must_break_off: MustBreakOff) -> Response:
         transfer = Transfer(request, self._spool, time.monotonic())
-        hostname, proxy = hostname_of(request.url), self._identity.proxy_for(request.url)
-        if not self._guard.allows(hostname, hostname):
+        if not route.is_allowed:
             transfer.is_refused = True
-            return self._conclude(transfer, pycurl.error(7, ""), proxy)
-        handle, method = self._idle.pop() if self._idle else (self._new_handle(), "GET")
-        done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        failure = None
+            return self._conclude(transfer, pycurl.error(pycurl.E_COULDNT_CONNECT, ""), route.proxy)
+        transfer.in_tunnel = bool(route.proxy) and request.url.startswith("https:")
+        handle = self._idle.pop() if self._idle else Handle(self._share, self._guard, self._certificates, self._timeout)
+        cookies, done = self._cookies.lines_for(route.hostname), self._loop.create_future()
         try:
-            self._prepare(handle, transfer, hostname, proxy, was_plain=method == "GET")
-            self._active[handle] = (transfer, done, must_break_off)
-            running = self._multi.add_handle(handle)
-            running.add_done_callback(lambda ended: _pass_on(ended, done))
-            try:
-                await done
-            finally:
-                if not running.done() and not self._multi.closed:
-                    self._multi.remove_handle(handle)
-            if transfer.is_ftp and (changed := handle.getinfo(pycurl.INFO_FILETIME)) > 0:
+            handle.prepare(transfer, route, self._resolver.known(route.hostname), cookies)
+            self._active[handle.curl] = (transfer, done, must_break_off)
+            self._multi.add(handle.curl)
+            if isinstance(failure := await done, BrokenOffError):
+                raise failure
+            if transfer.is_ftp and not failure and (changed := handle.curl.getinfo(pycurl.INFO_FILETIME)) > 0:
                 transfer.read_head()
                 transfer.response.headers["last-modified"] = clock.http_date(1000 * changed)
         except pycurl.error as error:
@@ -105,81 +113,47 @@ class Client:
             transfer.drop_body()
             raise
         finally:
-            self._active.pop(handle, None)
-            transfer.in_tunnel = transfer.in_tunnel and not handle.getinfo(pycurl.RESPONSE_CODE)
-            for opened in transfer.sockets:  # libcurl has its own copies
-                opened.close()
-            # Not at once: pycurl has yet to react to a transfer that was given up, and would end the handle's next one.
-            asyncio.get_running_loop().call_soon(self._idle.append, (handle, request.method))
-        return self._conclude(transfer, failure, proxy)
+            self._release(handle, transfer, cookies)
+        return self._conclude(transfer, failure, route.proxy)
 
-    def _new_handle(self) -> pycurl.Curl:
-        handle = pycurl.Curl()
-        for option, value in (
-            (pycurl.SHARE, self._share),
-            (pycurl.COOKIEFILE, ""),  # turns cookies on
-            (pycurl.PROTOCOLS, _PROTOCOLS),
-            (pycurl.NOSIGNAL, 1),
-            (pycurl.DNS_CACHE_TIMEOUT, 10),  # libcurl walks the whole cache after each request
-            (pycurl.HTTP_CONTENT_DECODING, 0),  # the archive wants the bytes as they were sent
-            (pycurl.NOPROXY, ""),
-            (pycurl.OPT_FILETIME, 1),
-            (pycurl.BUFFERSIZE, 128 * 1024),
-            (pycurl.CONNECTTIMEOUT_MS, min(int(self._timeout * 1000) + 1000, 2**31 - 1)),
-            (pycurl.CAINFO, bytes(self._certificates)),
-            (pycurl.SSL_VERIFYPEER, int(self._identity.verifies)),
-            (pycurl.SSL_VERIFYHOST, 2 * self._identity.verifies),
-        ):
-            handle.setopt(option, value)
-        return handle
+    def _end(self, curl: pycurl.Curl, failure: Exception | None) -> None:
+        if active := self._active.pop(curl, None):
+            transfer, done, _ = active
+            transfer.ended = time.monotonic()
+            self._multi.remove(curl)
+            if not done.done():
+                done.set_result(failure)
 
-    def _prepare(self, handle: pycurl.Curl, transfer: Transfer, hostname: str, proxy: str, *, was_plain: bool) -> None:
-        request = transfer.request
-        headers = self._identity.headers_for(request.url)
-        if request.headers:
-            headers = overlay(headers, request.headers)
-        handle.setopt(pycurl.URL, request.url.encode())
-        handle.setopt(pycurl.HTTPHEADER, [line.encode() for line in headers])
-        handle.setopt(pycurl.HEADERFUNCTION, transfer.lines.append)
-        handle.setopt(pycurl.WRITEFUNCTION, transfer.write)
-        handle.setopt(pycurl.PROXY, proxy.encode())
-        transfer.in_tunnel = bool(proxy) and request.url.startswith("https:")
-        if account := self._identity.account_for(request.url):
-            is_digest = host_of(request.url) in self._digest_hosts
-            handle.setopt(pycurl.USERPWD, account.encode())
-            handle.setopt(pycurl.HTTPAUTH, pycurl.HTTPAUTH_DIGEST if is_digest else pycurl.HTTPAUTH_BASIC)
-        else:
-            handle.unsetopt(pycurl.USERPWD)
-        if not was_plain:
-            handle.setopt(pycurl.HTTPGET, 1)
-            handle.unsetopt(pycurl.CUSTOMREQUEST)
-        if request.method == "HEAD":
-            handle.setopt(pycurl.NOBODY, 1)
-        elif request.method != "GET":
-            handle.setopt(pycurl.COPYPOSTFIELDS, request.body or b"")
-            handle.setopt(pycurl.CUSTOMREQUEST, request.method)
+    def _release(self, handle: Handle, transfer: Transfer, cookies: list[bytes]) -> None:
+        self._end(handle.curl, None)
+        transfer.in_tunnel = transfer.in_tunnel and not handle.curl.getinfo(pycurl.RESPONSE_CODE)
+        for opened in transfer.sockets:  # libcurl has its own copies
+            opened.close()
+        if b"set-cookie" in b"".join(transfer.lines).lower():
+            self._cookies.note_answer(cookies, handle.read_cookies())
+        self._idle.append(handle)
 
-        def open_socket(purpose: int, address: Any) -> socket.socket | int:
-            # This sees the address after the look-up, so a name can't change its answer in between.
-            if not proxy and not self._guard.allows(hostname, address.addr[0]):
-                transfer.is_refused = True
-                return pycurl.SOCKET_BAD
-            try:
-                transfer.sockets.append(socket.socket(address.family, address.socktype, address.protocol))
-            except OSError:
-                return pycurl.SOCKET_BAD
-            return transfer.sockets[-1]
+    def _route_to(self, origin: str) -> Route:
+        identity, url = self._identity, origin + "/"
+        hostname, proxy = hostname_of(url), identity.proxy_for(url)
+        return Route(
+            hostname,
+            port_of(url),
+            proxy,
+            identity.account_for(url),
+            host_of(url) in self._digest_hosts,
+            identity.headers_for(url),
+            self._guard.allows(hostname, hostname),
+            not proxy and network_of(hostname) is None,
+        )
 
-        if not self._guard.is_off:
-            handle.setopt(pycurl.OPENSOCKETFUNCTION, open_socket)
-
-    def _conclude(self, transfer: Transfer, failure: pycurl.error | None, proxy: str) -> Response:
+    def _conclude(self, transfer: Transfer, failure: Exception | None, proxy: str) -> Response:
         if transfer.disk_error is not None:
             transfer.drop_body()
             raise disk_error(transfer.disk_error, self._spool) from transfer.disk_error
         if not (transfer.is_ftp and failure):
             transfer.read_head()
-        response = transfer.finish(time.monotonic())
+        response = transfer.finish()
         code, message = (
             (int(failure.args[0]), str(failure.args[-1])) if failure else (8, "the answer has no status line")
         )
@@ -203,18 +177,8 @@ class Client:
             if now - before > 5 * _WATCH_PERIOD:
                 # We were the ones who stalled: let what has arrived be read first.
                 await asyncio.sleep(_WATCH_PERIOD / 2)
-            for transfer, done, must_break_off in list(self._active.values()):
-                if not done.done() and transfer.is_overdue(now, self._timeout):
-                    done.set_exception(pycurl.error(pycurl.E_OPERATION_TIMEDOUT, f"no answer for {self._timeout:g} s"))
-                elif not done.done() and must_break_off(now - transfer.started, bool(transfer.lines)):
-                    done.set_exception(BrokenOffError())
-
-
-def _pass_on(ended: "asyncio.Future[pycurl.Curl]", done: "asyncio.Future[None]") -> None:
-    error = None if ended.cancelled() else ended.exception()
-    if done.done():
-        return
-    if error is None:
-        done.set_result(None)
-    else:
-        done.set_exception(error)
+            for curl, (transfer, _, must_break_off) in list(self._active.items()):
+                if transfer.is_overdue(now, self._timeout):
+                    self._end(curl, pycurl.error(pycurl.E_OPERATION_TIMEDOUT, f"no answer for {self._timeout:g} s"))
+                elif must_break_off(now - transfer.started, bool(transfer.lines)):
+                    self._end(curl, BrokenOffError())

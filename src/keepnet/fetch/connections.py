@@ -19,6 +19,11 @@ def connections_for(concurrency: int) -> Connections:
     return Connections(in_flight, min(max(_KEPT_FOR_A_REQUEST * in_flight, 256), room - 3 * in_flight))
 
 
+def most_hosts_in_process() -> int:
+    """Gives how many hosts all the runs of one process may have together, at a few connections each."""
+    return max(_open_files() - _OTHER_FILES, 4) // 4
+
+
 def _open_files() -> int:
     if sys.platform == "win32":
         return 512  # what its event loop can watch

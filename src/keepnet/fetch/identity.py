@@ -38,7 +38,6 @@ class Identity:
             self.certificates = _certificates(settings.cacert)
         with blaming("load_cookies"):
             self.cookies = read_cookies(settings.load_cookies) if settings.load_cookies else []
-        self.has_session = False  # from a form login, in those cookies
 
     def is_own(self, url: str) -> bool:
         """Says whether secrets may go there: to a start host, and not by plain HTTP if it was given with TLS."""
@@ -64,8 +63,8 @@ def overlay(lines: tuple[str, ...], newer: tuple[str, ...]) -> tuple[str, ...]:
     return (*(line for line in lines if line.partition(":")[0].strip().lower() not in names), *newer)
 
 
-def read_cookies(path: str) -> list[str]:
-    """The lines of a Netscape cookies.txt, in the strict form that libcurl wants."""
+def read_cookies(path: str) -> list[bytes]:
+    """Gives the lines of a Netscape cookies.txt, in the strict form that libcurl wants."""
     cookies = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
         line = line.strip(" ")
@@ -80,7 +79,7 @@ def read_cookies(path: str) -> list[str]:
         domain, subdomains, where, secure, expires, name, value = [field.strip() for field in [*fields, ""][:7]]
         domain = re.sub(r"(?i)^#httponly_|:\d+$", "", domain)
         expires = expires.partition(".")[0] if expires[:1].isdigit() else "0"
-        cookies.append("\t".join([domain, subdomains.upper(), where, secure.upper(), expires, name, value]))
+        cookies.append("\t".join([domain, subdomains.upper(), where, secure.upper(), expires, name, value]).encode())
     if not cookies:
         raise UsageError(f"{path} holds no cookie. Log in with the browser first, then export its cookies again.")
     return cookies

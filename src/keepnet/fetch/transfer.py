@@ -21,7 +21,7 @@ _ABORT = 0
 
 class Transfer:
     def __init__(self, request: Request, spool: Path, started: float) -> None:
-        self.request, self.started = request, started
+        self.request, self.started, self.ended = request, started, started
         self.response = Response(request.url, clock.now())
         self.lines: list[bytes] = []
         self.is_ftp = request.url.startswith(FTP_SCHEMES)
@@ -91,9 +91,9 @@ class Transfer:
             return True
         return self._is_page and now - self.started > PAGE_TIMEOUTS * timeout
 
-    def finish(self, now: float) -> Response:
+    def finish(self) -> Response:
         response = self.response
-        response.elapsed_ms = round((now - self.started) * 1000)
+        response.elapsed_ms = round((self.ended - self.started) * 1000)
         if self._file is not None:
             self._file.close()
             response.body_file = self._file.name

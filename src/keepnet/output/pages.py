@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from keepnet.page.views import views_of
 from keepnet.procpool.pool import Pool, helpers_for
-from keepnet.store.reading.pages import FIELDS, Body, Page, stored, views_of
+from keepnet.store.reading.pages import FIELDS, Body, Page, stored
 
 _TYPES = {"fetched_at": "time", "truncated": "boolean", "links": "text[]"} | dict.fromkeys(
     ("status", "text_len", "elapsed_ms", "depth", "size", "run"), "integer"

@@ -38,6 +38,7 @@ class Document:
     def __init__(self, url: str, body: bytes, kind: Kind, label: str | None = None, *, positions: bool = False) -> None:
         """`label` is the encoding that the header or the user names. `positions` keeps lines and columns."""
         self.url, self.body, self.kind, self._positions = url, body, kind, positions
+        self._texts: dict[str | None, str] = {}
         self._declared = charsets.declared_encoding(body, kind, label)
 
     @cached_property
@@ -101,7 +102,9 @@ class Document:
             return "\n".join(line for part in self._parts(selector) for line in part.stripped_strings)
         if self.kind not in PAGE_KINDS:
             return self.source
-        return "\n\n".join(part.to_text() for part in self._parts(selector)).strip()
+        if selector not in self._texts:
+            self._texts[selector] = "\n\n".join([part.to_text() for part in self._parts(selector)]).strip()
+        return self._texts[selector]
 
     def markdown(self, selector: str | None = None) -> str | None:
         if self.kind not in PAGE_KINDS:

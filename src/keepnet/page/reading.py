@@ -1,7 +1,7 @@
-"""From a response to what the store keeps about it."""
+"""Parses a response into what the store keeps about it."""
 
 import hashlib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -12,6 +12,7 @@ from keepnet.page.document import Document, sniff_kind
 from keepnet.page.forms import asks_password
 from keepnet.page.headers import charset_of, declared_size, kind_of, media_type_of
 from keepnet.page.links import Links, Reach, links_of, links_of_entries, says_nofollow
+from keepnet.page.views import views_of
 
 
 class ParseOptions(Struct, frozen=True):
@@ -20,8 +21,8 @@ class ParseOptions(Struct, frozen=True):
     encoding: str | None = None
     content_selector: str | None = None
     agent: str = "keepnet"
-    maybe_sitemap: bool = False  # true of start URLs too
     render: str = "never"
+    views: tuple[str, ...] = ()  # the fields of --with, if they are wanted at crawl time
 
     @property
     def signature(self) -> str:
@@ -35,20 +36,31 @@ class Reading(NamedTuple):
     is_shell: bool = False
     asks_password: bool = False
     limit: str | None = None  # the one that kept part of it from being read
+    views: list[Any] | None = None
 
 
-def read(response: Response, options: ParseOptions, payload_digest: str | None = None) -> Reading:
-    """`payload_digest` is that of the body as it was sent, if it is known already."""
-    media_type = media_type_of(response.headers)
-    if options.maybe_sitemap and is_success(response.status) and (sitemap := _read_sitemap(response, options)):
+def read_page(response: Response, options: ParseOptions, payload_digest: str | None = None) -> Reading:
+    """Parses a body once, for all that is wanted of it. `payload_digest` is that of the whole body as it was sent."""
+    return _read(response, options, payload_digest)[0]
+
+
+def read_entry_point(response: Response, options: ParseOptions, payload_digest: str | None = None) -> Reading:
+    """Parses the answer to a start URL or a sitemap's, which may be a sitemap, or a login form in place of the site."""
+    if is_success(response.status) and (sitemap := _read_sitemap(response, options, payload_digest)):
         return sitemap
+    reading, document = _read(response, options, payload_digest)
+    return reading._replace(asks_password=bool(document and reading.links and asks_password(document)))
+
+
+def _read(response: Response, options: ParseOptions, payload_digest: str | None) -> tuple[Reading, Document | None]:
+    media_type = media_type_of(response.headers)
     if kind_of(media_type) is Kind.OTHER or (response.cut and not response.size):
-        return Reading(_describe_file(response, media_type), None)
+        return Reading(_describe_file(response, media_type, payload_digest), None), None
     decoded = Decoded(response.pieces(), response.headers.get("content-encoding"))
     body, has_more = decoded.up_to(options.max_size)
     kind = sniff_kind(media_type, body)
     if kind is Kind.OTHER or (has_more and kind is Kind.TEXT):
-        return Reading(_describe_file(response, media_type), None)
+        return Reading(_describe_file(response, media_type, payload_digest), None), None
     document = Document(response.url, body, kind, options.encoding or charset_of(response.headers))
     is_cut = has_more or decoded.is_damaged or response.cut is not None
     text = document.text(options.content_selector) or ""
@@ -56,18 +68,18 @@ def read(response: Response, options: ParseOptions, payload_digest: str | None =
     digest = payload_digest if payload_digest and is_as_sent else digest_text(hashlib.sha256(body))
     identity = _identity(digest, media_type, document.encoding, is_cut, options.content_selector)
     content = Content(identity, kind, media_type, document.encoding, len(body), is_cut, document.title, len(text))
+    views = views_of(document, options.views, options.content_selector) if options.views else None
     if not is_success(response.status) or kind in (Kind.TEXT, Kind.MARKDOWN):
-        return Reading(content, None)
+        return Reading(content, None, views=views), document
     links = links_of(document, options.reach)
     links.nofollow = says_nofollow(document, response.headers, options.agent)
     if is_cut:
         links.anchors = None
     is_shell = options.render != "never" and kind in PAGE_KINDS and _is_shell(document, len(text))
-    wants_login = options.maybe_sitemap and asks_password(document)
-    return Reading(content, links, is_shell, wants_login, _limit_met(links, has_more))
+    return Reading(content, links, is_shell, False, _limit_met(links, has_more), views), document
 
 
-def _read_sitemap(response: Response, options: ParseOptions) -> Reading | None:
+def _read_sitemap(response: Response, options: ParseOptions, payload_digest: str | None) -> Reading | None:
     """Names and headers mislead, so the first bytes decide."""
     coding, media_type = response.headers.get("content-encoding"), media_type_of(response.headers)
     start = Decoded(response.pieces(), coding).up_to(8192)[0]
@@ -78,7 +90,7 @@ def _read_sitemap(response: Response, options: ParseOptions) -> Reading | None:
     source, is_cut = sitemaps.unpack(response.pieces(), coding)
     if is_cut or response.cut:
         source = source[: max(source.rfind(">"), source.rfind("\n")) + 1]  # half a URL is no URL
-    content = _describe_file(response, media_type)
+    content = _describe_file(response, media_type, payload_digest)
     content.truncated |= is_cut
     if not start.startswith(GZIP_MAGIC):
         document = Document(response.url, start, Kind.TEXT if is_list else Kind.XML, charset_of(response.headers))
@@ -92,17 +104,14 @@ def _limit_met(links: Links, is_too_large: bool) -> str | None:
     return MORE_LINKS if links.has_more else Cut.LENGTH if is_too_large else None
 
 
-def _describe_file(response: Response, media_type: str | None) -> Content:
-    digest = hashlib.sha256()
-    for piece in response.pieces():
-        digest.update(piece)
+def _describe_file(response: Response, media_type: str | None, payload_digest: str | None) -> Content:
     size, is_cut, evidence = response.size, response.cut is not None, None
     if response.cut in (Cut.UNWANTED, Cut.LENGTH) and not response.size:
         # With no bytes to compare, the headers tell one version from the next.
         size = declared_size(response.headers) or 0
         evidence = (size, response.headers.get("etag"), response.headers.get("last-modified"))
     return Content(
-        _identity(digest_text(digest), media_type, is_cut, evidence),
+        _identity(payload_digest or response.digest(), media_type, is_cut, evidence),
         Kind.OTHER,
         media_type,
         None,

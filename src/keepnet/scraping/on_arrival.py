@@ -27,7 +27,7 @@ class OnArrival:
         self._thread = threading.Thread(target=self._work, name="keepnet-rules", daemon=True)
         self._thread.start()
 
-    def notice(self, capture_ids: list[int]) -> None:
+    def notice(self, pages: object) -> None:
         self._news.set()
 
     def finish(self, seconds: float) -> bool:

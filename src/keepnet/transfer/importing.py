@@ -7,15 +7,15 @@ from msgspec import Struct
 
 from keepnet import clock
 from keepnet.errors import UsageError, disk_error
-from keepnet.model import Outcome, Standing
+from keepnet.model import Outcome, Response, Standing
 from keepnet.page.headers import declared_size
-from keepnet.page.reading import ParseOptions
+from keepnet.page.reading import ParseOptions, Reading, read_page
 from keepnet.procpool.pool import Pool, cores
 from keepnet.settings import values
 from keepnet.settings.files import Pathish
 from keepnet.store.archive.segments import recover
+from keepnet.store.archive.warc import WarcRecord, record_of
 from keepnet.store.archive.writer import OBJECT_SIZE, SegmentWriter
-from keepnet.store.packing import Job, Packed, pack
 from keepnet.store.rows import crawls, imports, runs
 from keepnet.store.rows.captures import Previous, capture_of, previous_capture, replayable_capture
 from keepnet.store.rows.pending import PendingCapture, repeat_of, save_captures
@@ -71,6 +71,11 @@ def import_warcs(storage: Storage, paths: list[Path], name: str) -> Imported:
         raise disk_error(error, storage.db.name) from error
 
 
+def _record_and_parse(response: Response) -> tuple[WarcRecord | None, Reading | None]:
+    record = record_of(response, None)
+    return record, read_page(response, _PARSING, record.payload_digest) if record else None
+
+
 class _Import:
     def __init__(self, storage: Storage, crawl: crawls.SavedCrawl, writer: SegmentWriter) -> None:
         self._db, self._crawl, self._writer = storage.db, crawl, writer
@@ -87,7 +92,7 @@ class _Import:
         # A revisit may come before its original, so revisits wait until all bodies are in.
         revisits: list[Foreign] = []
 
-        def jobs() -> Iterator[tuple[Foreign, Job]]:
+        def jobs() -> Iterator[tuple[Foreign, Response]]:
             for path in paths:
                 try:
                     for found in responses_in(path, spool):
@@ -97,11 +102,11 @@ class _Import:
                         elif found.is_revisit or found.response.status == 304:
                             revisits.append(found)
                         else:
-                            yield found, Job(found.response, _PARSING)
+                            yield found, found.response
                 except CutShortError as error:
                     self._report.problems.append(f"{error}. The records before that were imported.")
 
-        with Pool(pack, max(1, min(cores() - 1, 4))) as pool:
+        with Pool(_record_and_parse, max(1, min(cores() - 1, 4))) as pool:
             for found, packed in pool.map(jobs(), _INLINE_PAGES):
                 self._write(found, packed)
                 if len(self._written) >= _BATCH or self._writer.size >= self._committed_size + OBJECT_SIZE:
@@ -119,16 +124,18 @@ class _Import:
     def _write(self, found: Foreign, packed: object) -> None:
         response = found.response
         response.discard()
-        if not isinstance(packed, Packed):
+        if not isinstance(packed, tuple):
             self._report.problems.append(f"{response.url} could not be read: {packed}")
             return
-        key = (response.url, response.fetched_at, packed.content.digest if packed.content else None)
+        record, reading = packed
+        key = (response.url, response.fetched_at, reading.content.digest if reading else None)
         if key in self._written or imports.has_capture(self._db, self._crawl.id, *key):
             self._report.already_there += 1
             return
-        pending = PendingCapture(capture_of(response), None, _PARSING.signature)
-        pending.take(packed)
-        pending.write(self._writer)
+        pending = PendingCapture(capture_of(response))
+        if record and reading:
+            pending.take(reading, _PARSING.signature, None)
+            pending.append(record, self._writer)
         # A range, or the answer to HEAD, must not take the place of the page.
         if response.status == 206 or (response.status == 200 and not response.size and declared_size(response.headers)):
             pending.capture.standing = Standing.ASIDE
@@ -176,7 +183,7 @@ class _Import:
                 own.standing,
             )
         if not is_same:  # the original's links may have been resolved against another address
-            pending.links = pending.capture.links_id = pending.capture.etag = pending.capture.last_modified = None
+            pending.capture.links_id = pending.capture.etag = pending.capture.last_modified = None
         self._add([(response.url, pending)])
         self._report.revisits += 1
         return True

@@ -13,6 +13,7 @@ FTP_SCHEMES = ("ftp:", "ftps:")
 NETWORK_SCHEMES = WEB_SCHEMES + FTP_SCHEMES
 MAX_LENGTH = 8192
 
+_DEFAULT_PORTS = {"http": 80, "https": 443, "ftp": 21, "ftps": 990}
 _ESCAPE = re.compile("%[0-9a-fA-F]{2}")
 _BAD_LABEL = re.compile(r"^\.|\.\.|[^.]{64}|[^\w.\-]")
 _SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.\-]*:")
@@ -85,6 +86,11 @@ def host_of(url: str) -> str:
 
 def hostname_of(url: str) -> str:
     return _hostname(authority_of(url))
+
+
+def port_of(url: str) -> int:
+    port = authority_of(url).rpartition("]")[2].partition(":")[2]
+    return int(port) if port else _DEFAULT_PORTS[url.partition(":")[0]]
 
 
 def path_of(url: str) -> str:

@@ -3,24 +3,24 @@
 import asyncio
 import logging
 import time
-from weakref import WeakSet
+from collections.abc import Callable
 
-from keepnet.crawling.download.slots import SLOW, Slots
+from keepnet.crawling.download.pauses import PauseSignal
+from keepnet.crawling.download.slots import SLOW, HostSlots, Slots
 from keepnet.crawling.download.throttle import THROTTLING, Throttle, back_off
-from keepnet.crawling.frontier.shard import Shard
-from keepnet.crawling.reader import Reader
+from keepnet.crawling.messages import Report, Status
+from keepnet.crawling.parser import Parser
 from keepnet.crawling.run.progress import Control
 from keepnet.crawling.scope.policy import Policy
 from keepnet.fetch.client import BrokenOffError, Client
 from keepnet.fetch.request import Request
 from keepnet.model import Response
 from keepnet.store.clocks import Clocks
-from keepnet.store.rows.activity import Activity
 from keepnet.urls.normal import host_of
 
 log = logging.getLogger("keepnet")
 
-# How often a host with no limit looks for a pause that another process was told to make.
+# How often a host with no limit looks for a pause that another run was told to make.
 _GLANCE = 0.25
 _REMEMBERED_HOSTS = 10_000
 _EARLY = 0.002  # the shared clock may date a turn back by this much, so that late timers don't lower the rate
@@ -31,34 +31,55 @@ class HostClosedError(Exception):
 
 
 class _Host:
-    __slots__ = ("glanced_at", "is_slow", "last_at", "line", "name", "requests", "slots", "throttle")
+    __slots__ = ("glanced_at", "is_slow", "last_at", "line", "name", "pause_token", "slots", "throttle", "users")
 
     def __init__(self, name: str, throttle: Throttle, concurrency: int) -> None:
         self.name, self.throttle = name, throttle
-        self.slots = asyncio.Semaphore(concurrency)
+        self.slots = HostSlots(concurrency)
         self.line = asyncio.Lock()
         self.last_at = self.glanced_at = 0.0
+        self.pause_token = b""  # as it was at the last glance
         self.is_slow = False
-        self.requests = 0  # under way or waiting
+        self.users = 0  # requests that are under way or waiting
 
 
 class Downloader:
     def __init__(
-        self,
-        client: Client,
-        clocks: Clocks,
-        policy: Policy,
-        shard: Shard,
-        control: Control,
-        activity: Activity,
-        reader: Reader,
+        self, client: Client, clocks: Clocks, pauses: PauseSignal, policy: Policy, parser: Parser, *, is_alone: bool
     ) -> None:
-        self._client, self._clocks, self._policy, self._reader = client, clocks, policy, reader
-        self._shard, self._control, self._activity = shard, control, activity
-        self.senders: WeakSet[object] = WeakSet()  # the tasks whose present visit has sent a request
-        self._slots = Slots(client.connections.in_flight)
+        """`is_alone` is whether the run has no other fetcher, so that any host's whole concurrency is this one's."""
+        self._client, self._clocks, self._pauses, self._policy, self._parser = client, clocks, pauses, policy, parser
+        self.poll_if_stale = client.poll_if_stale
+        self.before_request: Callable[[str], None] = lambda url: None  # it may raise, to keep the request back
+        self.unsent: set[object] = set()  # the tasks whose present visit has sent no request yet
+        self._slots, self._slots_serial = Slots(0), 0
+        self._unassigned_concurrency = policy.settings.host_concurrency if is_alone else 1
         self._hosts: dict[str, _Host] = {}
+        self._assigned: set[str] = set()
         self._forget_at = _REMEMBERED_HOSTS
+        self._control = Control()
+        self._throttled_hosts: list[str] = []
+
+    def set_slots(self, count: int, serial: int) -> None:
+        self._slots.resize(count)
+        self._slots_serial = serial
+
+    def assign_host(self, name: str, concurrency: int, rate: float) -> None:
+        host = self._hosts.get(name) or self._add_host(name, rate)
+        host.throttle.rate_interval = 1 / rate if rate else 0
+        host.slots.resize(concurrency)
+        self._assigned.add(name)
+
+    def release_host(self, name: str) -> None:
+        self._assigned.discard(name)
+        self._hosts[name].slots.resize(self._unassigned_concurrency)
+
+    def describe(self, report: Report) -> None:
+        control = self._control
+        report.status = Status(
+            self._slots_serial, self._slots.held, control.in_flight, control.waiting_for, control.waiting_until
+        )
+        report.throttled_hosts, self._throttled_hosts = self._throttled_hosts, []
 
     def set_crawl_delay(self, url: str, seconds: float) -> None:
         throttle = self._host(url).throttle
@@ -66,11 +87,11 @@ class Downloader:
 
     async def send(self, request: Request, *, retries: int | None = None) -> Response:
         host = self._host(request.url)
-        host.requests += 1
+        host.users += 1
         try:
             return await self._send(host, request, self._policy.settings.max_retries if retries is None else retries)
         finally:
-            host.requests -= 1
+            host.users -= 1
 
     async def _send(self, host: _Host, request: Request, retries: int) -> Response:
         attempt, may_break_off = 0, request.method in ("GET", "HEAD")
@@ -82,8 +103,9 @@ class Downloader:
                 continue
             is_worth_retrying = host.throttle.note(response, time.time())
             if response.status in THROTTLING:
-                self._activity.note_throttling(host.name)
+                self._throttled_hosts.append(host.name)
                 self._clocks.hold(host.name, host.throttle.held_until, host.throttle.slowdown)
+                self._pauses.announce()
             if not is_worth_retrying or attempt >= retries:
                 return response
             log.info("retrying %s after %s", request.url, response.status or response.fault)
@@ -102,29 +124,34 @@ class Downloader:
                 self._slots.turn_slow()
             return seconds > SLOW and may_break_off and not has_answer and self._slots.must_make_way()
 
-        async with host.slots:
+        if failed := await self._client.resolve(request.url):  # with no slot, since a dead name can take long to fail
+            return failed
+        await host.slots.take()
+        try:
             async with host.line:
                 is_slow = await self._take_turn(host)
             self._control.in_flight += 1
             response = None
             try:
-                self._shard.before_request(request.url)
-                self.senders.add(asyncio.current_task())
+                self.before_request(request.url)
+                self.unsent.discard(asyncio.current_task())
                 response = await self._client.fetch(request, on_lingering)
                 host.is_slow = response.elapsed_ms > 1000 * SLOW
                 return response
             finally:
                 self._control.in_flight -= 1
                 self._slots.give_back(is_slow, was_answered=response is not None and response.status is not None)
+        finally:
+            host.slots.give_back()
 
     async def _take_turn(self, host: _Host) -> bool:
-        """Ends holding one of the run's slots, and says if it is a slow one. None is held while waiting."""
+        """Waits for the host's turn, takes a slot, and says if it is a slow one. None is held while waiting."""
         while not host.throttle.is_closed:
             now = time.time()
             if (due := self._known_wait(host, now)) is None:
                 await self._slots.take(is_slow := host.is_slow)
                 try:
-                    await self._reader.room()
+                    await self._parser.room()
                     now = time.time()
                     if (due := self._known_wait(host, now) or self._try_turn(host, now)) is None:
                         return is_slow
@@ -138,32 +165,38 @@ class Downloader:
         raise HostClosedError
 
     def _known_wait(self, host: _Host, now: float) -> float | None:
-        """Without asking the shared clock, which has not seen the requests that needed no turn."""
+        """Gives the wait that is known without the shared clock, which has not seen requests that needed no turn."""
         if host.throttle.held_until > now:
             return host.throttle.held_until
         due = host.last_at + host.throttle.interval
         return due if host.last_at <= now < due - _EARLY * (host.glanced_at == host.last_at) else None
 
     def _try_turn(self, host: _Host, now: float) -> float | None:
-        if (interval := host.throttle.interval) or now - host.glanced_at > _GLANCE:
+        token = self._pauses.token
+        if (interval := host.throttle.interval) or now - host.glanced_at > _GLANCE or token != host.pause_token:
             due, slowdown = self._clocks.take(host.name, now, interval)
             host.throttle.slowdown = max(host.throttle.slowdown, slowdown)
             if due is not None:
                 return due
-            host.glanced_at = now
+            host.glanced_at, host.pause_token = now, token
         host.last_at = now
         return None
 
     def _host(self, url: str) -> _Host:
-        if (host := self._hosts.get(name := host_of(url))) is None:
-            if len(self._hosts) >= self._forget_at:
-                self._forget_idle_hosts()
-            rate = self._policy.rate_for(url)
-            throttle = Throttle(1 / rate if rate else 0, self._policy.max_retry_after)
-            host = self._hosts[name] = _Host(name, throttle, self._policy.settings.host_concurrency)
-        return host
+        return self._hosts.get(name := host_of(url)) or self._add_host(name, self._policy.rate_for(url))
+
+    def _add_host(self, name: str, rate: float) -> _Host:
+        if len(self._hosts) >= self._forget_at:
+            self._forget_idle_hosts()
+        throttle = Throttle(1 / rate if rate else 0, self._policy.max_retry_after)
+        self._hosts[name] = _Host(name, throttle, self._unassigned_concurrency)
+        return self._hosts[name]
 
     def _forget_idle_hosts(self) -> None:
-        """Their turns and pauses are in the shared clock, and robots.txt tells their Crawl-delay again."""
-        self._hosts = {name: host for name, host in self._hosts.items() if host.requests or host.throttle.is_closed}
+        """Frees memory. Turns and pauses are in the shared clock, and robots.txt tells a Crawl-delay again."""
+        self._hosts = {
+            name: host
+            for name, host in self._hosts.items()
+            if host.users or name in self._assigned or host.throttle.is_closed
+        }
         self._forget_at = len(self._hosts) + _REMEMBERED_HOSTS

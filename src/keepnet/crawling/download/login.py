@@ -8,12 +8,11 @@ from keepnet.model import Kind, Response, is_success
 from keepnet.page import forms
 from keepnet.page.document import Document
 from keepnet.page.headers import charset_of
-from keepnet.settings.common import Settings
 from keepnet.urls.normal import origin_of
 
 
-async def log_in(subrequests: Subrequests, identity: Identity, settings: Settings, url: str) -> None:
-    """The settings' secrets must have been revealed."""
+async def log_in(subrequests: Subrequests, identity: Identity, url: str) -> None:
+    settings = identity.settings
     fields = {name: value for name, _, value in (pair.partition("=") for pair in settings.login_field)}
     limits = SizeLimits(settings.page_size, settings.page_size)
 
@@ -44,7 +43,6 @@ async def log_in(subrequests: Subrequests, identity: Identity, settings: Setting
         complaint = forms.complaint_in(page)
         said = f' It says: "{complaint}"' if complaint else ""
         raise StartError(f"The login at {url} failed: the form came back.{said} Check the --login-field values.")
-    identity.has_session = True
 
 
 def _answer(response: Response) -> str:

@@ -1,22 +1,26 @@
 """Fetches each origin's robots.txt once, and judges URLs by it."""
 
 import asyncio
+from collections import OrderedDict
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from keepnet import clock
 from keepnet.crawling.download.downloader import Downloader
 from keepnet.crawling.download.robots_txt import MAX_SIZE, RobotsTxt, parse_robots
 from keepnet.crawling.download.subrequests import Subrequests
+from keepnet.crawling.messages import RobotsFetched, RobotsQuery, Send
 from keepnet.crawling.scope.policy import Policy
 from keepnet.fetch.request import Request, SizeLimits
 from keepnet.model import Cut, Fault, Skip, is_success, is_trouble
-from keepnet.store import Database
-from keepnet.store.rows.robots import SavedRobots, save_robots, saved_robots
+from keepnet.store.rows.robots import SavedRobots
 from keepnet.urls.normal import WEB_SCHEMES, origin_of, resolve
 
 _MAX_REDIRECTS = 5
 _KEPT_FOR = 86400  # the most that the RFC allows
 _TROUBLE_KEPT_FOR = 60
+_CACHE_SIZE = 8 * 1024**2  # of files as they were sent. Parsed, they take some times more
+_ENTRY_SIZE = 1024
 
 
 class RobotsDenial(NamedTuple):
@@ -26,60 +30,91 @@ class RobotsDenial(NamedTuple):
     detail: str | None = None
 
 
+class _Known(NamedTuple):
+    expires_at: int
+    verdicts: RobotsTxt | RobotsDenial
+    size: int
+
+
 class Robots:
-    def __init__(
-        self, downloader: Downloader, subrequests: Subrequests, policy: Policy, shared: tuple[Database, int] | None
-    ) -> None:
-        """`shared` is the database and a run's ID, where several processes take turns at its hosts."""
-        self._downloader, self._subrequests, self._shared = downloader, subrequests, shared
+    """A fetcher's bounded cache of parsed files. The coordinator has them all, and says who is to fetch one."""
+
+    def __init__(self, downloader: Downloader, subrequests: Subrequests, policy: Policy, send: Send) -> None:
+        self._downloader, self._subrequests, self._send = downloader, subrequests, send
         self._agent, self._max_age = policy.reading.agent, getattr(policy.settings, "max_age", 0)
-        self._known: dict[str, tuple[int, RobotsTxt | RobotsDenial]] = {}
-        self._locks: dict[str, asyncio.Lock] = {}
+        self._known: OrderedDict[str, _Known] = OrderedDict()
+        self._known_size = 0
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._answers: dict[str, asyncio.Future[SavedRobots | None]] = {}
 
     async def denial_of(self, url: str) -> RobotsDenial | None:
         if not url.startswith(WEB_SCHEMES):
             return None
-        rules = await self._rules(origin_of(url))
-        if isinstance(rules, RobotsDenial):
-            return rules
-        if rules.crawl_delay:
-            self._downloader.set_crawl_delay(url, rules.crawl_delay)
-        return None if rules.allows(url) else RobotsDenial(Skip.ROBOTS)
+        verdicts = await self._verdicts(origin_of(url))
+        if isinstance(verdicts, RobotsDenial):
+            return verdicts
+        if verdicts.crawl_delay:
+            self._downloader.set_crawl_delay(url, verdicts.crawl_delay)
+        return None if verdicts.allows(url) else RobotsDenial(Skip.ROBOTS)
 
     async def sitemaps(self, url: str) -> list[str]:
-        rules = await self._rules(origin_of(url))
-        named = [] if isinstance(rules, RobotsDenial) else rules.sitemaps
+        verdicts = await self._verdicts(origin_of(url))
+        named = [] if isinstance(verdicts, RobotsDenial) else verdicts.sitemaps
         return [found for value in named if (found := resolve(url, value))]
 
-    def forget_trouble(self) -> None:
-        self._known = {origin: known for origin, known in self._known.items() if not isinstance(known[1], RobotsDenial)}
+    def take_answer(self, origin: str, saved: SavedRobots | None) -> None:
+        if (answer := self._answers.pop(origin, None)) and not answer.done():
+            answer.set_result(saved)
+        elif saved is None:  # the task that asked is gone, so another fetcher must not wait for it
+            self._send(RobotsFetched(origin, None))
 
-    async def _rules(self, origin: str) -> RobotsTxt | RobotsDenial:
-        while (known := self._known.get(origin)) is None or known[0] < clock.now():
+    def forget_unavailable(self) -> None:
+        for origin in [origin for origin, known in self._known.items() if isinstance(known.verdicts, RobotsDenial)]:
+            self._forget(origin)
+
+    async def _verdicts(self, origin: str) -> RobotsTxt | RobotsDenial:
+        if (known := self._known.get(origin)) is None or known.expires_at < clock.now():
             async with self._locks.setdefault(origin, asyncio.Lock()):
-                if self._known.get(origin) is known:
-                    expires_at, found = await self._look_up(origin)
-                    self._known[origin] = (
-                        expires_at,
-                        found if isinstance(found, RobotsDenial) else parse_robots(found, self._agent),
-                    )
-                    self._locks.pop(origin, None)
-        return known[1]
+                if (known := self._known.get(origin)) is None or known.expires_at < clock.now():
+                    return self._remember(origin, await self._look_up(origin))
+        self._known.move_to_end(origin)
+        return known.verdicts
 
-    async def _look_up(self, origin: str) -> tuple[int, bytes | RobotsDenial]:
-        if self._shared and (row := saved_robots(*self._shared, origin)):
-            reason = Skip(row.bar) if row.bar in tuple(Skip) else Fault(row.bar) if row.bar else None
-            return row.expires_at, RobotsDenial(reason, row.detail) if reason else row.body
-        found = await self._fetch(origin + "/robots.txt")
-        expires_at = clock.now() + 1000 * (_TROUBLE_KEPT_FOR if isinstance(found, RobotsDenial) else _KEPT_FOR)
-        if self._shared:
-            row = (
-                SavedRobots(expires_at, b"", *found)
-                if isinstance(found, RobotsDenial)
-                else SavedRobots(expires_at, found)
-            )
-            save_robots(*self._shared, origin, row)
-        return expires_at, found
+    async def _look_up(self, origin: str) -> SavedRobots:
+        is_asked = origin in self._answers  # by a task that was cancelled
+        self._answers[origin] = answer = asyncio.get_running_loop().create_future()
+        if not is_asked:
+            self._send(RobotsQuery(origin))
+        saved = None
+        try:
+            if (saved := await answer) is None:
+                found, now = await self._fetch(origin + "/robots.txt"), clock.now()
+                is_denied = isinstance(found, RobotsDenial)
+                expires_at = now + 1000 * (_TROUBLE_KEPT_FOR if is_denied else _KEPT_FOR)
+                saved = (
+                    SavedRobots(expires_at, found) if isinstance(found, bytes) else SavedRobots(expires_at, b"", *found)
+                )
+            return saved
+        finally:
+            if not answer.cancelled() and answer.result() is None:
+                self._send(RobotsFetched(origin, saved))
+
+    def _remember(self, origin: str, saved: SavedRobots) -> RobotsTxt | RobotsDenial:
+        verdicts: RobotsTxt | RobotsDenial
+        if saved.bar is None:
+            verdicts = parse_robots(saved.body, self._agent)
+        else:
+            verdicts = RobotsDenial(Skip(saved.bar) if saved.bar in tuple(Skip) else Fault(saved.bar), saved.detail)
+        self._forget(origin)
+        self._known[origin] = _Known(saved.expires_at, verdicts, size := len(saved.body) + _ENTRY_SIZE)
+        self._known_size += size
+        while self._known_size > _CACHE_SIZE:
+            self._forget(next(iter(self._known)))
+        return verdicts
+
+    def _forget(self, origin: str) -> None:
+        if known := self._known.pop(origin, None):
+            self._known_size -= known.size
 
     async def _fetch(self, url: str) -> bytes | RobotsDenial:
         fresh_since = clock.now() - int(min(self._max_age, _KEPT_FOR) * 1000)

@@ -38,9 +38,9 @@ class RobotsTxt:
         return list(self._parsed.sitemaps)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=8)
 def parse_robots(body: bytes, agent: str) -> RobotsTxt:
-    """Many hosts have the same file, or none."""
+    """Parses a file. The last few are shared, since many hosts have the same one or none."""
     return RobotsTxt(body, agent)
 
 

@@ -1,4 +1,4 @@
-"""The run's requests in flight. Slow and dead hosts get only the slots that quick ones are not asking for."""
+"""Limits a fetcher's requests in flight. Slow and dead hosts get only the slots that quick ones are not asking for."""
 
 import asyncio
 import math
@@ -18,6 +18,15 @@ class Slots:
         self._waiting: tuple[deque[asyncio.Future[None]], ...] = (deque(), deque())
         self._peaks = deque([(time.monotonic(), 0)] * 2, maxlen=2)  # of the quick hosts' demand, lately
         self._earned = 0
+
+    @property
+    def held(self) -> int:
+        """Gives its count, or more while requests that were let in under a larger one go on."""
+        return max(self._count, sum(self._used))
+
+    def resize(self, count: int) -> None:
+        self._count = count
+        self._hand_out()
 
     async def take(self, is_slow: bool) -> None:
         if not self._waiting[is_slow] and self._has_room(is_slow) and (is_slow or not self._is_slow_ones_turn()):
@@ -41,12 +50,12 @@ class Slots:
         self._hand_out()
 
     def turn_slow(self) -> None:
-        """A request that was taken for a quick one is not."""
+        """Moves a request that was taken for a quick one among the slow."""
         self._used[False] -= 1
         self._used[True] += 1
 
     def must_make_way(self) -> bool:
-        """Whether a request that has had no answer should be broken off, to be sent again as a slow one.
+        """Says whether a request that has had no answer should be broken off, to be sent again as a slow one.
 
         Each takes one quick answer to earn, so nothing is sent twice where all hosts are slow.
         """
@@ -81,3 +90,39 @@ class Slots:
             self._peaks.append((now, demand))
         elif demand > peak:
             self._peaks[-1] = (since, demand)
+
+
+class HostSlots:
+    """A semaphore whose size can change, and that serves its waiters in order."""
+
+    __slots__ = ("_count", "_used", "_waiting")
+
+    def __init__(self, count: int) -> None:
+        self._count, self._used = count, 0
+        self._waiting: deque[asyncio.Future[None]] = deque()
+
+    def resize(self, count: int) -> None:
+        self._count = count
+        self._hand_out()
+
+    async def take(self) -> None:
+        if self._used < self._count:
+            self._used += 1
+            return
+        self._waiting.append(turn := asyncio.get_running_loop().create_future())
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                self.give_back()
+            raise
+
+    def give_back(self) -> None:
+        self._used -= 1
+        self._hand_out()
+
+    def _hand_out(self) -> None:
+        while self._waiting and self._used < self._count:
+            if not (turn := self._waiting.popleft()).done():
+                self._used += 1
+                turn.set_result(None)

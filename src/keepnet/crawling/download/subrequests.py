@@ -1,17 +1,19 @@
 """Requests made along the way, for robots.txt, a login or a browser. Their answers are wanted at once."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 
-from keepnet.crawling.commit import Committer
 from keepnet.crawling.download.downloader import Downloader
-from keepnet.crawling.reader import Reader
+from keepnet.crawling.outbox import Outbox
+from keepnet.crawling.parser import Parser
 from keepnet.errors import StoreError
 from keepnet.fetch.request import Request
 from keepnet.model import Fault, Response, Standing, is_redirect, is_success
 from keepnet.page.decoding import Decoded
 from keepnet.page.headers import location_of
-from keepnet.page.reading import ParseOptions
-from keepnet.store.packing import Job
+from keepnet.page.reading import ParseOptions, read_page
+from keepnet.store.archive.warc import record_of
+from keepnet.store.archive.writer import SegmentWriter
 from keepnet.store.reading.pages import pieces_of
 from keepnet.store.reading.selection import page_fetched_since
 from keepnet.store.rows.captures import capture_of, previous_capture
@@ -20,13 +22,21 @@ from keepnet.store.rows.urls import find_url
 from keepnet.store.storage import Storage
 from keepnet.urls.normal import WEB_SCHEMES, host_of
 
+_PARSING = ParseOptions()
+
 
 class Subrequests:
     def __init__(
-        self, storage: Storage, crawl_id: int, downloader: Downloader, reader: Reader, recorder: Committer
+        self,
+        storage: Storage,
+        crawl_id: int,
+        downloader: Downloader,
+        writer: SegmentWriter,
+        parser: Parser,
+        outbox: Outbox,
     ) -> None:
         self._storage, self._crawl_id = storage, crawl_id
-        self._downloader, self._reader, self._recorder = downloader, reader, recorder
+        self._downloader, self._writer, self._parser, self._outbox = downloader, writer, parser, outbox
 
     async def run(
         self,
@@ -55,7 +65,7 @@ class Subrequests:
         return response, body
 
     def recall(self, url: str, since: int, limit: int) -> bytes | None:
-        """The body of a stored answer that is fresh enough; empty for a 404."""
+        """Gives the body of a stored answer that is fresh enough, which is empty for a 404."""
         if page := page_fetched_since(self._storage, self._crawl_id, url, since):
             if page.status == 404:
                 return b""
@@ -69,10 +79,14 @@ class Subrequests:
     async def _archive(self, response: Response) -> None:
         url_id = find_url(self._storage.db, response.url)
         previous = previous_capture(self._storage.db, self._crawl_id, url_id) if url_id else None
-        rules = ParseOptions()
-        packed = await self._reader.read(Job(response, rules, previous.original if previous else None))
-        if not isinstance(packed, Exception):
-            pending = PendingCapture(capture_of(response), previous, rules.signature)
-            pending.take(packed._replace(links=None))
-            pending.capture.standing = Standing.ASIDE
-            self._recorder.add_aside(response.url, pending)
+        if (record := record_of(response, previous.original if previous else None)) is None:
+            return
+        pending = PendingCapture(capture_of(response))
+        if response.status != 304:
+            job = partial(read_page, response, _PARSING, record.payload_digest)
+            reading = await self._parser.parse(job, response.size, is_suspect=self._parser.has_suspects)
+            if not isinstance(reading, Exception):
+                pending.take(reading._replace(links=None), _PARSING.signature, previous)
+        pending.capture.standing = Standing.ASIDE
+        pending.append(record, self._writer, previous)
+        self._outbox.add_aside(response.url, pending)

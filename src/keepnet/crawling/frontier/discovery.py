@@ -1,20 +1,19 @@
-"""From links to visits: scope, traps, de-duplication and depth. It runs within the commit's transaction.
+"""Turns links into visits: scope, traps, de-duplication and depth. Call it within a transaction on the run.
 
-Depth is the shortest distance. When a shorter way to a visited page turns up, its stored links are offered again.
+Depth is the shortest distance. When a shorter path to a visited page turns up, its stored links are offered again.
 """
 
 import logging
-from collections import defaultdict, deque
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 
 from keepnet import clock
+from keepnet.crawling.frontier.referrals import Referral, Referred, SeenCache, referrals_in
 from keepnet.crawling.scope.policy import Policy
 from keepnet.model import Role, Skip, Use
-from keepnet.page.links import Links
 from keepnet.store import BATCH, Database
 from keepnet.store.rows import runs
-from keepnet.store.rows.captures import Capture, get_capture, get_links
+from keepnet.store.rows.captures import get_capture, get_links
 from keepnet.store.rows.urls import add_urls, find_urls
 from keepnet.store.rows.visits import State, Via, Visit, Visits
 from keepnet.urls.filters import without_params
@@ -23,26 +22,11 @@ from keepnet.urls.traps import TrapDetector
 
 log = logging.getLogger("keepnet")
 
-_CACHED_URLS = 150_000
-_WAVE = 5000
-_NEVER = 2**62
-_MAX_SITEMAP_NESTING = 5
+_OFFERS_AT_ONCE = 5000
 # No other link can change these.
 _FINAL_SKIPS = (Skip.TRAP, Skip.ROBOTS, Skip.ROBOTS_UNAVAILABLE, Skip.THROTTLED, Skip.HOST_LIMIT, Skip.LIMIT)
 _LINK_SKIPS = (Skip.TAGS, Skip.NOFOLLOW, Skip.RELATIVE)
 _USE_OF_ROLE = (Use.MENTION, Use.REQUISITE, Use.PAGE, Use.SITEMAP)
-
-
-class Referral(NamedTuple):
-    """How URLs were reached."""
-
-    use: Use | Skip
-    depth: int
-    via: Via
-    parent_id: int | None = None
-    tag: str = "a"
-    hops: int = 0
-    traps: TrapDetector | None = None
 
 
 class Discovery:
@@ -52,9 +36,8 @@ class Discovery:
         self._db, self.visits, self._policy = db, visits, policy
         self.has_revised = False  # a visit that was already reported has changed
         self._adopted: list[str] = []
-        # For each manner of link, the least depth at which a URL was offered. The database behind it is exact.
-        self._seen: dict[object, dict[str, int]] = defaultdict(dict)
-        self._offers: list[tuple[str, Referral]] = []
+        self._seen = SeenCache()
+        self._offers: list[tuple[str, Referral, TrapDetector | None]] = []
         self._to_replay: deque[int] = deque()
         self._queued: list[Visit] = []
         self._year = clock.to_datetime(clock.now()).year
@@ -66,22 +49,30 @@ class Discovery:
             self._adopted.append(url)
             self._seen.clear()
 
-    def offer(self, urls: Sequence[str], referral: Referral) -> None:
-        seen = self._seen[referral.use, referral.tag in ("frame", "iframe"), referral.via is Via.START]
-        depth, dropped = referral.depth, self._policy.settings.drop_param
-        for url in [url for url in urls if seen.get(url, _NEVER) > depth]:
-            seen[url] = depth
-            # A redirect that adds a parameter would otherwise lead back to itself.
-            self._offers.append((without_params(url, dropped) if dropped and not referral.hops else url, referral))
-            if len(self._offers) >= _WAVE:
+    @property
+    def scope_version(self) -> int:
+        return len(self._adopted)
+
+    def offer(self, urls: Sequence[str], referral: Referral, traps: TrapDetector | None = None) -> None:
+        new = self._seen.take_new(urls, referral)
+        # A redirect that adds a parameter would otherwise lead back to itself.
+        if (dropped := self._policy.settings.drop_param) and not referral.hops:
+            new = [without_params(url, dropped) for url in new]
+        for start in range(0, len(new), _OFFERS_AT_ONCE):
+            self._offers += [(url, referral, traps) for url in new[start : start + _OFFERS_AT_ONCE]]
+            if len(self._offers) >= _OFFERS_AT_ONCE:
                 self._consider_offers()
-        if len(seen) > _CACHED_URLS:
-            # The older half goes; what every page links to is soon back.
-            for url in list(seen)[: _CACHED_URLS // 2]:
-                del seen[url]
+
+    def offer_links(
+        self, page_url: str, referred: Iterable[Referred], all_links: Callable[[], list[str]], gist: int | None
+    ) -> None:
+        """Offers some of a page's links. Only a few kinds of trap need `all_links`."""
+        traps = TrapDetector(page_url, all_links, gist, self._year, self.visits.spend)
+        for referral, urls in referred:
+            self.offer(urls, referral, traps if referral.via is Via.LINK else None)
 
     def settle(self) -> list[Visit]:
-        """Gives what has been queued since the last call."""
+        """Judges all offers, and gives the visits that have been queued since the last call."""
         while self._offers or self._to_replay:
             self._consider_offers()
             nearer = [self._to_replay.popleft() for _ in range(min(len(self._to_replay), BATCH))]
@@ -91,11 +82,17 @@ class Discovery:
         return queued
 
     def replay(self, visit: Visit) -> None:
-        if capture := get_capture(self._db, visit.capture_id):
-            self.follow(visit, capture, get_links(self._db, capture.links_id))
+        """Offers all that a committed visit leads to, from its stored links."""
+        if (capture := get_capture(self._db, visit.capture_id)) is None:
+            return
+        if capture.redirect is not None and capture.error is None:
+            self.follow_redirect(visit, capture.redirect)
+            self._return_with_cookie(visit, capture.redirect)
+        if links := get_links(self._db, capture.links_id):
+            self.offer_links(visit.url, referrals_in(links, visit, self._policy), links.urls, links.gist)
 
     def ask_again(self, visit: Visit) -> None:
-        """Its capture stands until the new one takes its place."""
+        """Queues a visit once more. Its capture stands until the new one replaces it."""
         if visit.state == State.SKIPPED:
             visit.reason = visit.detail = None
         visit.state, visit.returns = State.QUEUED, visit.returns + 1
@@ -103,40 +100,7 @@ class Discovery:
         self._queued.append(visit)
         self.has_revised = True
 
-    def follow(self, visit: Visit, capture: Capture, links: Links | None) -> None:
-        """Offers all that a finished visit leads to."""
-        if capture.redirect is not None and capture.error is None:
-            self._follow_redirect(visit, capture.redirect)
-        if links is None or visit.role == Role.PROBE or visit.reason is not None:
-            return
-        traps = TrapDetector(visit.url, links.urls, links.gist, self._year, self.visits.spend)
-        reads_sitemaps = visit.via == Via.START or visit.role == Role.SITEMAP or self._policy.settings.sitemaps
-        for group in links.groups:
-            use = self._policy.use_of(group, nofollow=links.nofollow)
-            # HTML that came back for an image is not crawled.
-            if use is None or (visit.role == Role.REQUISITE and group.tag != "css"):
-                continue
-            if use is Use.SITEMAP:
-                referral = Referral(use, 0, Via.SITEMAP, visit.url_id, hops=visit.hops + 1)
-            elif use is Use.ENTRY:
-                referral = Referral(use, 1, Via.ENTRY, visit.url_id)
-            else:
-                referral = Referral(
-                    use,
-                    visit.depth + (group.use is not Use.REQUISITE or use is Use.PAGE),
-                    Via.LINK,
-                    visit.url_id,
-                    group.tag,
-                    0,
-                    traps,
-                )
-            if referral.via is Via.LINK or (reads_sitemaps and referral.hops <= _MAX_SITEMAP_NESTING):
-                # A page that links to itself has not been found by a link.
-                self.offer(
-                    [url for url in group.urls if url != visit.url] if visit.via == Via.ENTRY else group.urls, referral
-                )
-
-    def _follow_redirect(self, visit: Visit, target: str) -> None:
+    def follow_redirect(self, visit: Visit, target: str) -> None:
         via = Via(visit.via) if visit.via in (Via.ENTRY, Via.GUESS, Via.SITEMAP) else Via.REDIRECT
         if visit.via == Via.START and self._policy.may_adopt(target):
             via = Via.START
@@ -146,11 +110,10 @@ class Discovery:
                 runs.note_adopted(self._db, self.visits.run_id, self._adopted)
                 self._seen.clear()
         use = Use.MENTION if visit.reason is not None else _USE_OF_ROLE[visit.role]
-        self._offers.append((target, Referral(use, visit.depth, via, visit.url_id, hops=visit.hops + 1)))
-        self._return_with_cookie(visit, target)
+        self._offers.append((target, Referral(use, visit.depth, via, visit.url_id, hops=visit.hops + 1), None))
 
     def _return_with_cookie(self, visit: Visit, target: str) -> None:
-        """A chain that leads back to where it began is no loop if it set a cookie on the way."""
+        """Asks again for the start of a chain that leads back to it, which is no loop if it set a cookie."""
         first = step = self.visits.find(target)
         has_cookie = False
         for _ in range(self._policy.settings.max_redirects):
@@ -166,16 +129,16 @@ class Discovery:
 
     def _consider_offers(self) -> None:
         offers, self._offers = self._offers, []
-        url_ids = find_urls(self._db, (url[: MAX_LENGTH + 1] for url, _ in offers))
+        url_ids = find_urls(self._db, (url[: MAX_LENGTH + 1] for url, _, _ in offers))
         known = {visit.url: visit for visit in self.visits.get_all(url_ids.values()).values()}
         were_queued = {url for url, visit in known.items() if visit.state == State.QUEUED}
         changed: dict[str, Visit] = {}
-        for url, referral in offers:
+        for url, referral, traps in offers:
             verdict, url = self._judge(url, referral), url[: MAX_LENGTH + 1]
             if (visit := known.get(url)) is None:
                 visit = known[url] = Visit(url_ids.get(url, 0), url, host_of(url), 0, 0, 0, None, "", 0, False)
-                self._enter(visit, referral, verdict)
-            elif not self._revise(visit, referral, verdict):
+                self._enter(visit, referral, verdict, traps)
+            elif not self._revise(visit, referral, verdict, traps):
                 continue
             changed[url] = visit
         for url, url_id in add_urls(self._db, (url for url in changed if url not in url_ids)).items():
@@ -192,18 +155,18 @@ class Discovery:
             else self._policy.judge(url, referral.use, referral.depth, referral.tag)
         )
 
-    def _revise(self, visit: Visit, referral: Referral, verdict: Role | Skip) -> bool:
-        """Whether another way to a known URL changed its visit."""
+    def _revise(self, visit: Visit, referral: Referral, verdict: Role | Skip, traps: TrapDetector | None) -> bool:
+        """Takes in another link to a known URL, and says whether that changed its visit."""
         if visit.state != State.SKIPPED:
             return isinstance(verdict, Role) and self._improve(visit, referral, verdict)
         if visit.reason in _FINAL_SKIPS and not (referral.via is Via.START and visit.reason == Skip.TRAP):
             return False
         is_nearer = referral.depth < visit.depth or (visit.reason in _LINK_SKIPS and verdict not in _LINK_SKIPS)
         if is_better := isinstance(verdict, Role) or is_nearer:
-            self._enter(visit, referral, verdict)
+            self._enter(visit, referral, verdict, traps)
         return is_better
 
-    def _enter(self, visit: Visit, referral: Referral, verdict: Role | Skip) -> None:
+    def _enter(self, visit: Visit, referral: Referral, verdict: Role | Skip, traps: TrapDetector | None) -> None:
         visit.depth, visit.parent_id, visit.via, visit.hops = (
             referral.depth,
             referral.parent_id,
@@ -213,7 +176,7 @@ class Discovery:
         visit.is_linked = visit.is_linked or referral.via in (Via.START, Via.LINK, Via.REDIRECT)
         if isinstance(verdict, Skip):
             visit.state, visit.reason, visit.detail = State.SKIPPED, verdict, None
-        elif verdict > Role.PROBE and referral.traps and (trap := self._trap_in(referral.traps, visit.url)):
+        elif verdict > Role.PROBE and traps and (trap := self._trap_in(traps, visit.url)):
             visit.state, visit.reason, visit.detail = State.SKIPPED, Skip.TRAP, trap
         else:
             visit.state, visit.role, visit.reason, visit.detail = State.QUEUED, verdict, None, None

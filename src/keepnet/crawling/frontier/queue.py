@@ -1,7 +1,7 @@
 """The URLs that a run has yet to visit: a queue for each host, with a bounded window of each in memory."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from keepnet.crawling.frontier.shard import Shard, least_counted_role
@@ -10,7 +10,7 @@ from keepnet.model import Skip
 from keepnet.store.rows.visits import Visit, Visits
 
 _WINDOWS_TOTAL = 20_000
-_LEAST_WINDOW, _MOST_WINDOW = 8, 1000
+_LEAST_WINDOW, _MOST_WINDOW = 8, 10_000
 
 
 @dataclass(slots=True)
@@ -26,8 +26,8 @@ class Frontier:
         self._queues: dict[str, _Queue] = {}
         self._with_more: set[str] = set()  # in the database
         self._is_closed = False
-        self.ready: deque[str] = deque()  # hosts that could use another task, in the order that they came
-        self._in_ready: set[str] = set()
+        self._is_limited = bool(policy.settings.max_pages or policy.settings.max_pages_per_host)
+        self._news: dict[str, None] = {}  # hosts that have got work, in the order that they came
         self.is_full = False  # --max-pages has kept a URL out
 
     def __contains__(self, host: object) -> bool:
@@ -35,23 +35,23 @@ class Frontier:
 
     @property
     def breadth(self) -> int:
-        """About how many hosts have work."""
+        """Estimates how many hosts have work."""
         return max(1, len(self._queues), len(self._with_more))
 
     def look_up(self, hosts: Iterable[str]) -> None:
-        """The database has URLs queued for these."""
+        """Notes that the database has URLs queued for these hosts."""
         for host in hosts:
             self._with_more.add(host)
-            self.announce(host)
+            self._news[host] = None
 
     def add(self, visits: Iterable[Visit]) -> None:
-        """Their rows have been committed."""
+        """Enqueues visits. Call it only after their rows are committed."""
         size = self._window_size()
         for visit in visits:
             host = visit.host
             if self._is_closed or host not in self._shard:
                 continue
-            self.announce(host)
+            self._news[host] = None
             queue = self._queues.get(host)
             if queue is None and host not in self._with_more and len(self._queues) * _LEAST_WINDOW < _WINDOWS_TOTAL:
                 queue = self._queues[host] = _Queue()
@@ -61,40 +61,51 @@ class Frontier:
                 queue.window.append(visit)
                 queue.in_hand.add(visit.url_id)
 
-    def announce(self, host: str) -> None:
-        if host not in self._in_ready:
-            self._in_ready.add(host)
-            self.ready.append(host)
+    def take_news(self) -> Collection[str]:
+        """Gives the hosts that have got work since the last call."""
+        news, self._news = self._news, {}
+        return news
 
-    def next_ready(self) -> str:
-        self._in_ready.discard(self.ready[0])
-        return self.ready.popleft()
+    def peek(self, host: str) -> Visit | None:
+        return self._queues[host].window[0] if self.waiting_on(host) else None
 
     def waiting_on(self, host: str) -> int:
-        """About how many URLs could be claimed."""
+        """Gives how many of a host's URLs are at hand, which is 0 only if it has none."""
         queue = self._queues.get(host)
         if (queue is None or not queue.window) and host in self._with_more:
             queue = self._refill(host)
         return len(queue.window) if queue else 0
 
-    def claim(self, host: str) -> Visit | None:
-        """A claim that comes with a reason is past a limit."""
-        if not self.waiting_on(host) or not self._admit(self._queues[host].window[0]):
-            return None
-        return self._queues[host].window.popleft()
+    def claim(self, host: str, most: int) -> list[Visit]:
+        """Takes a host's next visits. One that comes with a reason is past a limit."""
+        claims: list[Visit] = []
+        while len(claims) < most and self.waiting_on(host):
+            window = self._queues[host].window
+            for _ in range(min(most - len(claims), len(window))):
+                if self._is_limited and not self._admit(window[0]):
+                    return claims
+                claims.append(window.popleft())
+        return claims
+
+    def requeue(self, claim: Visit) -> None:
+        """Puts a claim back at the front of its queue. Call `give_back` first."""
+        if self._is_closed:
+            self.release(claim)
+        else:
+            self._queues[claim.host].window.appendleft(claim)
+            self._news[claim.host] = None
 
     def give_back(self, claim: Visit) -> None:
-        """It was not asked for after all, so it does not count against the limits."""
-        if self._counts(claim):
+        """Takes a claim that got no capture off the page limits."""
+        if self._is_limited and self._counts(claim):
             self._shard.spent[claim.host] -= 1
             self._shard.return_page()
             if self.is_full and not self._policy.checks_links:
                 self.is_full = False
-                for host in (*self._queues, *self._with_more):
-                    self.announce(host)
+                self._news.update(dict.fromkeys((*self._queues, *self._with_more)))
 
     def release(self, claim: Visit) -> None:
-        """Its result has been committed, or it is left to a later turn."""
+        """Forgets a claim whose result is committed, or that is left to a later slice."""
         queue = self._queues[claim.host]
         queue.in_hand.discard(claim.url_id)
         if not queue.in_hand:

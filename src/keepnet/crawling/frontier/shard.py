@@ -23,15 +23,12 @@ class Shard(Protocol):
     def __contains__(self, host: str) -> bool: ...
 
     def take_page(self) -> bool:
-        """One more under --max-pages, if there is one."""
+        """Takes one page from --max-pages, and says whether there was one."""
 
     def return_page(self) -> None: ...
 
-    def before_request(self, url: str) -> None:
-        """Raises if the territory is no longer ours."""
-
-    def record(self, changes: Changes) -> None:
-        """Within each transaction, which it ends by raising if the territory is no longer ours."""
+    def on_commit(self, changes: Changes) -> None:
+        """Runs within each transaction, and ends it by raising if the shard is no longer ours."""
 
 
 def least_counted_role(policy: Policy) -> Role:
@@ -39,7 +36,7 @@ def least_counted_role(policy: Policy) -> Role:
 
 
 class WholeRun:
-    """For a process that holds the crawl's lock."""
+    """The shard of a process that holds the crawl's lock."""
 
     def __init__(self, visits: Visits, policy: Policy) -> None:
         self._most = policy.settings.max_pages
@@ -59,8 +56,5 @@ class WholeRun:
     def return_page(self) -> None:
         self._total -= 1
 
-    def before_request(self, url: str) -> None:
-        pass
-
-    def record(self, changes: Changes) -> None:
+    def on_commit(self, changes: Changes) -> None:
         pass

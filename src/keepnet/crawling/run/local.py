@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from keepnet.crawling.assembly import Assignment, assembled, run_loop
+from keepnet.crawling.assembly import EngineSetup, assembled, open_session
 from keepnet.crawling.commit import Observer
-from keepnet.crawling.engine import Engine
 from keepnet.crawling.frontier.discovery import Discovery
 from keepnet.crawling.frontier.shard import WholeRun
+from keepnet.crawling.processes.setup import run_loop
 from keepnet.crawling.run import state
 from keepnet.crawling.run.metrics import serving_metrics
 from keepnet.crawling.run.plan import Plan, Prepared
@@ -30,7 +30,7 @@ ExtraPass = Callable[[Discovery], None]
 
 
 class ActiveRun:
-    """Call `crawl`, then `end`."""
+    """A run that this process holds. Call `crawl`, and then `end`."""
 
     def __init__(self, storage: Storage, plan: Plan, control: Control, crawl_id: int, spool: Path) -> None:
         self._storage, self._plan, self._control, self._spool = storage, plan, control, spool
@@ -42,22 +42,20 @@ class ActiveRun:
         control.done, control.queued, control.errors = tally_of(storage.db, self.run.id).progress
         control.done_before = control.done
 
-    def crawl(self, prepared: Prepared, extra_passes: Sequence[ExtraPass] = ()) -> None:
-        """If the control stops it, the run can go on later."""
-        storage, plan, control = self._storage, self._plan, self._control
+    def crawl(self, prepared: Prepared, extra_passes: Sequence[ExtraPass] = (), views: tuple[str, ...] = ()) -> None:
+        """Crawls until the run is over or stopped. `views` are the fields of --with that observers are to be given."""
+        storage, plan, control, settings = self._storage, self._plan, self._control, self._plan.policy.settings
         control.stage = "Crawling"
-        self._deadline = time.monotonic() + (plan.policy.settings.max_time or float("inf"))
-        shard, processes = WholeRun(self.discovery.visits, plan.policy), plan.policy.settings.processes
+        self._deadline = time.monotonic() + (settings.max_time or float("inf"))
+        shard, session = WholeRun(self.discovery.visits, plan.policy), open_session(plan, prepared)
         with SegmentWriter(storage, storage.archive) as writer:
-            assignment = Assignment(
-                storage, plan, prepared, self.run, self.discovery, shard, control, writer, self._spool, processes
-            )
-            run_loop(self._crawl(assignment, extra_passes))
+            parts = (storage, plan, session, self.run, self.discovery, shard, control, writer, self._spool)
+            run_loop(self._crawl(EngineSetup(*parts, settings.processes, views=views), extra_passes))
         if control.stopped_by is not None:
             runs.note_interruption(storage.db, self.run.id, control.stopped_by)
 
     def end(self) -> None:
-        """Raises if no start URL gave a page."""
+        """Ends the run, and raises if no start URL gave a page."""
         with self._storage.db.transaction(runs.topic_of(self.run.id)):
             failure = state.end(self._storage.db, self.saved_crawl, self.run, self._limit)
         if failure is not None:
@@ -66,21 +64,22 @@ class ActiveRun:
     def describe(self) -> Run:
         return describe_run(self._storage, self.saved_crawl, runs.run_with_id(self._storage.db, self.run.id))
 
-    async def _crawl(self, assignment: Assignment, extra_passes: Sequence[ExtraPass]) -> None:
-        async with assembled(assignment, self._must_stop) as (frontier, visitor, recorder, _, robots):
-            recorder.observers = self.observers
-            frontier.look_up(self.discovery.visits.queued_hosts())
-            engine = Engine(frontier, visitor.visit, recorder, assignment.plan.policy.settings, self._must_stop)
-            is_drained = await engine.run()
+    async def _crawl(self, setup: EngineSetup, extra_passes: Sequence[ExtraPass]) -> None:
+        async with assembled(setup, self._must_stop) as (engine, _):
+            engine.observers = self.observers
+            engine.frontier.look_up(self.discovery.visits.queued_hosts())
+            is_drained = await engine.run(self._must_stop)
             for extra_pass in extra_passes:
                 if is_drained:
-                    robots.forget_trouble()
-                    with assignment.storage.db.transaction(runs.topic_of(self.run.id)):
+                    engine.fetchers.forget_unavailable_robots()
+                    with self._storage.db.transaction(runs.topic_of(self.run.id)):
                         extra_pass(self.discovery)
                         queued = self.discovery.settle()
-                    recorder.follower.queue(queued)
-                    is_drained = await engine.run()
-            self._limit = StopReason.MAX_TIME if not is_drained else StopReason.MAX_PAGES if frontier.is_full else None
+                    self._control.queued += len(queued)
+                    engine.frontier.add(queued)
+                    is_drained = await engine.run(self._must_stop)
+            if not is_drained or engine.frontier.is_full:
+                self._limit = StopReason.MAX_PAGES if is_drained else StopReason.MAX_TIME
 
     def _must_stop(self) -> bool:
         now = time.monotonic()
@@ -92,7 +91,7 @@ class ActiveRun:
 
 
 def crawl_for(storage: Storage, plan: Plan) -> crawls.SavedCrawl:
-    """Saved if it is new, so that it has an ID to be locked by."""
+    """Finds a plan's crawl. A new one is saved, so that it has an ID to be locked by."""
     found = crawls.find_crawl(storage.db, plan.name, plan.kind)
     return found or crawls.save_crawl(storage.db, plan.kind, plan.name, plan.starts, plan.crawl_settings)
 

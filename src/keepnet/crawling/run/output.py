@@ -8,12 +8,14 @@ from typing import BinaryIO
 import msgspec
 
 from keepnet import clock
+from keepnet.crawling.commit import NewPages
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import UsageError, disk_error
 from keepnet.model import StopReason, is_success
+from keepnet.page.views import views_of
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.files import Pathish, replacing
-from keepnet.store.reading.pages import Page, pages_with_ids, stored, views_of
+from keepnet.store.reading.pages import Page, pages_with_ids, stored
 from keepnet.store.reading.selection import pages_of_run
 from keepnet.store.storage import Storage
 
@@ -50,15 +52,15 @@ class Output:
     def is_unwritten(self) -> bool:
         return self._is_file and not Path(self._target).exists()
 
-    def add(self, capture_ids: list[int]) -> None:
-        pages = pages_with_ids(self._storage, capture_ids)
+    def add(self, new: NewPages) -> None:
+        pages = pages_with_ids(self._storage, new)
         if self._is_held:
             if any(is_success(page.status) for page in pages):
                 self.rewrite()
             return
         try:
             self._file = self._file or Path(self._target).open("ab")  # noqa: SIM115
-            self._write(self._file, pages)
+            self._write(self._file, pages, new)
             self._file.flush()
         except BrokenPipeError:
             self._control.stop(StopReason.CLOSED_OUTPUT)
@@ -75,7 +77,7 @@ class Output:
             for page in pages_of_run(self._storage, self._run_id):
                 if not self._is_held:
                     self._control.raise_if_stopped()
-                self._write(file, [page])
+                self._write(file, [page], {})
         self._is_held = False
 
     def finish(self) -> None:
@@ -92,11 +94,14 @@ class Output:
             except OSError as error:
                 raise disk_error(error, self._target) from error
 
-    def _write(self, file: BinaryIO, pages: Iterable[Page]) -> None:
+    def _write(self, file: BinaryIO, pages: Iterable[Page], new: NewPages) -> None:
         for page in pages:
             row = page.to_dict()
             if extras := self._settings.with_:
-                views = views_of(stored(page).body.document(), extras, self._settings.content_selector)
+                if packed := new.get(stored(page).capture_id):
+                    views = msgspec.json.decode(packed, type=list[msgspec.Raw])
+                else:
+                    views = views_of(stored(page).body.document(), extras, self._settings.content_selector)
                 row.update(zip(extras, views, strict=True))
             row["fetched_at"] = clock.iso(page.fetched_at)
             file.write(msgspec.json.encode(row) + b"\n")

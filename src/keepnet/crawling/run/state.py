@@ -6,18 +6,20 @@ from itertools import chain
 from typing import NamedTuple
 
 from keepnet import clock
-from keepnet.crawling.frontier.discovery import Discovery, Referral
+from keepnet.crawling.frontier.discovery import Discovery
+from keepnet.crawling.frontier.referrals import Referral
 from keepnet.crawling.run.explanations import why_nothing_started
 from keepnet.crawling.run.plan import Plan
 from keepnet.crawling.run.progress import Control, StoppedError
 from keepnet.crawling.run.request import NON_SCOPE_SETTINGS
 from keepnet.crawling.run.schedule import NotDueError
-from keepnet.errors import UsageError
+from keepnet.errors import KeepnetError, UsageError
 from keepnet.model import Skip, StopReason, Use
 from keepnet.store import Database
 from keepnet.store.rows import crawls, runs
 from keepnet.store.rows.absences import mark_absences
 from keepnet.store.rows.activity import forget_old_activity
+from keepnet.store.rows.robots import forget_robots
 from keepnet.store.rows.tallies import tally_of
 from keepnet.store.rows.visits import Via, Visits
 
@@ -55,6 +57,7 @@ def begin(
         discovery.load_adopted()
         has_new_scope = resumed is not None and _scope_of(plan.run_settings) != _scope_of(resumed.settings)
         if resumed:
+            forget_robots(db, run_id)
             _resume(plan, discovery, has_new_scope=has_new_scope)
             discovery.settle()
         queued = resumed.starts_queued if resumed and resumed.starts == crawl.starts and not has_new_scope else 0
@@ -75,6 +78,8 @@ def end(db: Database, crawl: crawls.SavedCrawl, run: runs.SavedRun, limit: StopR
     visits, limit, now = Visits(db, run.id), limit or run.earlier_limit, clock.now()
     if limit is not None:
         visits.leave_queued(limit)
+    elif visits.has_queued():
+        raise KeepnetError(f"{crawl.name} still has URLs queued, so its run was not ended. Run it again to go on.")
     elif Skip.HOST_LIMIT in tally_of(db, run.id).skipped:
         limit = StopReason.MAX_PAGES_PER_HOST
     failure = why_nothing_started(db, visits) if run.starts else None

@@ -41,6 +41,9 @@ class Site:
             self._folders.setdefault(host, set()).add(filters.folder_of(url))
         return is_wider
 
+    def without_hosts(self) -> "Site":
+        return Site(self._settings, [], has_account=self.is_logged_in)
+
     def __contains__(self, url: str) -> bool:
         return host_of(url) in self._hosts
 

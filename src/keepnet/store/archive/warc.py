@@ -52,19 +52,17 @@ class WarcRecord(NamedTuple):
         Path(self.file).unlink()
 
 
-def record_of(response: Response, original: Original | None) -> WarcRecord:
-    """A response or resource record; or a revisit, where the original holds the same body."""
+def record_of(response: Response, original: Original | None) -> WarcRecord | None:
+    """Makes a response or resource record; or a revisit, where the original holds the same body."""
+    if not response.head and response.status != 200:  # an FTP refusal has nothing to keep
+        return None
     head, fields = _head_to_store(response), _fields_of(response)
     if response.status == 304 and original is not None:
         return _revisit(response, head, fields, original, "server-not-modified")
-    payload, block = hashlib.sha256(), hashlib.sha256(head)
-    for piece in response.pieces():
-        payload.update(piece)
-        block.update(piece)
-    digest = digest_text(payload)
+    digest = response.digest()
     if original and original.payload_digest == digest and response.size and head and not response.cut:
         return _revisit(response, head, fields, original, "identical-payload-digest")
-    fields |= {"WARC-Payload-Digest": digest, "WARC-Block-Digest": digest_text(block)}
+    fields["WARC-Payload-Digest"] = digest
     if response.cut:
         fields["WARC-Truncated"] = response.cut
     # A cut body must never pass for the whole one that a later revisit stands for.

@@ -8,7 +8,7 @@ import os
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple, Self
@@ -18,6 +18,7 @@ from keepnet.errors import StoreError, UnreachableError, disk_error
 from keepnet.store.archive import s3
 from keepnet.store.archive.segments import lock_name, locks_at, path_of, settle
 from keepnet.store.archive.warc import warcinfo
+from keepnet.store.db.database import Database
 from keepnet.store.places import is_s3
 from keepnet.store.storage import Storage
 
@@ -57,8 +58,15 @@ class _Segment:
 class Checkpoint(NamedTuple):
     """A segment as far as it had been written."""
 
-    segment: _Segment
+    segment_id: int
     length: int
+
+
+def commit_checkpoints(db: Database, points: Iterable[Checkpoint]) -> None:
+    """Saves how far segments reach. Call it within the transaction that names their records."""
+    for segment_id, length in points:
+        if not db.execute("UPDATE segment SET length = ? WHERE id = ? AND state = 'open'", [length, segment_id]):
+            raise StoreError("A segment in use was taken for abandoned. What was saved is safe: run it again.")
 
 
 class SegmentWriter:
@@ -94,30 +102,32 @@ class SegmentWriter:
             raise self._disk_error(error) from error
         if self.commits_whole or segment.length >= SEGMENT_SIZE:
             self._open = None
-        return Checkpoint(segment, segment.length)
+        return Checkpoint(segment.id, segment.length)
 
     def make_durable(self, point: Checkpoint | None, may_wait: Callable[[], bool] = lambda: True) -> None:
         """Safe on another thread, while records are appended. `may_wait` is asked while S3 is down."""
-        if point is None or (file := point.segment.file) is None:
+        segment = next((one for one in list(self._unsettled) if point and one.id == point.segment_id), None)
+        if segment is None or (file := segment.file) is None:
             return
         try:
-            _upload(point.segment.path, file, may_wait) if self.commits_whole else os.fsync(file.fileno())
+            _upload(segment.path, file, may_wait) if self.commits_whole else os.fsync(file.fileno())
         except OSError as error:
             raise self._disk_error(error) from error
 
     @contextmanager
     def committing(self, points: Iterable[Checkpoint | None], topic: str | None = None) -> Iterator[None]:
         """The transaction that names the records before these checkpoints."""
-        db, reached = self._storage.db, list(filter(None, points))
-        with db.transaction(topic):
+        reached = list(filter(None, points))
+        with self._storage.db.transaction(topic):
             yield
-            for segment, length in reached:
-                if not db.execute(
-                    "UPDATE segment SET length = ? WHERE id = ? AND state = 'open'", [length, segment.id]
-                ):
-                    raise StoreError(f"{segment.path} was taken for abandoned. What was saved is safe: run it again.")
-        for segment in {point.segment for point in reached} - {self._open}:
-            self._settle(segment)
+            commit_checkpoints(self._storage.db, reached)
+        self.seal(reached)
+
+    def seal(self, committed: Collection[Checkpoint]) -> None:
+        """Seals the full segments that these checkpoints have committed to their end."""
+        for segment in list(self._unsettled):
+            if segment is not self._open and (segment.id, segment.length) in committed:
+                self._settle(segment)
 
     def close(self) -> None:
         """What was not committed is dropped. If the store can't be reached, the next writer does that."""

@@ -2,6 +2,7 @@
 finds its lease gone is refused. All that changes a run here is done within a transaction on that run's topic.
 """
 
+import os
 from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
@@ -35,9 +36,12 @@ def hand_over(db: Database, run_id: int, queue: str, *, counts_hosts: bool) -> N
     )
 
 
-def handed_runs(db: Database, queue: str) -> list[int]:
-    """The one that has waited longest first."""
-    return db.column("SELECT id FROM run WHERE queue = ? ORDER BY served_at", [queue])
+def unserved_runs(db: Database, queue: str) -> list[int]:
+    """Gives the handed runs that have free hosts with work, or no lease, the one that has waited longest first."""
+    free = "SELECT 1 FROM run_host WHERE run_id = run.id AND has_work AND lease_id IS NULL"
+    leased = "SELECT 1 FROM lease WHERE run_id = run.id"
+    sql = f"SELECT id FROM run WHERE queue = ? AND (EXISTS ({free}) OR NOT EXISTS ({leased})) ORDER BY served_at"
+    return db.column(sql, [queue])
 
 
 def count_free_hosts(db: Database, run_id: int, most: int) -> int:
@@ -59,7 +63,8 @@ def count_leases(db: Database, run_id: int) -> tuple[int, int, int]:
 def begin_lease(db: Database, run_id: int, worker: str) -> int:
     now = db.now()
     db.execute("UPDATE run SET served_at = ?, timed_from = coalesce(timed_from, ?) WHERE id = ?", [now, now, run_id])
-    return db.insert("INSERT INTO lease (run_id, worker, expires_at) VALUES (?, ?, ?)", [run_id, worker, now + TERM])
+    sql = "INSERT INTO lease (run_id, worker, process, expires_at) VALUES (?, ?, ?, ?)"
+    return db.insert(sql, [run_id, worker, os.getpid(), now + TERM])
 
 
 def renew(db: Database, lease_id: int) -> bool:

@@ -69,7 +69,7 @@ def processes_on(db: Database, queue: str) -> int:
 
 
 def idle_processes(db: Database, queue: str) -> int:
-    busy: dict[str, int] = dict(db.rows("SELECT worker, count(*) FROM lease GROUP BY 1"))
+    busy: dict[str, int] = dict(db.rows("SELECT worker, count(DISTINCT process) FROM lease GROUP BY 1"))
     return sum(max(0, one.processes - busy.get(one.name, 0)) for one in live_workers(db) if queue in one.queues)
 
 

@@ -77,16 +77,16 @@ def _damaged_records(storage: Storage, segment_id: int, path: str, size: int) ->
             if start + length > size:
                 raise location.damage("the segment ends early")
             record = RecordReader(location)
-            digest = hashlib.sha256(record.head)
+            # A record with a body may have only that body's digest. gzip's checksum covers its head.
+            block_digest = record.fields.get("warc-block-digest")
+            digest = hashlib.sha256(record.head if block_digest else b"")
             for piece in record.payload():
                 digest.update(piece)
         except DamageError:
             yield record_id, f"its record in {Path(path).name} can't be read"
             continue
-        if (record.fields.get("warc-record-id"), record.fields.get("warc-block-digest")) != (
-            warc_id,
-            digest_text(digest),
-        ):
+        expected = block_digest or record.fields.get("warc-payload-digest")
+        if record.fields.get("warc-record-id") != warc_id or digest_text(digest) != expected:
             yield record_id, f"its record in {Path(path).name} is not the one that was written"
 
 

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from keepnet import clock
-from keepnet.model import Kind, Use, is_success
+from keepnet.model import Kind, is_success
 from keepnet.page.document import Document
 from keepnet.page.extract.selectors import Selector, xpath_values
-from keepnet.page.links import Reach, links_of
+from keepnet.page.views import followed_links
 from keepnet.store.archive.reader import Location, RecordReader
 from keepnet.store.archive.segments import path_of
 from keepnet.store.db.database import Row, id_list
@@ -172,7 +172,7 @@ class Page:
     @property
     def links(self) -> list[str]:
         """Absolute URLs of the links that a crawl follows, before any filter."""
-        return _followed_links(self._document)
+        return followed_links(self._document)
 
     def css(self, selector: str) -> list[str]:
         """The text of each match, or with `a@href` its attribute."""
@@ -222,16 +222,6 @@ def pieces_of(page: Page, *, whole: bool = False) -> Iterator[bytes]:
         yield RecordReader(raw).body().up_to(body.size)[0]
     else:
         yield from RecordReader(raw).body()
-
-
-def views_of(document: Document, names: Iterable[str], selector: str | None) -> list[Any]:
-    views = {"text": document.text, "markdown": document.markdown}
-    return [_followed_links(document) if name == "links" else views[name](selector) for name in names]
-
-
-def _followed_links(document: Document) -> list[str]:
-    groups = links_of(document, Reach.FOLLOWED).groups
-    return list(dict.fromkeys(url for group in groups if group.use is not Use.MENTION for url in group.urls))
 
 
 def pages_with_ids(storage: Storage, capture_ids: Iterable[int]) -> list[Page]:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
 
 import msgspec
 
@@ -10,13 +9,13 @@ from keepnet.model import Content, Fault, Kind, Outcome, Response, Standing, is_
 from keepnet.page.headers import location_of
 from keepnet.page.links import Links, unpack_links
 from keepnet.store.archive.warc import Original
-from keepnet.store.db.database import Database, Row
+from keepnet.store.db.database import NO_LIMIT, Database, Row
 from keepnet.store.rows.tallies import NEW_BYTES, add_to_tally, ending_name
 from keepnet.store.rows.urls import find_url
 
 
-class Capture(msgspec.Struct, gc=False):
-    at: int  # its place in history
+class Capture(msgspec.Struct, array_like=True, gc=False):
+    at: int  # its time in history
     fetched_at: int  # when the server was last asked; earlier than `at` for a cached page
     standing: str
     outcome: str | None
@@ -36,13 +35,17 @@ class Capture(msgspec.Struct, gc=False):
     rendered_id: int | None = None
 
 
-class Previous(NamedTuple):
+class Previous(msgspec.Struct, array_like=True, gc=False):
     """A URL's last answer in a crawl, with what it takes to ask for it conditionally and to replay it."""
 
     capture: Capture
     original: Original | None
-    content_digest: bytes | None
     is_truncated: bool
+    capture_id: int
+    content_digest: bytes | None
+    media_type: str | None
+    encoding: str | None
+    size: int | None
     signature: str | None
     packed_links: bytes | None
 
@@ -50,13 +53,15 @@ class Previous(NamedTuple):
 OWN_FRAGMENT = "to an anchor"  # the detail of a redirect that overrides its link's fragment
 _COLUMNS = Capture.__struct_fields__
 _LISTED = ", ".join(f"c.{name}" for name in _COLUMNS)
-_REPLAYABLE = f"""
-    SELECT {_LISTED}, warc_id, date, payload_digest, content.digest, truncated, signature, packed FROM capture c
-    LEFT JOIN record ON record.id = body_id AND NOT is_lost LEFT JOIN content ON content.id = content_id
-    LEFT JOIN links ON links.id = links_id"""
-_PREVIOUS = f"""{_REPLAYABLE}
-    WHERE crawl_id = ? AND url_id = ? AND standing != '{Standing.TROUBLE}' AND status < 500 AND at <= ?
-    ORDER BY at DESC, c.id DESC LIMIT 1"""
+_PREVIOUS_COLUMNS = f"""{_LISTED}, warc_id, date, payload_digest, truncated,
+    c.id, content.digest, media_type, encoding, size, signature, packed"""
+_PREVIOUS_JOINS = """LEFT JOIN record ON record.id = body_id AND NOT is_lost
+    LEFT JOIN content ON content.id = content_id LEFT JOIN links ON links.id = links_id"""
+_PREVIOUS = f"""
+    SELECT u.id, {_PREVIOUS_COLUMNS} FROM url u CROSS JOIN capture c ON c.id = (
+        SELECT id FROM capture n WHERE n.crawl_id = ? AND n.url_id = u.id AND n.standing != '{Standing.TROUBLE}'
+        AND n.status < 500 AND n.at <= ? ORDER BY n.at DESC, n.id DESC LIMIT 1
+    ) {_PREVIOUS_JOINS} WHERE u.id IN"""
 _BOT_WALL_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-datadome", "x-vercel-mitigated")
 
 
@@ -123,20 +128,26 @@ def get_capture(db: Database, capture_id: int | None) -> Capture | None:
     return Capture(*row) if row else None
 
 
-def previous_capture(db: Database, crawl_id: int, url_id: int, before: int = 2**62) -> Previous | None:
-    return _replayable(db.row(_PREVIOUS, (crawl_id, url_id, before)))
+def previous_captures(
+    db: Database, crawl_id: int, url_ids: Collection[int], before: int = NO_LIMIT
+) -> dict[int, Previous]:
+    """Finds each URL's last answer, in one query."""
+    return {row[0]: _previous(row[1:]) for row in db.rows_for(_PREVIOUS, url_ids, (crawl_id, before))}
+
+
+def previous_capture(db: Database, crawl_id: int, url_id: int, before: int = NO_LIMIT) -> Previous | None:
+    return previous_captures(db, crawl_id, [url_id], before).get(url_id)
 
 
 def replayable_capture(db: Database, capture_id: int | None) -> Previous | None:
-    return _replayable(db.row(f"{_REPLAYABLE} WHERE c.id = ?", [capture_id]))
+    row = db.row(f"SELECT {_PREVIOUS_COLUMNS} FROM capture c {_PREVIOUS_JOINS} WHERE c.id = ?", [capture_id])
+    return _previous(row) if row else None
 
 
-def _replayable(row: Row | None) -> Previous | None:
-    if row is None:
-        return None
-    warc_id, date, payload_digest, digest, truncated, signature, packed = row[len(_COLUMNS) :]
+def _previous(row: Row) -> Previous:
+    warc_id, date, payload_digest, truncated, *rest = row[len(_COLUMNS) :]
     original = Original(warc_id, date, payload_digest) if warc_id else None
-    return Previous(Capture(*row[: len(_COLUMNS)]), original, digest, bool(truncated), signature, packed)
+    return Previous(Capture(*row[: len(_COLUMNS)]), original, bool(truncated), *rest)
 
 
 def add_contents(db: Database, contents: Iterable[Content]) -> dict[bytes, int]:

@@ -1,4 +1,4 @@
-"""What each origin's robots.txt said, kept for a run whose hosts pass from worker to worker."""
+"""What each origin's robots.txt said, kept while a run goes on so that no fetcher or worker asks twice."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from keepnet.store.db.database import Database, overwriting
 class SavedRobots(NamedTuple):
     expires_at: int
     body: bytes
-    bar: str | None = None  # why it could not be read
+    bar: str | None = None  # the skip or the fault, if it could not be read
     detail: str | None = None
 
 
@@ -26,3 +26,11 @@ def save_robots(db: Database, run_id: int, origin: str, robots: SavedRobots) -> 
     db.put(
         "robots", f"run_id, origin, {_COLUMNS}", [(run_id, origin, *robots)], overwriting("run_id, origin", _COLUMNS)
     )
+
+
+def forget_robots(db: Database, run_id: int) -> None:
+    db.execute("DELETE FROM robots WHERE run_id = ?", [run_id])
+
+
+def forget_unavailable_robots(db: Database, run_id: int) -> None:
+    db.execute("DELETE FROM robots WHERE run_id = ? AND bar IS NOT NULL", [run_id])

@@ -20,7 +20,7 @@ class State(IntEnum):
 
 
 class Via(StrEnum):
-    """How the shortest way reached a URL."""
+    """How the shortest path reached a URL."""
 
     START = "start"  # or a redirect from one
     LINK = "link"
@@ -31,7 +31,7 @@ class Via(StrEnum):
     IMPORT = "import"
 
 
-class Visit(Struct, gc=False):
+class Visit(Struct, array_like=True, gc=False):
     url_id: int
     url: str
     host: str
@@ -103,8 +103,12 @@ class Visits:
         sql = f"{_QUEUE} ? AND state = 0 AND host = ? ORDER BY depth, url_id LIMIT ?"
         return list(map(_loaded, self._db.rows(sql, [self.run_id, host, limit])))
 
+    def has_queued(self) -> bool:
+        sql = "SELECT 1 FROM visit INDEXED BY visit_queue WHERE run_id = ? AND state = 0 LIMIT 1"
+        return bool(self._db.value(sql, [self.run_id]))
+
     def queued_hosts(self) -> list[str]:
-        """Steps from one host to the next in the index, so the length of their queues does not matter."""
+        """Lists the hosts with queued URLs. It steps from host to host in the index, so long queues cost nothing."""
         first = "SELECT min(host) FROM visit INDEXED BY visit_queue WHERE run_id = :run AND state = 0"
         sql = f"""WITH RECURSIVE hosts (name) AS (
             {first} UNION ALL SELECT ({first} AND host > name) FROM hosts WHERE name IS NOT NULL

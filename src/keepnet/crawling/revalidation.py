@@ -1,0 +1,49 @@
+"""Decides when a URL's previous capture can stand in for a new one. Nothing here does I/O."""
+
+from keepnet.crawling.messages import Claim
+from keepnet.model import Response, is_success
+from keepnet.page.charsets import encoding_named
+from keepnet.page.headers import charset_of, media_type_of
+from keepnet.page.reading import ParseOptions
+from keepnet.store.rows.captures import Previous
+
+
+def is_fresh(claim: Claim, previous: Previous, signature: str, now: int, *, checks_links: bool) -> bool:
+    """Says whether the previous capture is young and whole enough that no request is needed."""
+    capture = previous.capture
+    age = max(0, now - capture.fetched_at)  # its writer's clock may have been ahead of ours
+    if age >= claim.options.max_age * 1000 or claim.visit.returns or capture.error or not previous.original:
+        return False
+    if checks_links and (capture.status or 0) >= 400:
+        return False
+    is_whole = not previous.is_truncated or not claim.options.limits.file_size  # a check needs no file's body
+    return is_whole and previous.signature in (None, signature) and not (capture.redirect and capture.sets_cookie)
+
+
+def conditions_for(previous: Previous, signature: str) -> tuple[str, ...]:
+    """Gives the headers of a conditional request (RFC 9110, 13.1), or none if a 304 would not do."""
+    if not _is_reusable(previous) or previous.signature not in (None, signature):
+        return ()
+    validators = (("If-None-Match", previous.capture.etag), ("If-Modified-Since", previous.capture.last_modified))
+    return tuple(
+        [f"{name}: {value}" for name, value in validators if value and value.isascii() and value.isprintable()]
+    )
+
+
+def parses_the_same(response: Response, previous: Previous, options: ParseOptions) -> bool:
+    """Says whether a body that equals the previous one would be parsed as it was then, given the new headers."""
+    declared = encoding_named(options.encoding or charset_of(response.headers))
+    return (
+        _is_reusable(previous)
+        and (previous.capture.status, previous.signature) == (response.status, options.signature)
+        and previous.media_type == media_type_of(response.headers)
+        and declared in (None, previous.encoding)
+        and (previous.size or 0) <= options.max_size
+        and "x-robots-tag" not in response.headers
+    )
+
+
+def _is_reusable(previous: Previous) -> bool:
+    capture = previous.capture
+    is_whole = is_success(capture.status) and previous.original is not None and not previous.is_truncated
+    return is_whole and capture.rendered_id is None  # a rendered page can change behind its shell
