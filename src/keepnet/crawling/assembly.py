@@ -116,7 +116,8 @@ async def assembled(setup: EngineSetup, must_stop: Callable[[], bool]) -> AsyncI
             await fetchers.receive(0)  # its cookies, which children must have from their first request
         frontier = Frontier(discovery.visits, policy, setup.shard)
         scheduler, claims = Scheduler(frontier, policy, connections.kept), Claims(storage.db, run, policy, discovery)
-        committer, meter = Committer(storage.db, run, discovery, setup.shard), Meter(storage.db, run, setup.control)
+        committer = Committer(storage.db, run, discovery, setup.shard, follows_ahead=setup.writer.commits_whole)
+        meter = Meter(storage.db, run, setup.control)
         yield Engine(frontier, scheduler, claims, fetchers, committer, meter), fetcher
 
 

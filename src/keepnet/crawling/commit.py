@@ -1,6 +1,7 @@
-"""Saves results in batches. Their links are queued at once, and their rows follow when their records are durable.
+"""Saves results in batches: once their records are durable, their captures, links and done marks commit together.
 
-Queueing links ahead loses nothing: if a page's commit never comes, it is still queued, and they are found again.
+Links are queued ahead of that where they are very many, or where records are durable only now and then, as on S3. That
+loses nothing: if a page's commit never comes, it is still queued, and they are found again.
 """
 
 import time
@@ -49,10 +50,13 @@ class _Batch(NamedTuple):
 
 
 class Committer:
-    def __init__(self, db: Database, run: runs.SavedRun, discovery: Discovery, shard: Shard) -> None:
+    def __init__(
+        self, db: Database, run: runs.SavedRun, discovery: Discovery, shard: Shard, *, follows_ahead: bool
+    ) -> None:
         self._db, self._run, self._discovery, self._shard = db, run, discovery, shard
-        self._activity = Activity(db, run.id)
-        self._unfollowed: deque[Finished] = deque()  # results whose links are not yet queued
+        self._activity, self._follows_ahead = Activity(db, run.id), follows_ahead
+        self._held_back: dict[int, deque[tuple[int, Finished]]] = defaultdict(deque)  # with links, and not yet durable
+        self._unfollowed: deque[Finished] = deque()  # results whose links are to be queued next
         self._unfollowed_links = 0
         self._batches: dict[int, deque[_Batch]] = defaultdict(deque)  # by fetcher
         self._durable: dict[int, list[Durable]] = {}
@@ -67,10 +71,6 @@ class Committer:
         return sum(len(batch.finished) for batches in self._batches.values() for batch in batches)
 
     @property
-    def has_links(self) -> bool:
-        return bool(self._unfollowed)
-
-    @property
     def is_behind(self) -> bool:
         """Says whether more links wait than one transaction takes."""
         return self._unfollowed_links > _MOST_LINKS
@@ -82,16 +82,25 @@ class Committer:
             self._batches[fetcher].append(_Batch(report.serial, finished, report.asides))
         for visit, result in finished:
             if result.new_link_count or (result.pending and result.pending.capture.redirect):
-                self._unfollowed.append((visit, result))
-                self._unfollowed_links += result.new_link_count
+                self._held_back[fetcher].append((report.serial, (visit, result)))
+        if self._follows_ahead:
+            self._release_links(fetcher, report.serial)
 
     def note_durable(self, fetcher: int, durable: Durable) -> None:
         self._durable.setdefault(fetcher, []).append(durable)
+        self._release_links(fetcher, durable.serial)
 
     def drop(self, fetcher: int) -> list[Finished]:
         """Forgets the uncommitted results of a fetcher that died, and gives them."""
         self._durable.pop(fetcher, None)
+        self._held_back.pop(fetcher, None)
         return [finished for batch in self._batches.pop(fetcher, ()) for finished in batch.finished]
+
+    def needs_sync(self, *, is_starved: bool, is_idle: bool) -> bool:
+        """Says whether the run is waiting for the fetchers to make their results durable."""
+        if is_idle and not self._unfollowed:
+            return True
+        return is_starved and time.monotonic() > self._rested_at and any(self._held_back.values())
 
     def due_in(self, *, is_starved: bool, is_idle: bool) -> float:
         """Gives the seconds to the next commit. A starved host brings it forward, to a third of the time at most."""
@@ -115,6 +124,12 @@ class Committer:
         self._committed_at = time.monotonic()
         self._rested_at = self._committed_at + 2 * (self._committed_at - started)
         return commit
+
+    def _release_links(self, fetcher: int, serial: int) -> None:
+        held = self._held_back[fetcher]
+        while held and held[0][0] <= serial:
+            self._unfollowed.append(finished := held.popleft()[1])
+            self._unfollowed_links += finished[1].new_link_count
 
     def _follow_links(self) -> None:
         room = _MOST_LINKS

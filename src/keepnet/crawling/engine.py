@@ -58,7 +58,7 @@ class Engine:
             self.fetchers.send(fetcher, self._claims.message_for(assignments))
         for fetcher, host in self._scheduler.stalled(now):
             self.fetchers.send(fetcher, Recall(host))
-        if not self._scheduler.claimed and not self.committer.has_links:  # nothing more will come to wait for
+        if self.committer.needs_sync(is_starved=self._scheduler.is_starved, is_idle=not self._scheduler.claimed):
             self.fetchers.sync()
 
     async def _receive_results(self) -> None:

@@ -25,7 +25,11 @@ VisitFunction = Callable[[Claim], Awaitable[Result]]
 class _HostQueue:
     claims: deque[Claim] = field(default_factory=deque)
     tasks: set[asyncio.Task[None]] = field(default_factory=set)
-    most_tasks: int = 0
+    concurrency: int = 0
+
+    @property
+    def is_running_dry(self) -> bool:
+        return not self.claims and len(self.tasks) <= 2 * self.concurrency
 
 
 class Fetcher:
@@ -46,7 +50,7 @@ class Fetcher:
             except asyncio.CancelledError:
                 self._outbox.give_back(claim)
                 raise
-            self._outbox.add(result, is_awaited=not queue.claims)  # the coordinator commits it
+            self._outbox.add(result, is_awaited=queue.is_running_dry)  # the coordinator commits it
             await self._outbox.room()
 
     async def _visit(self, claim: Claim) -> Result:
@@ -90,11 +94,12 @@ class Fetcher:
         queue = self._queues.get(host := assigned.host) or self._queues.setdefault(host, _HostQueue())
         self.downloader.assign_host(host, assigned.concurrency, assigned.rate)
         queue.claims += assigned.claims
-        queue.most_tasks = 4 * assigned.concurrency + 4  # one that waits for a retry or a browser holds no connection
+        queue.concurrency = assigned.concurrency
         self._spawn(host, queue)
 
     def _spawn(self, host: str, queue: _HostQueue) -> None:
-        for _ in range(min(queue.most_tasks - len(queue.tasks), len(queue.claims))):
+        most = 4 * queue.concurrency + 4  # one that waits for a retry or a browser holds no connection
+        for _ in range(min(most - len(queue.tasks), len(queue.claims))):
             queue.tasks.add(task := asyncio.create_task(self._work(queue)))
             task.add_done_callback(partial(self._on_done, host, queue))
         if not queue.tasks:

@@ -3,9 +3,9 @@
 import os
 import re
 import ssl
+import sys
 from collections.abc import Iterable
 from pathlib import Path
-from urllib.request import getproxies, proxy_bypass
 
 import certifi
 
@@ -32,7 +32,7 @@ class Identity:
         own = [*start_urls, *filter(None, [settings.login_url])] if has_secrets else []
         self._own_hosts = set(map(host_of, own))
         self._plain_hosts = {host_of(url) for url in own if url.startswith(("http:", "ftp:"))}
-        self._proxies = {} if settings.proxy is not None else getproxies()
+        self._proxies = {} if settings.proxy is not None else _system_proxies()
         self.verifies = not settings.insecure
         with blaming("cacert"):
             self.certificates = _certificates(settings.cacert)
@@ -54,8 +54,18 @@ class Identity:
         """Empty for none. The environment's proxy is not used for loopback."""
         if not self._proxies:
             return self.settings.proxy or ""
+        from urllib.request import proxy_bypass
+
         proxy = self._proxies.get(url.partition(":")[0]) or self._proxies.get("all", "")
         return "" if is_loopback(hostname_of(url)) or proxy_bypass(authority_of(url)) else proxy
+
+
+def _system_proxies() -> dict[str, str]:
+    if sys.platform == "linux" and not any(name.lower().endswith("_proxy") for name in os.environ):
+        return {}  # and urllib, which is slow to load, is not needed
+    from urllib.request import getproxies
+
+    return getproxies()
 
 
 def overlay(lines: tuple[str, ...], newer: tuple[str, ...]) -> tuple[str, ...]:

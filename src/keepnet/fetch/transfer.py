@@ -39,7 +39,8 @@ class Transfer:
 
     def write(self, piece: bytes) -> int | None:
         self._received += len(piece)
-        self.read_head()
+        if self._limit is None:
+            self.read_head()
         if self._limit is None:
             return _ABORT
         response = self.response
@@ -64,8 +65,8 @@ class Transfer:
                 return
             response.status, response.headers = 200, {"content-type": _ftp_type(self.request.url)}
         else:
-            start = next((at for at in reversed(range(len(self.lines))) if self.lines[at].startswith(b"HTTP/")), 0)
-            head = b"".join(self.lines[start:])
+            head = b"".join(self.lines)
+            head = head[head.rfind(b"\nHTTP/") + 1 :]
             status, headers = parse_head(head)
             is_whole = self._received or not b"".join(self.lines[-1:]).strip()
             if status is None or status < 200 or not is_whole:

@@ -24,7 +24,7 @@ class Decoded:
     def __init__(self, pieces: Iterable[bytes], content_encoding: str | None) -> None:
         self.is_damaged = False
         self._pieces = iter(pieces)
-        codings = (content_encoding or "").replace("\n", ",").lower().split(",")
+        codings = content_encoding.replace("\n", ",").lower().split(",") if content_encoding else []
         for coding in reversed(codings[-_MAX_CODINGS:]):
             if decoder := _DECODERS.get(coding.strip()):
                 self._pieces = self._forgiving(decoder, self._pieces)

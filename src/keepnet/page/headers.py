@@ -1,6 +1,7 @@
 """HTTP header blocks."""
 
 import re
+from functools import lru_cache
 from urllib.parse import quote
 
 from keepnet.model import Kind, Response
@@ -21,6 +22,7 @@ _KINDS = {
     "image/svg+xml": Kind.OTHER,
     LISTING_TYPE: Kind.LISTING,
 }
+_LINKLESS = (Kind.OTHER, Kind.TEXT, Kind.MARKDOWN)
 
 
 def parse_head(head: bytes) -> tuple[int | None, dict[str, str]]:
@@ -40,7 +42,12 @@ def parse_head(head: bytes) -> tuple[int | None, dict[str, str]]:
 
 
 def media_type_of(headers: dict[str, str]) -> str | None:
-    media_type = headers.get("content-type", "").rpartition("\n")[2].partition(";")[0].partition(",")[0]
+    return _media_type_in(headers.get("content-type", ""))
+
+
+@lru_cache(maxsize=256)
+def _media_type_in(content_type: str) -> str | None:
+    media_type = content_type.rpartition("\n")[2].partition(";")[0].partition(",")[0]
     return media_type.strip().lower() if "/" in media_type else None
 
 
@@ -54,6 +61,7 @@ def declared_size(headers: dict[str, str]) -> int | None:
     return int(length) if length.isascii() and length.isdigit() and len(length) < 18 else None
 
 
+@lru_cache(maxsize=256)
 def kind_of(media_type: str | None) -> Kind | None:
     """None when only the body can tell."""
     if media_type is None or media_type in ("unknown/unknown", "application/unknown", "*/*"):
@@ -67,7 +75,7 @@ def kind_of(media_type: str | None) -> Kind | None:
 
 
 def has_links(headers: dict[str, str]) -> bool:
-    return kind_of(media_type_of(headers)) not in (Kind.OTHER, Kind.TEXT, Kind.MARKDOWN)
+    return kind_of(_media_type_in(headers.get("content-type", ""))) not in _LINKLESS
 
 
 def location_of(response: Response) -> str | None:

@@ -40,23 +40,27 @@ class Resolver:
         return resolve(self._base, reference, self._encoding)
 
     def plain(self, references: list[str]) -> tuple[list[str], list[str], list[str]]:
-        """In one go: the URLs of the plain links from the root, those of the relative ones, and the other links."""
-        if not self._has_folders or max(map(len, references), default=0) >= _LONGEST_KEPT:
+        """Resolves many links. Gives the URLs of the plain ones from the root, those of the relative, and the rest."""
+        if not self._has_folders:
             return [], [], references
-        folders, parts = self._folders, list(map(_split, references))
-        return (
-            [folders["/"] + part[1] for part in parts if part and part[0] == "/"],
-            [folders[part[0]] + part[1] for part in parts if part and part[0] != "/"],
-            [reference for reference, part in zip(references, parts, strict=True) if not part],
-        )
+        folders, root = self._folders, self._folders["/"]
+        from_root, relative, others = [], [], []
+        for reference in references:
+            if len(reference) >= _LONGEST_KEPT or not (parts := _split(reference)):
+                others.append(reference)
+            elif parts[0] == "/":
+                from_root.append(root + parts[1])
+            else:
+                relative.append(folders[parts[0]] + parts[1])
+        return from_root, relative, others
 
 
-@lru_cache(maxsize=10_000)
+@lru_cache(maxsize=50_000)
 def _split(reference: str) -> tuple[str, ...] | None:
     plain = _PLAIN.fullmatch(reference)
     return plain.groups() if plain else None
 
 
-@lru_cache(maxsize=2000)
+@lru_cache(maxsize=10_000)
 def _absolute(reference: str, encoding: str | None) -> str | None:
     return resolve("about:blank", reference, encoding)

@@ -1,15 +1,19 @@
 """A user's regular expressions, which may use POSIX classes and may backtrack without end."""
 
 from collections.abc import Iterable
-
-import regex
+from typing import TYPE_CHECKING
 
 from keepnet.errors import UsageError
 
-_PATIENCE = 2.0
+if TYPE_CHECKING:
+    import regex
+
+_TIMEOUT = 2.0
 
 
-def compile_pattern(text: str) -> regex.Pattern[str]:
+def compile_pattern(text: str) -> "regex.Pattern[str]":
+    import regex  # slow to load, and most crawls have no pattern
+
     try:
         return regex.compile(text)
     except regex.error as error:
@@ -31,7 +35,7 @@ class Patterns:
         """The first pattern that is found in the URL."""
         for pattern in self._patterns:
             try:
-                if pattern.search(url, timeout=_PATIENCE):
+                if pattern.search(url, timeout=_TIMEOUT):
                     return pattern.pattern or "(empty)"
             except TimeoutError:
                 raise UsageError(

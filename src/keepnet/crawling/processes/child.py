@@ -17,6 +17,8 @@ from keepnet.errors import KeepnetError
 from keepnet.procpool.process import child_environment
 
 _TIME_TO_CLOSE = 2.0
+# glibc would give each page's tree back to the system, and fault the same memory in again for the next.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(8 * 1024**2), "MALLOC_TRIM_THRESHOLD_": str(32 * 1024**2)}
 
 
 class Child:
@@ -37,7 +39,7 @@ class Child:
                     stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,
-                    env=child_environment(),
+                    env=_ALLOCATOR | child_environment(),
                     start_new_session=True,  # keeps Ctrl-C from it
                 )
             except OSError as error:

@@ -1,9 +1,9 @@
 """`crawl -o`: one JSON line for each URL visited. Lines stream as they are committed."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 
@@ -15,9 +15,11 @@ from keepnet.model import StopReason, is_success
 from keepnet.page.views import views_of
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.files import Pathish, replacing
-from keepnet.store.reading.pages import Page, pages_with_ids, stored
-from keepnet.store.reading.selection import pages_of_run
+from keepnet.store.reading.pages import FIELDS, field_rows, pages_with_ids, stored
+from keepnet.store.reading.selection import capture_ids_of_run, pages_of_run
 from keepnet.store.storage import Storage
+
+_encode = msgspec.json.Encoder().encode
 
 
 def check_output(target: Pathish) -> None:
@@ -53,14 +55,13 @@ class Output:
         return self._is_file and not Path(self._target).exists()
 
     def add(self, new: NewPages) -> None:
-        pages = pages_with_ids(self._storage, new)
         if self._is_held:
-            if any(is_success(page.status) for page in pages):
+            if any(is_success(page.status) for page in pages_with_ids(self._storage, new)):
                 self.rewrite()
             return
         try:
             self._file = self._file or Path(self._target).open("ab")  # noqa: SIM115
-            self._write(self._file, pages, new)
+            self._file.writelines(self._lines(new))
             self._file.flush()
         except BrokenPipeError:
             self._control.stop(StopReason.CLOSED_OUTPUT)
@@ -68,20 +69,21 @@ class Output:
             raise disk_error(error, self._target) from error
 
     def rewrite(self) -> None:
-        """From the store, for when the lines that were streamed are not all, or are out of date."""
+        """Writes the file anew from the store, for when the streamed lines are not all, or are out of date."""
         pages = pages_of_run(self._storage, self._run_id)
         if not self._is_file or (self._is_held and not any(is_success(page.status) for page in pages)):
             return
         self.close()
         with replacing(self._target) as draft, draft.open("wb") as file:
-            for page in pages_of_run(self._storage, self._run_id):
-                if not self._is_held:
-                    self._control.raise_if_stopped()
-                self._write(file, [page], {})
+            for capture_ids in capture_ids_of_run(self._storage.db, self._run_id):
+                for line in self._lines(dict.fromkeys(capture_ids)):
+                    if not self._is_held:
+                        self._control.raise_if_stopped()
+                    file.write(line)
         self._is_held = False
 
     def finish(self) -> None:
-        """A run that ended well replaces an earlier output even if it listed no page."""
+        """Replaces an earlier output even if the run, which has ended well, listed no page."""
         if self._is_held:
             self._is_held = False
             self.rewrite()
@@ -94,14 +96,19 @@ class Output:
             except OSError as error:
                 raise disk_error(error, self._target) from error
 
-    def _write(self, file: BinaryIO, pages: Iterable[Page], new: NewPages) -> None:
-        for page in pages:
-            row = page.to_dict()
-            if extras := self._settings.with_:
-                if packed := new.get(stored(page).capture_id):
-                    views = msgspec.json.decode(packed, type=list[msgspec.Raw])
-                else:
-                    views = views_of(stored(page).body.document(), extras, self._settings.content_selector)
-                row.update(zip(extras, views, strict=True))
-            row["fetched_at"] = clock.iso(page.fetched_at)
-            file.write(msgspec.json.encode(row) + b"\n")
+    def _lines(self, pages: NewPages) -> Iterator[bytes]:
+        extras = self._settings.with_
+        for capture_id, *values in field_rows(self._storage.db, min(pages), max(pages), self._run_id):
+            if capture_id in pages:
+                row = dict(zip(FIELDS, values, strict=True))
+                row["truncated"], row["fetched_at"] = bool(row["truncated"]), clock.iso(row["fetched_at"])
+                if extras:
+                    row.update(zip(extras, self._views(capture_id, pages[capture_id]), strict=True))
+                yield _encode(row) + b"\n"
+
+    def _views(self, capture_id: int, packed: bytes | None) -> list[Any]:
+        """Gives the fields of --with: those that a fetcher made, or else from the archive."""
+        if packed is not None:
+            return msgspec.json.decode(packed, type=list[msgspec.Raw])
+        (page,) = pages_with_ids(self._storage, [capture_id])
+        return views_of(stored(page).body.document(), self._settings.with_, self._settings.content_selector)

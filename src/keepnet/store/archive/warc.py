@@ -1,8 +1,8 @@
 """Writing WARC 1.1 records, one gzip member each. Other libraries' writers alter headers that are not ASCII."""
 
 import hashlib
+import os
 import re
-import uuid
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -99,11 +99,9 @@ def _revisit(response: Response, head: bytes, fields: dict[str, str], original: 
 
 
 def _fields_of(response: Response) -> dict[str, str]:
-    own_type = " ".join(response.headers.get("content-type", "application/octet-stream").split())
-    fields = {
-        "WARC-Target-URI": response.url,
-        "Content-Type": "application/http;msgtype=response" if response.head else own_type,
-    }
+    fields = {"WARC-Target-URI": response.url, "Content-Type": "application/http;msgtype=response"}
+    if not response.head:
+        fields["Content-Type"] = " ".join(response.headers.get("content-type", "application/octet-stream").split())
     if newer := _NEWER_HTTP.match(response.head):
         fields["WARC-Protocol"] = f"h{newer[1].decode()}"
     return fields
@@ -127,14 +125,14 @@ def _head_to_store(response: Response) -> bytes:
 
 
 def _build(kind: str, fields: dict[str, str], head: bytes, body: Response, digest: str | None) -> WarcRecord:
-    warc_id = f"<urn:uuid:{uuid.uuid4()}>"
-    lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+    warc_id = _new_id()
+    lines = "".join([f"{name}: {value}\r\n" for name, value in fields.items()])
     opening = (
         f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: {warc_id}\r\nWARC-Date: {clock.iso(body.fetched_at)}\r\n"
         f"{lines}Content-Length: {len(head) + body.size}\r\n\r\n"
     ).encode() + head
     if body.body_file is None:
-        return WarcRecord(warc_id, body.fetched_at, digest, _gzip(opening + body.body + b"\r\n\r\n", body))
+        return WarcRecord(warc_id, body.fetched_at, digest, _gzip(b"".join((opening, body.body, b"\r\n\r\n")), body))
     compressor = isal_zlib.compressobj(1, wbits=GZIP)
     path = Path(body.body_file + ".gz")
     with path.open("wb") as file:
@@ -143,6 +141,13 @@ def _build(kind: str, fields: dict[str, str], head: bytes, body: Response, diges
             file.write(compressor.compress(piece))
         file.write(compressor.compress(b"\r\n\r\n") + compressor.flush())
     return WarcRecord(warc_id, body.fetched_at, digest, b"", str(path))
+
+
+def _new_id() -> str:
+    """Makes a random UUID (RFC 9562, 5.4), at a quarter of the cost of `uuid.uuid4`."""
+    digits = os.urandom(16).hex()
+    variant = "89ab"[int(digits[16], 16) & 3]
+    return f"<urn:uuid:{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:]}>"
 
 
 def _gzip(record: bytes, response: Response) -> bytes:

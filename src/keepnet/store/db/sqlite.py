@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 from keepnet import clock
@@ -11,6 +12,7 @@ from keepnet.errors import CorruptDatabaseError, StoreError, full_disk
 from keepnet.store.db.database import BATCH, Database, Row, Values
 
 TIMEOUT = 30.0
+_ROWS_AT_ONCE = 32
 
 
 class Sqlite(Database):
@@ -47,10 +49,20 @@ class Sqlite(Database):
     def put(self, table: str, columns: str, rows: Sequence[Sequence[object]], conflict: str = "") -> int:
         if not rows:
             return 0
-        sql = f"INSERT INTO {table} ({columns}) VALUES ({_marks(len(rows[0]))}) {conflict}"
+        # Many rows to a statement cost half as much. With OR FAIL it keeps no journal of its own: a failure ends
+        # the whole transaction anyway.
+        insert, marks = f"INSERT OR FAIL INTO {table} ({columns}) VALUES", f"({_marks(len(rows[0]))})"
+        whole = len(rows) - len(rows) % _ROWS_AT_ONCE
+        parts = [
+            list(chain.from_iterable(rows[start : start + _ROWS_AT_ONCE])) for start in range(0, whole, _ROWS_AT_ONCE)
+        ]
         try:
             with self.transaction():
-                return self._connection.executemany(sql, rows).rowcount
+                return sum(
+                    self._connection.executemany(f"{insert} {', '.join([marks] * size)} {conflict}", values).rowcount
+                    for size, values in ((_ROWS_AT_ONCE, parts), (1, rows[whole:]))
+                    if values
+                )
         except sqlite3.Error as error:
             raise self._explain(error) from error
 
@@ -119,7 +131,8 @@ class Sqlite(Database):
                     raise self._explain(error) from error
                 time.sleep(0.02)
         self.execute(f"PRAGMA synchronous = {synchronous}")
-        self.execute("PRAGMA cache_size = -16000")
+        self.execute("PRAGMA cache_size = -32000")
+        self.execute("PRAGMA wal_autocheckpoint = 8000")  # pages. An index page that many commits change is copied once
 
     def _explain(self, error: sqlite3.Error) -> Exception:
         name, place = getattr(error, "sqlite_errorname", ""), self._path.parent

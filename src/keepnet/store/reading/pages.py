@@ -12,7 +12,7 @@ from keepnet.page.extract.selectors import Selector, xpath_values
 from keepnet.page.views import followed_links
 from keepnet.store.archive.reader import Location, RecordReader
 from keepnet.store.archive.segments import path_of
-from keepnet.store.db.database import Row, id_list
+from keepnet.store.db.database import Database, Row, id_list
 from keepnet.store.storage import Storage
 
 
@@ -73,13 +73,14 @@ _SOURCES = {
     "content_type": "content.media_type",
 }
 PAGE_COLUMNS = ", ".join(_SOURCES.get(name, f"c.{name}") for name in _PageRow._fields)
-PAGE_JOINS = """
-    JOIN url ON url.id = c.url_id JOIN run ON run.id = c.run_id JOIN crawl ON crawl.id = c.crawl_id
-    LEFT JOIN content ON content.id = c.content_id
-    LEFT JOIN record r ON r.id = c.body_id LEFT JOIN segment s ON s.id = r.segment_id
-    LEFT JOIN record rr ON rr.id = c.rendered_id LEFT JOIN segment rs ON rs.id = rr.segment_id
+_FIELD_JOINS = """
+    JOIN url ON url.id = c.url_id LEFT JOIN content ON content.id = c.content_id
     LEFT JOIN visit ON visit.run_id = c.run_id AND visit.url_id = c.url_id
     LEFT JOIN url parent ON parent.id = visit.parent_id"""
+PAGE_JOINS = f"""{_FIELD_JOINS}
+    JOIN run ON run.id = c.run_id JOIN crawl ON crawl.id = c.crawl_id
+    LEFT JOIN record r ON r.id = c.body_id LEFT JOIN segment s ON s.id = r.segment_id
+    LEFT JOIN record rr ON rr.id = c.rendered_id LEFT JOIN segment rs ON rs.id = rr.segment_id"""
 SELECT_PAGES = f"SELECT {PAGE_COLUMNS} FROM capture c {PAGE_JOINS}"
 FIELDS = (
     *("url", "outcome", "status", "title", "text_len", "elapsed_ms", "depth", "parent", "content_type", "encoding"),
@@ -227,6 +228,13 @@ def pieces_of(page: Page, *, whole: bool = False) -> Iterator[bytes]:
 def pages_with_ids(storage: Storage, capture_ids: Iterable[int]) -> list[Page]:
     sql = f"{SELECT_PAGES} WHERE c.id IN ({id_list(capture_ids)}) ORDER BY c.id"
     return [Page(storage, row) for row in storage.db.rows(sql)]
+
+
+def field_rows(db: Database, first_id: int, last_id: int, run_id: int) -> list[Row]:
+    """Gives the ID and the FIELDS of each of a run's captures within a span, at a third of the cost of a Page."""
+    columns = ", ".join(_SOURCES.get(name, f"c.{name}") for name in FIELDS)
+    sql = f"SELECT c.id, {columns} FROM capture c {_FIELD_JOINS}"
+    return db.rows(f"{sql} WHERE c.run_id = ? AND c.id BETWEEN ? AND ? ORDER BY c.id", [run_id, first_id, last_id])
 
 
 def records_of(storage: Storage, page: Page) -> Iterator[Location]:

@@ -1,5 +1,6 @@
 """Running totals, kept with each commit, so that dashboards and metrics never have to count captures."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
@@ -7,7 +8,8 @@ from keepnet.store.db.database import Database, adding_up
 from keepnet.store.rows.captures import Capture
 
 LATENCY_BOUNDS = (0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)  # seconds
-_LATENCY_NAMES = [(1000 * bound, f"latency {bound}") for bound in LATENCY_BOUNDS]
+_LATENCY_MS = [1000 * bound for bound in LATENCY_BOUNDS]
+_LATENCY_NAMES = [f"latency {bound}" for bound in (*LATENCY_BOUNDS, "more")]
 _SLOT = 1000
 _KEPT_FOR = 31 * 86_400_000
 
@@ -22,8 +24,8 @@ class HostActivity(NamedTuple):
 class Activity:
     def __init__(self, db: Database, run_id: int) -> None:
         self._db, self._run_id = db, run_id
-        self._totals: Counter[str] = Counter()
-        self._outcomes: Counter[tuple[int, str]] = Counter()
+        self._totals: dict[str, int] = defaultdict(int)
+        self._outcomes: dict[tuple[int, str], int] = defaultdict(int)
         self._hosts: dict[str, list[int]] = defaultdict(lambda: [0, 0, 0])
 
     def note(self, host: str, capture: Capture, size: int) -> None:
@@ -32,16 +34,16 @@ class Activity:
         self._totals[f"outcome {capture.outcome}"] += 1
         self._totals["bytes"] += size
         if capture.at == capture.fetched_at and (elapsed := capture.elapsed_ms) is not None:
-            self._totals[next((name for bound, name in _LATENCY_NAMES if elapsed <= bound), "latency more")] += 1
+            self._totals[_LATENCY_NAMES[bisect_left(_LATENCY_MS, elapsed)]] += 1
             self._totals["latency ms"] += elapsed
-            self._hosts[host][0] += 1
-            self._hosts[host][1] += elapsed
+            counts = self._hosts[host]
+            counts[0], counts[1] = counts[0] + 1, counts[1] + elapsed
 
     def note_throttling(self, host: str) -> None:
         self._hosts[host][2] += 1
 
     def save(self) -> None:
-        """Last in its transaction and in one order, since all runs write these rows."""
+        """Writes the counts. Call it last in a transaction, since all runs write these rows."""
         db, sums = self._db, "requests, total_ms, throttled"
         hosts = [(self._run_id, host, *counts) for host, counts in self._hosts.items()]
         db.put("host_activity", f"run_id, host, {sums}", hosts, adding_up("host_activity", "run_id, host", sums))

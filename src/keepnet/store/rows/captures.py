@@ -1,6 +1,6 @@
 """Captures: what one URL answered at one time."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 import msgspec
@@ -62,7 +62,7 @@ _PREVIOUS = f"""
         SELECT id FROM capture n WHERE n.crawl_id = ? AND n.url_id = u.id AND n.standing != '{Standing.TROUBLE}'
         AND n.status < 500 AND n.at <= ? ORDER BY n.at DESC, n.id DESC LIMIT 1
     ) {_PREVIOUS_JOINS} WHERE u.id IN"""
-_BOT_WALL_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-datadome", "x-vercel-mitigated")
+_BOT_WALL_HEADERS = frozenset({"cf-mitigated", "x-amzn-waf-action", "x-datadome", "x-vercel-mitigated"})
 
 
 def capture_of(response: Response) -> Capture:
@@ -77,7 +77,7 @@ def capture_of(response: Response) -> Capture:
         response.fault,
         response.detail or response.cut,
         sets_cookie="set-cookie" in headers,
-        is_challenge=status == 999 or (status != 200 and any(name in headers for name in _BOT_WALL_HEADERS)),
+        is_challenge=status == 999 or (status != 200 and not _BOT_WALL_HEADERS.isdisjoint(headers)),
         etag=headers.get("etag", "").partition("\n")[0] or None,
         last_modified=headers.get("last-modified", "").partition("\n")[0] or None,
         elapsed_ms=response.elapsed_ms,
@@ -106,7 +106,7 @@ def update_capture(db: Database, capture_id: int, capture: Capture) -> None:
 
 
 def tally_captures(db: Database, run_id: int, sized: Iterable[tuple[Capture, int]], sign: int = 1) -> None:
-    changes: Counter[str] = Counter()
+    changes: dict[str, int] = defaultdict(int)
     for capture, size in sized:
         if capture.standing in (Standing.ANSWER, Standing.TROUBLE):
             changes[ending_name(capture.outcome, capture.status, capture.error)] += sign

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from keepnet.model import is_error
@@ -28,6 +29,7 @@ class Progress(NamedTuple):
     errors: int
 
 
+@lru_cache(maxsize=1024)
 def ending_name(outcome: str | None, status: int | None, error: str | None) -> str:
     return f"{_CAPTURE}{outcome} {status or ''} {error or ''}"
 

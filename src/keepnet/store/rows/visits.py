@@ -1,6 +1,6 @@
 """Visits: one for each URL that a run has heard of. They are the frontier and the exact seen set."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from enum import IntEnum, StrEnum
 
@@ -89,7 +89,7 @@ class Visits:
     def save(self, visits: Iterable[Visit]) -> None:
         """Each must be new, or have been read within this transaction."""
         rows: list[Row] = []
-        changes: Counter[str] = Counter()
+        changes: dict[str, int] = defaultdict(int)
         for visit in visits:
             rows.append((self.run_id, visit.url_id, *astuple(visit)[2:-1]))
             if visit.tallied_as is not None:
