@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support.admin import serving
 from support.programs import program
-from support.running import PATIENCE, assert_store_is_sound, cli, crawl, error_of, process, wait_until
+from support.running import PATIENCE, assert_store_is_sound, children_of, cli, crawl, error_of, process, wait_until
 from support.site import after, hang, in_turn, links, numbered_pages, redirect, reply
 from support.workers import Worker, linked_hosts, status, wait_for_workers
 
@@ -168,9 +168,8 @@ def test_a_page_that_kills_workers_is_set_aside(site):
     with Worker(command=("-c", short_leases, "worker", "--processes", "1")) as worker:
 
         def kill(request):
-            for listed in Path(f"/proc/{worker.child.pid}/task").glob("*/children"):
-                for child in listed.read_text().split():
-                    os.kill(int(child), signal.SIGKILL)
+            for child in children_of(worker.child.pid):
+                os.kill(child, signal.SIGKILL)
 
         site["/p/11"] = kill
         rows = crawl(site)
@@ -263,3 +262,25 @@ def test_sigterm_does_not_wait_for_s3(site, make_shared_store, minio):
         is_down.set()
         wait_until(lambda: "Waiting for it" in worker.said)
         assert (worker.terminate(), status()["leases"]) == (143, [])
+
+
+def test_one_process_serves_many_runs_at_once(make_site):
+    """No site answers until all have been asked."""
+    sites, together = [make_site() for _ in range(20)], threading.Barrier(20, timeout=PATIENCE)
+    for number, one in enumerate(sites):
+        one["/"], one["/a"] = lambda request: f"{together.wait()}{links('/a')}", "a"
+        cli("crawl", one.url, "--name", f"s{number}", "--detach", "--timeout", "1h")
+    with Worker():
+        wait_until(lambda: count("SELECT count(*) FROM run WHERE is_complete") == 20, pause=0.1)
+        assert count("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()") < 10
+    assert ([one.requested for one in sites], together.broken) == ([["/", "/a"]] * 20, False)
+
+
+def test_a_run_is_not_over_while_a_url_is_queued_that_no_host_was_marked_for(site):
+    site["/"] = "home"
+    cli("crawl", site.url, "--name", "s", "--detach")
+    with Storage(None) as storage:
+        storage.db.execute("UPDATE run_host SET has_work = FALSE")
+    with Worker():
+        wait_until(lambda: last_run("s")["state"] == "finished", pause=0.1)
+    assert (last_run("s")["pages"], last_run("s")["complete"]) == (1, True)

@@ -19,7 +19,6 @@ from support.running import (
     rows_in,
     segments,
     wait_until,
-    write_files,
 )
 from support.site import PAGE, hang, in_turn, links, numbered_pages
 
@@ -109,22 +108,6 @@ def test_bytes_past_the_last_commit_are_cut_off(site, hanging):
         file.write(b"\x1f\x8bhalf a record")
     crawl(site, "--name", "s")
     assert_store_is_sound()
-
-
-def test_a_page_that_kills_its_helper_fails_alone(site, monkeypatch, tmp_path):
-    sabotage = """if "keepnet.procpool" in __import__("sys").orig_argv:
-    import os, turbohtml
-    parse = turbohtml.parse
-    turbohtml.parse = lambda body, **options: os.abort() if "POISON" in str(body[:99]) else parse(body, **options)"""
-    write_files({"hooks/sitecustomize.py": sabotage})
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "hooks"))
-    paths = numbered_pages(site, 150)
-    site["/p/149"] = "POISON" * 20_000
-    rows = crawl(site, "--processes", 2)
-    assert sorted(rows) == paths
-    assert {path: row["error"] for path, row in rows.items() if row["outcome"] == "failed"} == {
-        "/p/149": "unreadable-page"
-    }
 
 
 @pytest.fixture

@@ -1,24 +1,33 @@
-"""Times are tested as lower bounds from a moment before the crawl, which a busy machine can't break."""
+"""Times are tested as lower bounds from a moment before the requests, which a busy machine can't break."""
 
+import socket
 import threading
 import time
 from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 from support.running import PATIENCE, cli, crawl, error_of, process, reason_for, wait_until
-from support.site import after, hang, in_turn, links, numbered_pages, redirect, reply
+from support.site import after, assert_spaced, hang, in_turn, links, numbered_pages, redirect, reply
 
 import keepnet
+from keepnet.crawling.download.robots import Robots
 
 
 def robots(text):
     return reply(text, type="text/plain")
 
 
-def assert_spaced(requests, started, interval):
-    times = sorted(request.at for request in requests)
-    assert len(times) > 3
-    assert all(at - started >= turn * interval - 0.005 for turn, at in enumerate(times))
+def assert_all_spaced(site, started, interval):
+    """Counts from the start, which covers robots.txt, and again from its request, which leaves start-up out."""
+    assert_spaced(site.log, started, interval)
+    assert_spaced(site.log[1:], site.log[0].at, interval)
+
+
+def test_the_check_of_spacing_fails_for_a_burst_after_a_slow_start():
+    site = SimpleNamespace(log=[SimpleNamespace(at=60 + turn * 0.01) for turn in range(6)])
+    with pytest.raises(AssertionError):
+        assert_all_spaced(site, 0, 0.2)
 
 
 def test_robots_rules(site):
@@ -60,7 +69,7 @@ def test_the_rate_covers_robots_redirects_and_retries(site):
     site.update({"/": links("/a", "/b", "/c"), "/a": redirect("/d"), "/b": in_turn(reply(status=500), "ok")})
     started = time.time()
     crawl(site, "--rate", "300/m")
-    assert_spaced(site.log, started, 0.2)
+    assert_all_spaced(site, started, 0.2)
 
 
 def test_crawl_delay_only_slows(site):
@@ -68,7 +77,7 @@ def test_crawl_delay_only_slows(site):
     site["/robots.txt"] = robots("User-agent: *\nCrawl-delay: 0.3\n")
     started = time.time()
     crawl(site, "--rate", "100/s")
-    assert_spaced(site.log, started, 0.3)
+    assert_all_spaced(site, started, 0.3)
 
 
 def test_two_processes_share_one_rate(site):
@@ -146,3 +155,33 @@ def test_hosts_that_never_answer_make_way_for_one_that_does(site, make_site):
     ):
         wait_until(lambda: "/20" in site.requested)
     assert all(len(one.requested) <= 2 for one in dead)
+
+
+def test_a_robots_file_that_left_the_cache_is_not_asked_for_again(make_site, monkeypatch):
+    monkeypatch.setattr("keepnet.crawling.download.robots._CACHE_SIZE", 2500)
+    sites, sizes, remember = [make_site() for _ in range(5)], [], Robots._remember
+    monkeypatch.setattr(Robots, "_remember", lambda *given: (remember(*given), sizes.append(len(given[0]._known)))[0])
+    for one in sites:
+        one["/robots.txt"], one["/"] = robots("User-agent: *\nDisallow: /b"), links("/a", "/b")
+    keepnet.crawl([one.url for one in sites], name="s")
+    assert [sorted(request.path for request in one.log) for one in sites] == [["/", "/a", "/robots.txt"]] * 5
+    assert (max(sizes), len(sizes) > 5) == (2, True)
+
+
+@pytest.mark.parametrize("dead", [12, 200])
+def test_names_that_are_slow_to_fail_hold_up_no_other_host(site, monkeypatch, dead):
+    """They fail only once the live host has been crawled."""
+    is_done, look_up = threading.Event(), socket.getaddrinfo
+
+    def fake(name, *rest, **options):
+        if name == "live.test":
+            return look_up("127.0.0.1", *rest, **options)
+        is_done.wait(PATIENCE)
+        raise socket.gaierror(socket.EAI_NONAME, "no such name")
+
+    monkeypatch.setattr(socket, "getaddrinfo", fake)
+    site["/"], site["/last"] = links("/last"), lambda request: is_done.set() or "last"
+    urls = [*(f"http://dead{number}.test/" for number in range(dead)), f"http://live.test:{site.port}/"]
+    started = time.monotonic()
+    run = keepnet.crawl(urls, name="s", max_retries=0, timeout="1h", rate="off", allow_private=dead > 20, processes=1)
+    assert (run.pages, run.errors, time.monotonic() - started < PATIENCE) == (2, {"no-such-host": dead}, True)

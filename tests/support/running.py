@@ -2,12 +2,14 @@
 
 import io
 import json
+import os
 import subprocess
 import sys
 import tempfile
+import textwrap
 import time
 from collections import Counter
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -184,3 +186,17 @@ def assert_store_is_sound(store="keepnet-store"):
             listed = f"SELECT outcome, status, error FROM capture c WHERE run_id = ? AND {LISTED}"
             counted.update(ending_name(*row) for row in db.rows(listed, [run_id]))
             assert {name: count for name, count in tally_of(db, run_id).items() if name != NEW_BYTES} == counted
+
+
+def children_of(pid):
+    found = []
+    for listed in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):  # the thread has ended
+            found += map(int, listed.read_text().split())
+    return found
+
+
+def in_every_process(monkeypatch, code):
+    """Has each Python process that starts from now on run this first."""
+    write_files({"hooks/sitecustomize.py": textwrap.dedent(code)})
+    monkeypatch.setenv("PYTHONPATH", str(Path("hooks").absolute()), prepend=os.pathsep)

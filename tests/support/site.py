@@ -177,3 +177,29 @@ def numbered_pages(site, count, padding=0):
         children = (f"/p/{child}" for child in range(3 * number + 1, min(3 * number + 4, count)))
         site[f"/p/{number}"] = f"<title>Page {number}</title>{links('/', *children)}<p>{'word ' * padding}"
     return sorted(["/", *(f"/p/{number}" for number in range(count))])
+
+
+class InFlight:
+    """Counts the requests that are being answered. One is no longer counted before its answer is sent."""
+
+    def __init__(self):
+        self._lock, self._now, self.most = threading.Lock(), 0, 0
+
+    def counting(self, answer, pause=0.002):
+        def handle(request):
+            with self._lock:
+                self._now += 1
+                self.most = max(self.most, self._now)
+            time.sleep(pause)
+            with self._lock:
+                self._now -= 1
+            return _answer(answer, request)
+
+        return handle
+
+
+def assert_spaced(requests, since, interval):
+    """None of the requests can have been sent before `since`, so no load on the machine can make this fail."""
+    times = sorted(request.at for request in requests)
+    assert len(times) > 3
+    assert [turn for turn, at in enumerate(times) if at - since < turn * interval - 0.005] == []

@@ -50,7 +50,12 @@ PARTS = [
     st.sampled_from(BASES), st.lists(st.lists(st.sampled_from(PARTS), min_size=1, max_size=6).map("".join), max_size=4)
 )
 def test_plain_links_are_joined_as_the_url_parser_would(base, references):
-    assert list(map(Resolver(base, "shift_jis"), references)) == [resolve(base, one, "shift_jis") for one in references]
+    resolver, expected = Resolver(base, "shift_jis"), {one: resolve(base, one, "shift_jis") for one in references}
+    assert list(map(resolver, references)) == [expected[one] for one in references]
+    from_root, relative, others = resolver.plain(references)
+    plain = [one for one in references if one not in others]
+    assert from_root == [expected[one] for one in plain if one.startswith("/")]
+    assert relative == [expected[one] for one in plain if not one.startswith("/")]
 
 
 @given(

@@ -1,11 +1,11 @@
 import os
 import sqlite3
+import threading
 from contextlib import ExitStack, closing
 from datetime import datetime
-from pathlib import Path
 
 from support.admin import serving
-from support.running import PATIENCE, cli, process, wait_until, write_files
+from support.running import PATIENCE, children_of, cli, process, wait_until, write_files
 from support.site import hang, in_turn, links
 
 import keepnet
@@ -13,6 +13,7 @@ from keepnet import clock
 from keepnet.crawling.run.schedule import due_time
 from keepnet.store.rows.crawls import claim_due_time, crawl_named
 from keepnet.store.storage import Storage
+from keepnet.web import supervisor
 
 # Due once in four years, so that no due time passes while a test runs.
 RARELY = "17 3 29 2 *"
@@ -74,10 +75,6 @@ def test_two_servers_and_cron_start_one_run(site):
     assert (runs(), site.requested) == ([(1, "finished"), (2, "finished")], ["/", "/"])
 
 
-def children_of(pid):
-    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
-
-
 def test_a_crash_takes_nothing_down_and_a_restart_resumes(site):
     site["/"], site["/slow"] = links("/slow"), in_turn(hang, hang, "done")
     schedule(site, RARELY)
@@ -91,3 +88,15 @@ def test_a_crash_takes_nothing_down_and_a_restart_resumes(site):
     with serving():
         wait_until(lambda: runs() == [(1, "finished")])
     assert site.requested == ["/", "/slow", "/slow", "/slow"]
+
+
+def test_more_than_eight_crawls_run_at_once(site):
+    count = min(12, supervisor._most_runs())
+    together = threading.Barrier(count, timeout=PATIENCE)
+    site.update({f"/{number}": lambda request: f"place {together.wait()}" for number in range(count)})
+    table = '[crawl.s{0}]\nurls = "{1}{0}"\nschedule = "{2}"\ntimeout = "1h"\n'
+    write_files({"jobs.toml": "".join(table.format(number, site.url, RARELY) for number in range(count))})
+    cli("apply", "jobs.toml")
+    with serving():
+        wait_until(lambda: runs() == [(1, "finished")] * count, pause=0.2)
+    assert (len(site.requested), together.broken) == (count, False)
