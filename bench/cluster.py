@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from measuring import KEEPNET, OPENJDK, cpu_seconds, measure, rounds
 from sites import slow_hosts
 from support.programs import nginx
-from support.running import cli
+from support.running import cli, wait_until
 from support.services import Minio, Postgres, Redis
 from support.workers import Worker, status, wait_for_workers
 
@@ -53,14 +53,32 @@ def show(title, figures, over):
     print(f"\n{title}")
     for name, own in figures.items():
         print(f"  {name}: " + ", ".join(f"{median(one[key] for one in own):,.2f} {key}" for key in own[0]))
-    ratios = [
-        ours["pages/s"] / theirs["pages/s"] for ours, theirs in zip(*(figures[name] for name in over), strict=True)
-    ]
-    print(f"  {' over '.join(over)}: {median(ratios):.2f}", flush=True)
+    ours, theirs = (median(one["pages/s"] for one in figures[name]) for name in over)
+    print(f"  {' over '.join(over)}: {ours / theirs:.2f}", flush=True)
+
+
+def polite_crawls(count):
+    """Seconds from the first one's start until all have finished, on one worker process."""
+    os.environ["KEEPNET_STORE"] = postgres.new_database()
+    cli("init", "--archive", minio.new_place(), "--broker", redis.url)
+    with slow_hosts(count, 10, 20_000) as hosts, Worker(echo=False) as worker:
+        wait_for_workers(worker)
+        started, cpu = time.monotonic(), cpu_seconds(worker.child.pid)
+        for url in hosts.urls:
+            cli("crawl", url, "--rate", "1/s", "--detach")
+        wait_until(lambda: all(one["runs"][0]["complete"] for one in status()["crawls"]), pause=0.5)
+        seconds, pages = time.monotonic() - started, sum(one["runs"][0]["pages"] for one in status()["crawls"])
+        share = (cpu_seconds(worker.child.pid) - cpu) / seconds
+        print(
+            f"{count} crawls at 1/s on one process: {pages} pages in {seconds:.1f} s, at {share:.0%} of a core",
+            flush=True,
+        )
 
 
 with Postgres(durable=True) as postgres, Redis() as redis, Minio() as minio:
     os.environ.update(minio.variables)
+    polite_crawls(20)
+    polite_crawls(50)
     figures = defaultdict(list)
     with slow_hosts(200, 100, 20_000) as hosts:
         for _ in rounds():

@@ -1,19 +1,22 @@
-"""What happens at size: a million pages, five million queued URLs, and fifty thousand hosts. Each is run once.
+"""What happens at size: a million pages, five million queued URLs, long start lists and many hosts.
 
-An argument picks one of them by its function's name.
+Each is run once. An argument picks one of them by its function's name.
 """
 
 import json
 import resource
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from measuring import KEEPNET, measure
 from sites import numbered_site
 from support.programs import nginx
+from support.running import children_of
 
 
 def last_run(folder):
@@ -32,10 +35,15 @@ def many_pages():
             costs.append(cost := measure([KEEPNET, "crawl", site.url, "--host-concurrency", 32], folder))
             pages, url = last_run(folder)["visited"], f"{site.url}p/{'9' * digits}"
             size = Path(folder, "keepnet-store/keepnet.db").stat().st_size / pages
-            print(f"{pages:,} pages: {cost.seconds:.0f} s, {cost.memory:.0f} MB, {size:.0f} bytes of database a page")
+            print(
+                f"{pages:,} pages: {cost.seconds:.0f} s, {cost.cpu:.1f} s of CPU ({cost.own_cpu:.1f} the coordinator's)"
+            )
+            print(f"  {cost.memory:.0f} MB, and {size:.0f} bytes of database a page")
             print("  " + questions(folder, ["status"], ["why", url], ["show", url]), flush=True)
+    small, large = costs
     print(
-        f"Time grew {costs[1].seconds / costs[0].seconds:.1f} times, and memory {costs[1].memory / costs[0].memory:.2f}"
+        f"CPU grew {large.cpu / small.cpu:.1f} times, time {large.seconds / small.seconds:.1f}, "
+        f"and memory {large.memory / small.memory:.2f}"
     )
 
 
@@ -56,6 +64,34 @@ def long_frontier():
             print(f"  Resumed, to its first request: {cost.seconds:.2f} s", flush=True)
 
 
+def start_lists():
+    """One page of each run is fetched. Another writer tries the store's lock all the while."""
+    with numbered_site(7) as site, TemporaryDirectory() as folder:
+        command = [KEEPNET, "crawl", "--input-file", "list", "--max-pages", 1, "--name"]
+        Path(folder, "list").write_text("".join(f"{site.url}p/{number}\n" for number in range(30_000)))
+        for _ in range(40):
+            measure([*command, "short"], folder)
+        print(
+            f"status, after 40 runs of 30,000 start URLs: {measure([KEEPNET, 'status', 'short'], folder).memory:.0f} MB"
+        )
+        Path(folder, "list").write_text("".join(f"{site.url}p/{number}\n" for number in range(1_000_000)))
+        waits = []
+        with closing(
+            sqlite3.connect(Path(folder, "keepnet-store/keepnet.db"), timeout=600, isolation_level=None)
+        ) as db:
+
+            def write(pid):
+                started = time.monotonic()
+                db.executescript("BEGIN IMMEDIATE; COMMIT")
+                waits.append(time.monotonic() - started)
+
+            cost = measure([*command, "long"], folder, inspect=write)
+        print(
+            f"A million start URLs: {cost.seconds:.0f} s and {cost.memory:.0f} MB; "
+            f"another writer waited {max(waits):.1f} s at most"
+        )
+
+
 def many_hosts():
     """libcurl takes every name under .localhost for this machine. The limit on open files is the usual 1,024."""
     pages = "location = / { return 200 '<a href=/a>a</a>'; } location = /a { return 200 'a'; }"
@@ -70,7 +106,8 @@ def many_hosts():
         most = [0]
 
         def count_files(pid):
-            most[0] = max(most[0], len(list(Path(f"/proc/{pid}/fd").iterdir())))
+            for one in (pid, *children_of(pid)):
+                most[0] = max(most[0], len(list(Path(f"/proc/{one}/fd").iterdir())))
 
         cost = measure(
             [KEEPNET, "crawl", "--name", "hosts", "--input-file", "hosts", "--rate", "4/s"], folder, inspect=count_files
@@ -78,7 +115,7 @@ def many_hosts():
         run = last_run(folder)
         print(
             f"50,000 hosts: {run['pages']:,} pages, errors {run['errors']}, "
-            f"{cost.seconds:.0f} s, {cost.memory:.0f} MB, {most[0]} open files"
+            f"{cost.seconds:.0f} s, {cost.memory:.0f} MB, {most[0]} open files in one process"
         )
 
 
@@ -95,6 +132,6 @@ def every(seconds, condition):
 
 
 if __name__ == "__main__":
-    for trial in (many_pages, long_frontier, many_hosts):
+    for trial in (many_pages, long_frontier, start_lists, many_hosts):
         if trial.__name__ in sys.argv or len(sys.argv) == 1:
             trial()

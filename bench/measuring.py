@@ -1,4 +1,4 @@
-"""Runs commands in turn, and compares them within each round, since a machine's speed drifts."""
+"""Runs commands in turn within each round, since a machine's speed drifts, and compares their medians."""
 
 import argparse
 import os
@@ -11,6 +11,8 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from support.running import children_of
+
 ROOT = Path(__file__).parents[1]
 KEEPNET = Path(sys.executable).with_name("keepnet")
 PEERS = ROOT / ".venv-peers" / "bin"
@@ -22,13 +24,19 @@ class Cost(NamedTuple):
     cpu: float
     memory: float  # MB: the peak of the resident sizes of all its processes together
     largest: float  # MB: the peak of one process
+    own_cpu: float  # of the first process alone
     pages: int = 0
 
 
-def rounds():
+def arguments():
     parser = argparse.ArgumentParser()
     parser.add_argument("--rounds", type=int, default=3)
-    return range(parser.parse_args().rounds)
+    parser.add_argument("names", nargs="*", help="what to measure, or on which file; see each script")
+    return parser.parse_args()
+
+
+def rounds():
+    return range(arguments().rounds)
 
 
 def measure(command, folder, statuses=(0,), inspect=lambda pid: None, until=lambda seconds: False):
@@ -43,7 +51,9 @@ def measure(command, folder, statuses=(0,), inspect=lambda pid: None, until=lamb
             together, largest = max(together, sum(sizes)), max([largest, *sizes])
             with suppress(OSError):
                 inspect(child.pid)
-        cost = Cost(time.monotonic() - started, cpu_seconds(child.pid), together, largest)
+        cost = Cost(
+            time.monotonic() - started, cpu_seconds(child.pid), together, largest, sum(cpu_times(child.pid)[:2])
+        )
     child.terminate()
     with suppress(subprocess.TimeoutExpired):
         child.wait(10)
@@ -53,15 +63,16 @@ def measure(command, folder, statuses=(0,), inspect=lambda pid: None, until=lamb
     return cost
 
 
-def children_of(pid):
-    return [child for listed in Path(f"/proc/{pid}/task").glob("*/children") for child in listed.read_text().split()]
+def cpu_times(pid):
+    """A process's user and system seconds, and then those of the children that it has waited for."""
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
+    return [int(tick) / os.sysconf("SC_CLK_TCK") for tick in ticks]
 
 
 def cpu_seconds(pid):
     """Of a process and all its children, living or not."""
     with suppress(OSError):
-        ticks = sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
-        return ticks / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children_of(pid)))
+        return sum(cpu_times(pid)) + sum(map(cpu_seconds, children_of(pid)))
     return 0
 
 
@@ -73,23 +84,26 @@ def resident_sizes(pid):
     return sizes
 
 
+def median_of(costs):
+    return Cost(*map(median, zip(*costs, strict=True)))
+
+
 def report(title, costs):
-    """Medians. A ratio is Keepnet's figure over the other's, taken in each round."""
-    print(
-        f"\n{title}\n{'':8} {'pages':>7} {'seconds':>8} {'pages/s':>8} {'CPU ms':>7} {'MB':>5} {'one':>5}"
-        "   Keepnet's ratio of"
-    )
+    """Medians. A ratio is Keepnet's figure in the table over the other's."""
+    heading = f"{'pages':>7} {'seconds':>8} {'pages/s':>8} {'CPU ms':>7} {'first':>6} {'MB':>5} {'one':>5}"
+    print(f"\n{title}\n{'':8} {heading}   Keepnet's ratio of")
+    ours = median_of(costs["keepnet"])
     for name, own in costs.items():
-        pairs = list(zip(costs["keepnet"], own, strict=True))
+        cost = median_of(own)
         ratios = [
-            median((ours.pages / ours.seconds) / (theirs.pages / theirs.seconds) for ours, theirs in pairs),
-            median((ours.cpu / ours.pages) / (theirs.cpu / theirs.pages) for ours, theirs in pairs),
-            median(ours.memory / theirs.memory for ours, theirs in pairs),
+            (ours.pages / ours.seconds) / (cost.pages / cost.seconds),
+            (ours.cpu / ours.pages) / (cost.cpu / cost.pages),
+            ours.memory / cost.memory,
         ]
-        cost = Cost(*map(median, zip(*own, strict=True)))
         print(
             f"{name:8} {cost.pages:7.0f} {cost.seconds:8.1f} {cost.pages / cost.seconds:8.0f} "
-            f"{1000 * cost.cpu / cost.pages:7.2f} {cost.memory:5.0f} {cost.largest:5.0f}   "
+            f"{1000 * cost.cpu / cost.pages:7.2f} {1000 * cost.own_cpu / cost.pages:6.2f} "
+            f"{cost.memory:5.0f} {cost.largest:5.0f}   "
             + ("" if name == "keepnet" else "speed {:.2f}, CPU {:.2f}, memory {:.2f}".format(*ratios)),
             flush=True,
         )
