@@ -128,6 +128,26 @@ class Role(IntEnum):
     SITEMAP = 3
 
 
+class State(IntEnum):
+    """How far a visit has come."""
+
+    QUEUED = 0
+    DONE = 1
+    SKIPPED = 2
+
+
+class Via(StrEnum):
+    """How the shortest path reached a URL."""
+
+    START = "start"  # or a redirect from one
+    LINK = "link"
+    REDIRECT = "redirect"
+    ENTRY = "entry"  # listed in a sitemap
+    SITEMAP = "sitemap"  # a sitemap, named by robots.txt or an index
+    GUESS = "guess"  # an address that we made up, such as /sitemap.xml
+    IMPORT = "import"
+
+
 class Standing(StrEnum):
     """What a capture says about its URL's history."""
 

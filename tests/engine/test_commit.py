@@ -6,14 +6,13 @@ from keepnet.crawling.frontier.referrals import pack_referred
 from keepnet.crawling.messages import Durable, Report, Result
 from keepnet.crawling.run import state
 from keepnet.errors import KeepnetError, StoreError
-from keepnet.model import Response, Skip, Use
+from keepnet.model import Response, Skip, State, Use
 from keepnet.page.links import Group, Links
 from keepnet.store.archive.writer import Checkpoint
 from keepnet.store.rows import runs
 from keepnet.store.rows.captures import capture_of
 from keepnet.store.rows.pending import PendingCapture
 from keepnet.store.rows.tallies import tally_of
-from keepnet.store.rows.visits import State
 
 SITE = "http://site.test/"
 

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 from support.engine_parts import begun_run, link_at
 
 from keepnet.crawling.frontier.referrals import SeenCache, pack_referred, unpack_referred
-from keepnet.store.rows.visits import State
+from keepnet.model import State
 
 SITE = "http://site.test/"
 

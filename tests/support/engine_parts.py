@@ -11,9 +11,8 @@ from keepnet.crawling.run.local import crawl_for
 from keepnet.crawling.run.plan import Plan
 from keepnet.crawling.run.progress import Control
 from keepnet.crawling.scope.crawl_policy import CrawlPolicy
-from keepnet.model import Use
+from keepnet.model import Use, Via
 from keepnet.settings.crawl import CrawlSettings
-from keepnet.store.rows.visits import Via
 from keepnet.store.storage import Storage
 
 

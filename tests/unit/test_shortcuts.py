@@ -42,6 +42,7 @@ PARTS = [
     "'",
     "http://a.b",
     "https://a.b:8/",
+    *("http://a.b/", "https://", "-", "0", "0x", "xn--", "A", "_", "c/", "a" * 62),
 ]
 
 
@@ -52,10 +53,21 @@ PARTS = [
 def test_plain_links_are_joined_as_the_url_parser_would(base, references):
     resolver, expected = Resolver(base, "shift_jis"), {one: resolve(base, one, "shift_jis") for one in references}
     assert list(map(resolver, references)) == [expected[one] for one in references]
-    from_root, relative, others = resolver.plain(references)
+    not_relative, relative, others = resolver.plain(references)
     plain = [one for one in references if one not in others]
-    assert from_root == [expected[one] for one in plain if one.startswith("/")]
-    assert relative == [expected[one] for one in plain if not one.startswith("/")]
+    assert not_relative == [expected[one] for one in plain if one.startswith(("/", "http"))]
+    assert relative == [expected[one] for one in plain if not one.startswith(("/", "http"))]
+
+
+@settings(max_examples=1000)
+@given(
+    st.lists(st.sampled_from(["a", "b.", ".", "-", "0", "0x", "xn--", "A", "_", ":", "@", "a" * 62]), max_size=8).map(
+        "".join
+    )
+)
+def test_a_plain_host_is_read_as_the_url_parser_would(host):
+    url, resolver = f"https://{host}/p?q=a:b", Resolver(BASES[0], None)
+    assert resolver.plain([url]) in (([resolve(BASES[0], url)], [], []), ([], [], [url]))
 
 
 @given(

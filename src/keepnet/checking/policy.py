@@ -4,11 +4,11 @@ from keepnet.crawling.download.robots_txt import product_token
 from keepnet.crawling.scope.policy import FetchOptions
 from keepnet.crawling.scope.site import DEFAULT_RATE, Site
 from keepnet.fetch.request import SizeLimits
-from keepnet.model import Role, Skip, Use
+from keepnet.model import Role, Skip, Use, Via
 from keepnet.page.links import Group, Reach
 from keepnet.page.reading import ParseOptions
 from keepnet.settings.check import CheckSettings
-from keepnet.store.rows.visits import Via, Visit
+from keepnet.store.rows.visits import Visit
 from keepnet.urls.normal import WEB_SCHEMES
 
 _OWN_SITE_RATE = 20.0

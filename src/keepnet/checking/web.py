@@ -13,10 +13,10 @@ from keepnet.checking.suggestions import nearest
 from keepnet.checking.verdicts import Finding
 from keepnet.crawling.frontier.discovery import Discovery
 from keepnet.crawling.frontier.referrals import Referral
-from keepnet.model import PAGE_KINDS, PASSING_FAULTS, Content, Fault, Kind, Role, Skip, Use, is_success
+from keepnet.model import PAGE_KINDS, PASSING_FAULTS, Content, Fault, Kind, Role, Skip, Use, Via, is_success
 from keepnet.store.reading.pages import pages_with_ids, stored
 from keepnet.store.rows.captures import OWN_FRAGMENT, Capture, get_capture, get_content, get_links, get_packed_links
-from keepnet.store.rows.visits import Via, Visit, Visits
+from keepnet.store.rows.visits import Visit, Visits
 from keepnet.store.storage import Storage
 from keepnet.urls.filters import without_params
 from keepnet.urls.normal import MAX_LENGTH, WEB_SCHEMES, host_of, origin_of, path_of

@@ -1,5 +1,6 @@
 """The command line. A command reads its input, calls the library and reports; it loads what it needs when it runs."""
 
+import gc
 import os
 import signal
 import sys
@@ -20,7 +21,9 @@ def main() -> None:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(encoding="utf-8", errors="replace")
     collect_garbage_seldom()
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # Python would search all objects for cycles as it exits
+    sys.exit(status)
 
 
 def run(arguments: list[str]) -> int:

@@ -14,7 +14,7 @@ from keepnet.crawling.frontier.discovery import Discovery
 from keepnet.crawling.frontier.referrals import unpack_referred
 from keepnet.crawling.frontier.shard import Changes, Shard
 from keepnet.crawling.messages import Durable, Report, Result
-from keepnet.model import Standing
+from keepnet.model import Standing, State
 from keepnet.page.links import unpack_links
 from keepnet.store import Database
 from keepnet.store.archive.writer import Checkpoint, commit_checkpoints
@@ -23,7 +23,7 @@ from keepnet.store.rows.activity import Activity
 from keepnet.store.rows.captures import Capture, drop_captures, get_packed_links
 from keepnet.store.rows.pending import PendingCapture, save_captures
 from keepnet.store.rows.urls import add_urls
-from keepnet.store.rows.visits import State, Visit
+from keepnet.store.rows.visits import Visit
 
 _PERIOD = 0.25
 _MOST_LINKS = 100_000  # in one transaction

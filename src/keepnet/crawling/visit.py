@@ -19,7 +19,7 @@ from keepnet.crawling.parser import Parser
 from keepnet.crawling.scope.policy import Policy
 from keepnet.errors import StartError
 from keepnet.fetch.request import Request, SizeLimits
-from keepnet.model import PAGE_KINDS, Fault, Outcome, Response, Role, Skip, Standing, Use, is_success, is_trouble
+from keepnet.model import PAGE_KINDS, Fault, Outcome, Response, Role, Skip, Standing, Use, Via, is_success, is_trouble
 from keepnet.page import sitemaps
 from keepnet.page.headers import has_links
 from keepnet.page.links import Links, unpack_links
@@ -30,7 +30,7 @@ from keepnet.store.archive.writer import SegmentWriter
 from keepnet.store.reading.pages import pages_with_ids, stored
 from keepnet.store.rows.captures import Previous, capture_of
 from keepnet.store.rows.pending import PendingCapture, repeat_of
-from keepnet.store.rows.visits import Via, Visit
+from keepnet.store.rows.visits import Visit
 from keepnet.store.storage import Storage
 from keepnet.urls.normal import FTP_SCHEMES, WEB_SCHEMES, origin_of
 

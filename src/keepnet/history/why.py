@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from keepnet.crawling.run.explanations import FAULTS, SKIPS
 from keepnet.crawling.scope.crawl_policy import CrawlPolicy
-from keepnet.model import MORE_LINKS, Skip, Standing, Use
+from keepnet.model import MORE_LINKS, Skip, Standing, State, Use, Via
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import build, read_values
 from keepnet.store import Database
@@ -14,7 +14,7 @@ from keepnet.store.rows.captures import Capture, capture_in_run, get_capture
 from keepnet.store.rows.crawls import CRAWL, SavedCrawl, crawls_matching
 from keepnet.store.rows.runs import SavedRun, last_run
 from keepnet.store.rows.start_lists import start_urls
-from keepnet.store.rows.visits import State, Via, Visit, Visits
+from keepnet.store.rows.visits import Visit, Visits
 from keepnet.store.storage import Storage
 from keepnet.urls.filters import without_params
 from keepnet.urls.patterns import Patterns

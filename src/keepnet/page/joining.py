@@ -7,7 +7,12 @@ from keepnet.urls.normal import WEB_SCHEMES, origin_of, resolve
 
 # Letters that no parser would escape or take for something else, in segments that are neither empty, `.` nor `..`.
 _SEGMENT = r"[\w~+,=@-][\w.~+,=@-]*+"
-_PLAIN = re.compile(rf"(?=[^?])(/|(?:\.\./)*+)((?:{_SEGMENT}/)*+(?:{_SEGMENT})?(?:\?[\w.~+,=@&/-]++)?)", re.ASCII)
+_PATH = rf"(?:{_SEGMENT}/)*+(?:{_SEGMENT})?(?:\?[\w.~+,=@&/:-]++)?"
+_PLAIN = re.compile(rf"(?=[^?])(/|(?:\.\./)*+)({_PATH})", re.ASCII)
+# A host in lower case whose last label is no number, with no label in Punycode, which a parser would check.
+_PLAIN_ABSOLUTE = re.compile(
+    rf"https?://(?=[^/]{{,250}}/)(?:(?!xn--)[a-z0-9-]{{1,63}}+\.)++(?!xn--)[a-z]{{1,63}}+/{_PATH}", re.ASCII
+)
 _LONGEST_KEPT = 300
 
 
@@ -34,31 +39,35 @@ class Resolver:
         if self._has_folders and len(reference) < _LONGEST_KEPT:
             is_own = reference.startswith(root := self._folders["/"])
             if plain := _split(reference[len(root) - 1 :] if is_own else reference):
-                return self._folders[plain[0]] + plain[1]
+                return reference if plain[0] == "//" else self._folders[plain[0]] + plain[1]
             if reference.startswith(("http://", "https://")):
                 return _absolute(reference, self._encoding)
         return resolve(self._base, reference, self._encoding)
 
     def plain(self, references: list[str]) -> tuple[list[str], list[str], list[str]]:
-        """Resolves many links. Gives the URLs of the plain ones from the root, those of the relative, and the rest."""
+        """Resolves many links. Gives the plain ones' URLs, apart by whether they are relative, and the other links."""
         if not self._has_folders:
             return [], [], references
         folders, root = self._folders, self._folders["/"]
-        from_root, relative, others = [], [], []
+        not_relative, relative, others = [], [], []
         for reference in references:
             if len(reference) >= _LONGEST_KEPT or not (parts := _split(reference)):
                 others.append(reference)
+            elif parts[0] == "//":
+                not_relative.append(reference)
             elif parts[0] == "/":
-                from_root.append(root + parts[1])
+                not_relative.append(root + parts[1])
             else:
                 relative.append(folders[parts[0]] + parts[1])
-        return from_root, relative, others
+        return not_relative, relative, others
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=20_000)
 def _split(reference: str) -> tuple[str, ...] | None:
-    plain = _PLAIN.fullmatch(reference)
-    return plain.groups() if plain else None
+    """Splits a plain link into how it begins and the rest. One that is a whole URL begins with `//`."""
+    if plain := _PLAIN.fullmatch(reference):
+        return plain.groups()
+    return ("//", reference) if _PLAIN_ABSOLUTE.fullmatch(reference) else None
 
 
 @lru_cache(maxsize=10_000)

@@ -81,7 +81,7 @@ def authority_of(url: str) -> str:
 
 def host_of(url: str) -> str:
     """The unit of scope and politeness: the port counts, and `http`/`https` and `www.` twins are one."""
-    return authority_of(url).removeprefix("www.")
+    return url.split("/", 3)[2].removeprefix("www.") if url.startswith(NETWORK_SCHEMES) else ""
 
 
 def hostname_of(url: str) -> str:

@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterable, Sequence
 from keepnet import clock
 from keepnet.crawling.frontier.referrals import Referral, Referred, SeenCache, referrals_in
 from keepnet.crawling.scope.policy import Policy
-from keepnet.model import Role, Skip, Use
+from keepnet.model import Role, Skip, State, Use, Via
 from keepnet.store import BATCH, Database
 from keepnet.store.rows import runs
 from keepnet.store.rows.captures import get_capture, get_links
-from keepnet.store.rows.urls import add_urls, find_urls
-from keepnet.store.rows.visits import State, Via, Visit, Visits
+from keepnet.store.rows.urls import UrlIds
+from keepnet.store.rows.visits import Visit, Visits
 from keepnet.urls.filters import without_params
 from keepnet.urls.normal import MAX_LENGTH, host_of
 from keepnet.urls.traps import TrapDetector
@@ -26,6 +26,9 @@ _OFFERS_AT_ONCE = 5000
 # No other link can change these.
 _FINAL_SKIPS = (Skip.TRAP, Skip.ROBOTS, Skip.ROBOTS_UNAVAILABLE, Skip.THROTTLED, Skip.HOST_LIMIT, Skip.LIMIT)
 _LINK_SKIPS = (Skip.TAGS, Skip.NOFOLLOW, Skip.RELATIVE)
+_LINKED = (Via.START, Via.LINK, Via.REDIRECT)
+_QUEUED, _SKIPPED = State.QUEUED, State.SKIPPED  # an enum's attributes are slow to look up
+_KEPT_LENGTH = MAX_LENGTH + 1  # enough to show that a URL is too long
 _USE_OF_ROLE = (Use.MENTION, Use.REQUISITE, Use.PAGE, Use.SITEMAP)
 
 
@@ -37,7 +40,9 @@ class Discovery:
         self.has_revised = False  # a visit that was already reported has changed
         self._adopted: list[str] = []
         self._seen = SeenCache()
-        self._offers: list[tuple[str, Referral, TrapDetector | None]] = []
+        self._offers: list[tuple[list[str], Referral, TrapDetector | None]] = []
+        self._offered = 0  # the URLs in those
+        self._logs_skips = log.isEnabledFor(logging.DEBUG)
         self._to_replay: deque[int] = deque()
         self._queued: list[Visit] = []
         self._year = clock.to_datetime(clock.now()).year
@@ -59,8 +64,9 @@ class Discovery:
         if (dropped := self._policy.settings.drop_param) and not referral.hops:
             new = [without_params(url, dropped) for url in new]
         for start in range(0, len(new), _OFFERS_AT_ONCE):
-            self._offers += [(url, referral, traps) for url in new[start : start + _OFFERS_AT_ONCE]]
-            if len(self._offers) >= _OFFERS_AT_ONCE:
+            self._offers.append((part := new[start : start + _OFFERS_AT_ONCE], referral, traps))
+            self._offered += len(part)
+            if self._offered >= _OFFERS_AT_ONCE:
                 self._consider_offers()
 
     def offer_links(
@@ -110,7 +116,7 @@ class Discovery:
                 runs.note_adopted(self._db, self.visits.run_id, self._adopted)
                 self._seen.clear()
         use = Use.MENTION if visit.reason is not None else _USE_OF_ROLE[visit.role]
-        self._offers.append((target, Referral(use, visit.depth, via, visit.url_id, hops=visit.hops + 1), None))
+        self._offers.append(([target], Referral(use, visit.depth, via, visit.url_id, hops=visit.hops + 1), None))
 
     def _return_with_cookie(self, visit: Visit, target: str) -> None:
         """Asks again for the start of a chain that leads back to it, which is no loop if it set a cookie."""
@@ -128,32 +134,31 @@ class Discovery:
             step = self.visits.find(capture.redirect)
 
     def _consider_offers(self) -> None:
-        offers, self._offers = self._offers, []
-        url_ids = find_urls(self._db, (url[: MAX_LENGTH + 1] for url, _, _ in offers))
-        known = {visit.url: visit for visit in self.visits.get_all(url_ids.values()).values()}
+        offers, self._offers, self._offered = self._offers, [], 0
+        ids = UrlIds(self._db, [url[:_KEPT_LENGTH] for urls, _, _ in offers for url in urls])
+        known = {visit.url: visit for visit in self.visits.get_all(ids.found.values()).values()}
         were_queued = {url for url, visit in known.items() if visit.state == State.QUEUED}
-        changed: dict[str, Visit] = {}
-        for url, referral, traps in offers:
-            verdict, url = self._judge(url, referral), url[: MAX_LENGTH + 1]
-            if (visit := known.get(url)) is None:
-                visit = known[url] = Visit(url_ids.get(url, 0), url, host_of(url), 0, 0, 0, None, "", 0, False)
-                self._enter(visit, referral, verdict, traps)
-            elif not self._revise(visit, referral, verdict, traps):
-                continue
-            changed[url] = visit
-        for url, url_id in add_urls(self._db, (url for url in changed if url not in url_ids)).items():
-            changed[url].url_id = url_id
+        url_ids, changed = ids.found | ids.add_missing(), {}
+        for urls, referral, traps in offers:
+            depth, parent_id, via, hops = referral.depth, referral.parent_id, referral.via, referral.hops
+            is_linked = via in _LINKED
+            for url, verdict in zip(urls, self._judge(urls, referral), strict=True):
+                if (visit := known.get(url := url[:_KEPT_LENGTH])) is None:
+                    visit = known[url] = Visit(
+                        url_ids[url], url, host_of(url), 0, 0, depth, parent_id, via, hops, is_linked
+                    )
+                    self._decide(visit, verdict, traps)
+                elif not self._revise(visit, referral, verdict, traps):
+                    continue
+                changed[url] = visit
         self.visits.save(changed.values())
-        self._queued += [one for url, one in changed.items() if one.state == State.QUEUED and url not in were_queued]
+        self._queued += [one for url, one in changed.items() if one.state == _QUEUED and url not in were_queued]
 
-    def _judge(self, url: str, referral: Referral) -> Role | Skip:
-        if isinstance(referral.use, Skip):
-            return referral.use
-        return (
-            Role.PAGE
-            if referral.via is Via.START
-            else self._policy.judge(url, referral.use, referral.depth, referral.tag)
-        )
+    def _judge(self, urls: list[str], referral: Referral) -> Sequence[Role | Skip]:
+        use, depth, tag, judge = referral.use, referral.depth, referral.tag, self._policy.judge
+        if isinstance(use, Skip):
+            return [use] * len(urls)
+        return [Role.PAGE] * len(urls) if referral.via is Via.START else [judge(url, use, depth, tag) for url in urls]
 
     def _revise(self, visit: Visit, referral: Referral, verdict: Role | Skip, traps: TrapDetector | None) -> bool:
         """Takes in another link to a known URL, and says whether that changed its visit."""
@@ -163,24 +168,21 @@ class Discovery:
             return False
         is_nearer = referral.depth < visit.depth or (visit.reason in _LINK_SKIPS and verdict not in _LINK_SKIPS)
         if is_better := isinstance(verdict, Role) or is_nearer:
-            self._enter(visit, referral, verdict, traps)
+            visit.depth, visit.parent_id = referral.depth, referral.parent_id
+            visit.via, visit.hops = referral.via, referral.hops
+            visit.is_linked = visit.is_linked or referral.via in _LINKED
+            self._decide(visit, verdict, traps)
         return is_better
 
-    def _enter(self, visit: Visit, referral: Referral, verdict: Role | Skip, traps: TrapDetector | None) -> None:
-        visit.depth, visit.parent_id, visit.via, visit.hops = (
-            referral.depth,
-            referral.parent_id,
-            referral.via,
-            referral.hops,
-        )
-        visit.is_linked = visit.is_linked or referral.via in (Via.START, Via.LINK, Via.REDIRECT)
+    def _decide(self, visit: Visit, verdict: Role | Skip, traps: TrapDetector | None) -> None:
+        """Queues a visit, or skips it."""
         if isinstance(verdict, Skip):
-            visit.state, visit.reason, visit.detail = State.SKIPPED, verdict, None
+            visit.state, visit.reason, visit.detail = _SKIPPED, verdict, None
         elif verdict > Role.PROBE and traps and (trap := self._trap_in(traps, visit.url)):
-            visit.state, visit.reason, visit.detail = State.SKIPPED, Skip.TRAP, trap
+            visit.state, visit.reason, visit.detail = _SKIPPED, Skip.TRAP, trap
         else:
-            visit.state, visit.role, visit.reason, visit.detail = State.QUEUED, verdict, None, None
-        if visit.reason is not None:
+            visit.state, visit.role, visit.reason, visit.detail = _QUEUED, verdict, None, None
+        if visit.reason is not None and self._logs_skips:
             log.debug("skipped (%s) %s", visit.reason, visit.url)
 
     def _trap_in(self, traps: TrapDetector, url: str) -> str | None:

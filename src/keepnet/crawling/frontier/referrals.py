@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from keepnet.crawling.scope.policy import Policy
-from keepnet.model import Role, Skip, Use
+from keepnet.model import Role, Skip, Use, Via
 from keepnet.page.decoding import zstd
 from keepnet.page.links import Links
-from keepnet.store.rows.visits import Via, Visit
+from keepnet.store.rows.visits import Visit
 
 _CACHED_URLS = 100_000
 _NEVER = 2**62

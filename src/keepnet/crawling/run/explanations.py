@@ -3,10 +3,10 @@
 from itertools import islice
 from typing import NamedTuple
 
-from keepnet.model import Fault, Skip, is_success
+from keepnet.model import Fault, Skip, State, is_success
 from keepnet.store import Database
 from keepnet.store.rows.captures import get_capture
-from keepnet.store.rows.visits import State, Visit, Visits
+from keepnet.store.rows.visits import Visit, Visits
 
 
 class Meaning(NamedTuple):

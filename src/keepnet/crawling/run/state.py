@@ -14,14 +14,14 @@ from keepnet.crawling.run.progress import Control, StoppedError
 from keepnet.crawling.run.request import NON_SCOPE_SETTINGS
 from keepnet.crawling.run.schedule import NotDueError
 from keepnet.errors import KeepnetError, UsageError
-from keepnet.model import Skip, StopReason, Use
+from keepnet.model import Skip, StopReason, Use, Via
 from keepnet.store import Database
 from keepnet.store.rows import crawls, runs
 from keepnet.store.rows.absences import mark_absences
 from keepnet.store.rows.activity import forget_old_activity
 from keepnet.store.rows.robots import forget_robots
 from keepnet.store.rows.tallies import tally_of
-from keepnet.store.rows.visits import Via, Visits
+from keepnet.store.rows.visits import Visits
 
 _STARTS_AT_ONCE = 10_000
 _WRITERS_GAP = 0.03  # SQLite has no queue of writers, so others need a moment in which the lock is free

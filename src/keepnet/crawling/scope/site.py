@@ -71,9 +71,9 @@ class Site:
         )
 
     def why_filtered(self, url: str) -> Skip | None:
-        if self._exclude and self._exclude.match(url):
+        if self._settings.exclude and self._exclude.match(url):
             return Skip.EXCLUDE
-        return Skip.INCLUDE if self._include and not self._include.match(url) else None
+        return Skip.INCLUDE if self._settings.include and not self._include.match(url) else None
 
     def why_out_of_folders(self, url: str) -> Skip | None:
         settings = self._settings

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from operator import itemgetter
 from typing import Any
 
 Values = Sequence[object] | Mapping[str, object]
@@ -92,11 +93,16 @@ class Database(ABC):
 
     def add_by_digest(self, table: str, columns: str, rows: Sequence[Row]) -> dict[bytes, int]:
         """For rows that begin with a unique digest, and that another transaction may be adding too."""
-        ids = dict(zip((row[0] for row in rows), self.new_ids(table, len(rows)) if rows else (), strict=True))
-        # In one order, so that two transactions can't each wait for a row of the other's.
-        if self.put(table, f"id, {columns}", [(ids[row[0]], *row) for row in sorted(rows)], IF_NEW) < len(rows):
+        new_ids, digests = self.new_ids(table, len(rows)) if rows else (), list(map(itemgetter(0), rows))
+        ids = dict(zip(digests, new_ids, strict=True))
+        numbered = self._in_insertion_order([(row_id, *row) for row_id, row in zip(new_ids, rows, strict=True)])
+        if self.put(table, f"id, {columns}", numbered, IF_NEW) < len(rows):
             return dict(self.rows_for(f"SELECT digest, id FROM {table} WHERE digest IN", ids))
         return ids
+
+    def _in_insertion_order(self, rows: list[Row]) -> list[Row]:
+        """Sorts rows by digest, so that two transactions can't each wait for a row of the other's."""
+        return sorted(rows, key=itemgetter(1))
 
     def scan(self, sql: str, values: Mapping[str, object], after: int = 0) -> Iterator[Row]:
         """Any number of rows, in batches. The query orders by its first column, and takes those past `:after`."""

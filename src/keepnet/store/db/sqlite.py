@@ -6,13 +6,23 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from keepnet import clock
 from keepnet.errors import CorruptDatabaseError, StoreError, full_disk
+from keepnet.model import Role, Skip, State, Via
 from keepnet.store.db.database import BATCH, Database, Row, Values
 
 TIMEOUT = 30.0
 _ROWS_AT_ONCE = 32
+
+# For a value that is not exactly an int, a float or a str, sqlite3 first tries two look-ups that fail slowly. These
+# adapters change no value, and halve the cost of a row.
+_ADAPTERS: dict[type, Any] = {type(None): {}.get, bool: int, bytes: bytes}
+_ADAPTERS |= {Role: int, State: int} | dict.fromkeys((Skip, Via), str.__str__)
+for _kind, _adapter in _ADAPTERS.items():
+    if (_kind, sqlite3.PrepareProtocol) not in sqlite3.adapters:
+        sqlite3.register_adapter(_kind, _adapter)
 
 
 class Sqlite(Database):
@@ -133,6 +143,10 @@ class Sqlite(Database):
         self.execute(f"PRAGMA synchronous = {synchronous}")
         self.execute("PRAGMA cache_size = -32000")
         self.execute("PRAGMA wal_autocheckpoint = 8000")  # pages. An index page that many commits change is copied once
+
+    def _in_insertion_order(self, rows: list[Row]) -> list[Row]:
+        """Leaves rows in the order of their IDs, which is the table's own. No two transactions write at once."""
+        return rows
 
     def _explain(self, error: sqlite3.Error) -> Exception:
         name, place = getattr(error, "sqlite_errorname", ""), self._path.parent

@@ -4,7 +4,7 @@ from keepnet.model import Standing
 from keepnet.page.links import unpack_links
 from keepnet.store.db.database import Database
 from keepnet.store.rows.captures import Capture, add_captures, previous_capture
-from keepnet.store.rows.urls import find_urls
+from keepnet.store.rows.urls import UrlIds
 from keepnet.store.rows.visits import Visits
 
 
@@ -29,7 +29,7 @@ def mark_absences(db: Database, crawl_id: int, run_id: int, at: int) -> None:
     walked = set(hidden)
     missing -= walked
     while hidden and missing:
-        led_to = set(find_urls(db, _led_to(db, crawl_id, run_id, hidden.pop())).values()) - walked
+        led_to = set(UrlIds(db, _led_to(db, crawl_id, run_id, hidden.pop())).found.values()) - walked
         unvisited = led_to - visits.get_all(led_to).keys()
         walked |= unvisited
         missing -= unvisited

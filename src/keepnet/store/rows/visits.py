@@ -2,33 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from enum import IntEnum, StrEnum
+from functools import lru_cache
+from operator import attrgetter
 
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
-from keepnet.model import PASSING_SKIPS, Cut, Role, Skip, Standing
+from keepnet.model import PASSING_SKIPS, Cut, Role, Skip, Standing, State, Via
 from keepnet.store.db.database import BATCH, Database, Row, adding_up, overwriting
 from keepnet.store.rows import tallies
 from keepnet.store.rows.urls import digest_of
-
-
-class State(IntEnum):
-    QUEUED = 0
-    DONE = 1
-    SKIPPED = 2
-
-
-class Via(StrEnum):
-    """How the shortest path reached a URL."""
-
-    START = "start"  # or a redirect from one
-    LINK = "link"
-    REDIRECT = "redirect"
-    ENTRY = "entry"  # listed in a sitemap
-    SITEMAP = "sitemap"  # a sitemap, named by robots.txt or an index
-    GUESS = "guess"  # an address that we made up, such as /sitemap.xml
-    IMPORT = "import"
 
 
 class Visit(Struct, array_like=True, gc=False):
@@ -49,11 +32,16 @@ class Visit(Struct, array_like=True, gc=False):
     tallied_as: str | None = None  # when it was read or last saved
 
     def tally_name(self) -> str:
-        if self.state == State.QUEUED:
-            return tallies.QUEUED if self.capture_id is None else tallies.REQUEUED
-        if self.state == State.SKIPPED:
-            return f"{tallies.SKIPPED}{self.reason}"
-        return tallies.UNLINKED if self.via == Via.ENTRY and not self.is_linked else tallies.DONE
+        return _tally_name(self.state, self.reason, self.via, self.is_linked, self.capture_id is None)
+
+
+@lru_cache(maxsize=1024)
+def _tally_name(state: int, reason: str | None, via: str, is_linked: bool, is_new: bool) -> str:
+    if state == State.QUEUED:
+        return tallies.QUEUED if is_new else tallies.REQUEUED
+    if state == State.SKIPPED:
+        return f"{tallies.SKIPPED}{reason}"
+    return tallies.UNLINKED if via == Via.ENTRY and not is_linked else tallies.DONE
 
 
 _OWN = "host, state, role, depth, parent_id, via, hops, is_linked, returns, reason, detail, capture_id"
@@ -61,6 +49,7 @@ _SELECT = f"SELECT url_id, text, {_OWN} FROM visit {{index}} JOIN url ON url.id 
 _ANY, _QUEUE, _STARTS = (
     _SELECT.format(index=index) for index in ("", "INDEXED BY visit_queue", "INDEXED BY visit_start")
 )
+_stored_values = attrgetter("url_id", *_OWN.split(", "))
 _OVERWRITE = overwriting("run_id, url_id", _OWN)
 
 
@@ -87,17 +76,16 @@ class Visits:
         return {row[0]: _loaded(row) for row in self._db.rows_for(f"{_ANY} ? AND url_id IN", url_ids, [self.run_id])}
 
     def save(self, visits: Iterable[Visit]) -> None:
-        """Each must be new, or have been read within this transaction."""
+        """Writes visits. Each must be new, or have been read within this transaction."""
         rows: list[Row] = []
-        changes: dict[str, int] = defaultdict(int)
+        changes: dict[str | None, int] = defaultdict(int)
         for visit in visits:
-            rows.append((self.run_id, visit.url_id, *astuple(visit)[2:-1]))
-            if visit.tallied_as is not None:
-                changes[visit.tallied_as] -= 1
-            visit.tallied_as = visit.tally_name()
-            changes[visit.tallied_as] += 1
+            rows.append((self.run_id, *_stored_values(visit)))
+            changes[visit.tallied_as] -= 1
+            visit.tallied_as = name = visit.tally_name()
+            changes[name] += 1
         self._db.put("visit", f"run_id, url_id, {_OWN}", rows, _OVERWRITE)
-        tallies.add_to_tally(self._db, self.run_id, changes)
+        tallies.add_to_tally(self._db, self.run_id, {name: change for name, change in changes.items() if name})
 
     def queued(self, host: str, limit: int) -> list[Visit]:
         sql = f"{_QUEUE} ? AND state = 0 AND host = ? ORDER BY depth, url_id LIMIT ?"
