@@ -1,6 +1,7 @@
 """Runs commands in turn within each round, since a machine's speed drifts, and compares their medians."""
 
 import argparse
+import math
 import os
 import select
 import subprocess
@@ -98,7 +99,7 @@ def report(title, costs):
         ratios = [
             (ours.pages / ours.seconds) / (cost.pages / cost.seconds),
             (ours.cpu / ours.pages) / (cost.cpu / cost.pages),
-            ours.memory / cost.memory,
+            ours.memory / cost.memory if cost.memory else math.nan,  # it ended before the first look
         ]
         print(
             f"{name:8} {cost.pages:7.0f} {cost.seconds:8.1f} {cost.pages / cost.seconds:8.0f} "
