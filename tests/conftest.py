@@ -19,6 +19,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that needs PostgreSQL, Redis or S3 is slow."""
+    for item in items:
+        store = getattr(item, "callspec", None) and item.callspec.params.get("any_store")
+        if "service" in item.fixturenames or store not in (None, "sqlite+folder"):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

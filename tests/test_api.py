@@ -91,6 +91,7 @@ def test_a_script_with_no_main_guard(site):
     assert subprocess.run([sys.executable, "tool/script.py"], capture_output=True, text=True).stdout == f"{count}\n"
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_all_that_the_package_needs(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],

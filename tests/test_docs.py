@@ -62,6 +62,7 @@ def test_settings_load(block):
 
 
 @pytest.mark.parametrize("block", blocks("python"), ids=range(len(blocks("python"))))
+@pytest.mark.slow
 def test_python_runs(block, shop):
     script = block.replace("https://example.com", shop.url)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

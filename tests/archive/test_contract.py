@@ -181,6 +181,7 @@ def test_one_clock_for_a_host():
         assert ours.take("h", now + 300, 0) == (pytest.approx(now + 500, abs=20), 4)
 
 
+@pytest.mark.slow
 def test_the_admin(site, history):
     with serving() as admin:
         admin.log_in()

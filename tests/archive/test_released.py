@@ -90,6 +90,7 @@ def test_format_1_on_postgres_is_upgraded_by_init(postgres):
 
 
 @pytest.mark.parametrize("statement", (4, 7, 12, 19))
+@pytest.mark.slow
 def test_a_kill_within_the_upgrade_leaves_the_older_format(statement):
     shutil.copytree(FIXTURES / "format-1" / "store", "keepnet-store")
     killer = f"""if True:

@@ -77,6 +77,7 @@ def test_other_tools_records_import_whole_and_once(pack):
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress], ids=["plain", "gzip"])
+@pytest.mark.slow
 def test_a_warc_that_is_cut_anywhere_imports_what_is_whole(pack):
     whole, last = pack(RECORDS[2]), pack(RECORDS[3])
     for cut in range(1, len(last) - 12, 7):

@@ -111,6 +111,7 @@ def test_inputs_from_a_file_and_many_files():
 
 
 @pytest.mark.parametrize("package", ["sqlite3-doc", "git-doc"])
+@pytest.mark.slow
 def test_a_real_manual_has_the_same_faults_from_disk_and_from_nginx(package):
     root = docs(package)
     on_disk = keepnet.check(root, offline=True)

@@ -68,6 +68,7 @@ def test_the_extension_picks_the_format(report):
     assert "--format" in error_of("check", "site", "-o", "report.pdf")
 
 
+@pytest.mark.slow
 def test_the_html_report_filters_in_a_browser(report):
     Path("report.html").write_text(report.render("html"))
     with browser_page() as page:

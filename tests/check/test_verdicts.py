@@ -65,6 +65,7 @@ def test_the_verdict_table(site, other, case):
     assert (found.get("/case"), found.get(other.url + "case")) == (own, outside)
 
 
+@pytest.mark.slow
 def test_timeouts_and_dead_hosts(site, other, dead_url):
     site["/"], site["/slow"], other["/slow"] = links("/slow", other.url + "slow", dead_url), hang, hang
     assert verdicts(check(site, {"timeout": "3s", "max_retries": 0})) == {

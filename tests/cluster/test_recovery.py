@@ -11,6 +11,8 @@ import pytest
 from support.running import PATIENCE, assert_store_is_sound, cli, process, rows_in, wait_until
 from support.workers import Worker, busiest_second, linked_hosts, status, wait_for_workers
 
+pytestmark = pytest.mark.slow
+
 RULE = """
 [rule.things]
 each = "li"

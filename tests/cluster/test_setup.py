@@ -9,6 +9,8 @@ from support.workers import Worker, wait_for_workers
 from keepnet.store.db.schema import meta_of, set_meta
 from keepnet.store.storage import Storage
 
+pytestmark = pytest.mark.slow
+
 
 def message_of(*arguments):
     message = error_of(*arguments)

@@ -16,6 +16,8 @@ from support.workers import Worker, linked_hosts, status, wait_for_workers
 import keepnet
 from keepnet.store.storage import Storage
 
+pytestmark = pytest.mark.slow
+
 RULE = '[rule.titles]\n[rule.titles.fields]\ntitle = "title"\n'
 SHORT_SLICES = (
     *("-c", "from keepnet.cluster import slices; slices.SLICE = 0.5; from keepnet.cli import main; main()"),

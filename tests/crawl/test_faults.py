@@ -57,6 +57,7 @@ def test_the_same_command_resumes(site, hanging, number, status):
     assert_store_is_sound()
 
 
+@pytest.mark.slow
 def test_stop_and_a_second_process(site, hanging):
     assert "running in another process" in error_of("crawl", "--name", "s")
     assert "running" in error_of("delete", "s")
@@ -84,6 +85,7 @@ def test_a_resumed_run_takes_up_new_settings(site, hanging):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_kills_at_random_moments_lose_and_double_nothing(site, seed):
     paths, chance = numbered_pages(site, 900, padding=300), random.Random(seed)
     # One page never answers, so no run can finish before its kill.

@@ -53,6 +53,7 @@ def flat_site(site, count, answer="page"):
     return sorted(["/", *paths])
 
 
+@pytest.mark.slow
 def test_a_small_crawl_starts_no_child_and_a_large_one_as_many_as_it_is_told(site):
     for count, flags, expected in ((40, (), 0), (200, ("--processes", 1), 0), (200, THREE, 3)):
         is_open = threading.Event()
@@ -89,6 +90,7 @@ def test_the_runs_concurrency_holds_over_all_fetchers(make_site):
     assert 1 < counter.most <= 12
 
 
+@pytest.mark.slow
 def test_a_rate_holds_over_all_fetchers(site):
     """Fetchers are let go together, once each has a request waiting."""
     is_open = threading.Event()
@@ -101,6 +103,7 @@ def test_a_rate_holds_over_all_fetchers(site):
     assert_spaced(site.log[before:], since, 1 / 201)
 
 
+@pytest.mark.slow
 def test_a_pause_that_one_fetcher_is_told_holds_the_others(site):
     """The other fetcher's request is answered only when the pause has been taken in."""
     is_open, is_paused = threading.Event(), threading.Event()
@@ -152,6 +155,7 @@ def test_links_that_were_sent_as_off_site_count_once_a_start_url_has_moved_there
     assert other.requested == ["/", "/a"]
 
 
+@pytest.mark.slow
 def test_a_request_that_hangs_holds_up_none_of_its_fetchers_other_claims(site):
     paths = flat_site(site, 200)
     site["/5"] = hang
@@ -177,6 +181,7 @@ def test_a_page_that_crashes_its_parser_fails_alone_and_is_archived(site, monkey
     assert_store_is_sound()
 
 
+@pytest.mark.slow
 def test_a_page_that_hangs_its_fetcher_is_taken_up_by_a_helper(site, monkeypatch):
     code = """
         import sys, turbohtml
@@ -198,6 +203,7 @@ def test_fetchers_that_cant_start_end_the_run_with_one_message(site, monkeypatch
     assert sorted(crawl(site, "--processes", 1)) == paths
 
 
+@pytest.mark.slow
 def test_a_frozen_fetcher_does_not_keep_a_run_from_stopping(site):
     is_open = threading.Event()
     paths = flat_site(site, 200, after(is_open, "page"))
@@ -212,6 +218,7 @@ def test_a_frozen_fetcher_does_not_keep_a_run_from_stopping(site):
 
 
 @pytest.mark.parametrize("serve", [with_etag, str], ids=["304", "the same bytes"])
+@pytest.mark.slow
 def test_a_page_is_parsed_once_for_all_that_is_wanted_and_not_again_until_it_changes(site, monkeypatch, serve):
     in_every_process(monkeypatch, NOTE_PARSES)
     flat_site(site, 100, serve("<title>Page</title><p>Words</p>" + links("/")))

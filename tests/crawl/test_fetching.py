@@ -133,6 +133,7 @@ def test_a_body_too_large_for_memory_is_kept_whole(site):
     assert_store_is_sound()
 
 
+@pytest.mark.slow
 def test_no_page_can_hang_a_run(site):
     site["/"] = links("/silent", "/drip", "/steady")
     site.update(

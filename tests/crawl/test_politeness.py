@@ -80,6 +80,7 @@ def test_crawl_delay_only_slows(site):
     assert_all_spaced(site, started, 0.3)
 
 
+@pytest.mark.slow
 def test_two_processes_share_one_rate(site):
     numbered_pages(site, 20)
     gate = threading.Event()
@@ -117,6 +118,7 @@ def test_requests_in_flight_are_capped(site):
 
 
 @pytest.mark.parametrize("form", ["seconds", "with a unit", "date"])
+@pytest.mark.slow
 def test_retry_after_is_waited_out(site, form):
     def throttle(request):
         value = {"seconds": "2", "with a unit": "2s", "date": formatdate(request.at + 3, usegmt=True)}[form]
@@ -144,6 +146,7 @@ def test_a_host_that_sends_us_away_is_left_alone(site):
     assert (run.statuses[429], run.skipped) == (5, {"throttled": 35})
 
 
+@pytest.mark.slow
 def test_hosts_that_never_answer_make_way_for_one_that_does(site, make_site):
     """They take every slot, and without room being made the healthy site would wait out an hour."""
     dead = [make_site() for _ in range(3)]

@@ -3,10 +3,13 @@
 from pathlib import Path
 from urllib.parse import unquote
 
+import pytest
 from support.programs import browser_page, docs, nginx, wget
 from support.running import assert_store_is_sound, cli, crawl
 
 import keepnet
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_postgresql_manual_as_wget_sees_it(tmp_path):

@@ -11,6 +11,8 @@ from support.site import hang, links, reply
 from keepnet.fetch.guard import Guard
 from keepnet.urls.addresses import Network
 
+pytestmark = pytest.mark.slow
+
 SHELL = '<title>App</title><div id="root"></div><script src="/app.js"></script>'
 APP = """
 const number = Number(location.pathname.split("/")[2] || 0);

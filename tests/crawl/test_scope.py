@@ -93,6 +93,7 @@ def test_exclude_wins_and_start_urls_are_exempt(site):
     assert (reason_for(site.url + "a/2"), reason_for(site.url + "b")) == ("exclude", "include")
 
 
+@pytest.mark.slow
 def test_a_pattern_that_backtracks_is_an_error_and_no_hang(site):
     site["/"] = links("/" + "a" * 60 + "!")
     assert "backtracks" in cli("crawl", site.url, "--exclude", r"/(a|aa|\w)+\1b$", status=2).err
@@ -118,6 +119,7 @@ def test_barred_urls_do_not_use_up_a_limit(site):
     assert len(crawl(site, "--max-pages", 3)) == 3
 
 
+@pytest.mark.slow
 def test_max_time(site):
     site.fallback = lambda request: links(f"/{int(request.path[1:] or 0) + 1}") if request.path[1:2] != "r" else ""
     assert "--max-time" in cli("crawl", site.url, "--max-time", "5s").err

@@ -54,6 +54,7 @@ TRAPS = {
 
 
 @pytest.mark.parametrize("case", TRAPS)
+@pytest.mark.slow
 def test_a_trap_ends_and_is_named(site, case):
     entry, page = TRAPS[case]
     site.update({"/": links(entry, "/leaf"), "/leaf": "leaf"})
@@ -75,6 +76,7 @@ def test_html_that_comes_back_for_an_image_is_not_crawled(site):
     assert crawl(site, "-p", "--ignore-robots").keys() == {"/", "/z/p.png", "/deeper"}
 
 
+@pytest.mark.slow
 def test_real_lists_are_no_traps(site):
     def archive(number):
         today = date(2020, 1, 1) + timedelta(number)

@@ -8,6 +8,8 @@ from support.programs import docs, ftp_server, nginx, wget
 from support.running import cli, crawl, reason_for, write_files
 from support.site import Site, links, reply
 
+pytestmark = pytest.mark.slow
+
 START = "/pub/docs/index.html"
 FILTERS = {
     "level": ("-l", "1"),

@@ -58,6 +58,7 @@ def test_repair_keeps_the_whole_records_of_a_torn_segment(site):
 
 
 @pytest.mark.parametrize("is_site_up", [True, False])
+@pytest.mark.slow
 def test_repair_gives_up_nothing_that_is_only_unmounted(site, two_days, is_site_up):
     before = history()
     cli("compact", "--to", "cold")
@@ -73,6 +74,7 @@ def test_repair_gives_up_nothing_that_is_only_unmounted(site, two_days, is_site_
 
 
 @pytest.mark.parametrize("room", [20_000, 300_000, 600_000])
+@pytest.mark.slow
 def test_a_disk_that_fills_and_is_freed(site, room):
     """A limit on the size of files stands in for the disk. Each size is first met by another file."""
     paths = numbered_pages(site, 300, padding=10)

@@ -17,6 +17,8 @@ import pytest
 from support.running import PATIENCE, assert_store_is_sound, children_of, cli, process, rows_in, wait_until
 from support.site import after, links, with_etag
 
+pytestmark = pytest.mark.slow
+
 KILLS, SEED = int(os.environ.get("KEEPNET_KILLS", "12")), int(os.environ.get("KEEPNET_SEED", "0"))
 PAGES, RATE, CONCURRENCY = 200, 210, 3
 

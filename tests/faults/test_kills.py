@@ -17,6 +17,8 @@ from support.site import links, with_etag
 
 import keepnet
 
+pytestmark = pytest.mark.slow
+
 KILLS, SEED = int(os.environ.get("KEEPNET_KILLS", "12")), int(os.environ.get("KEEPNET_SEED", "0"))
 PAGES = 250
 # The time is counted from when the program has loaded, so that it is spent on work.

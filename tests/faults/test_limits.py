@@ -10,6 +10,8 @@ from support.site import endless, links, numbered_pages, raw, reply
 
 from keepnet.crawling import commit
 
+pytestmark = pytest.mark.slow
+
 # CPU time, which a busy machine does not stretch. Each input would take many times both if its limit failed.
 CAPS = """
 import resource

@@ -11,6 +11,8 @@ import keepnet
 from keepnet.demo.server import SampleServer
 from keepnet.web import sandbox
 
+pytestmark = pytest.mark.slow
+
 URL = "http://127.0.0.1:1/"
 RULE = "[rule.products]\ncrawl = 'shop'\neach = 'li'\nkey = 'name'\n[rule.products.fields]\nname = '.name'\n"
 RULE += "price = { css = '.price', type = 'number' }\n"

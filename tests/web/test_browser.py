@@ -3,12 +3,15 @@
 import csv
 from contextlib import contextmanager
 
+import pytest
 from support.admin import PASSWORD, serving
 from support.programs import browser_page
 from support.running import crawl
 from support.site import links, reply
 
 from keepnet.demo.site import PRODUCTS, price_of
+
+pytestmark = pytest.mark.slow
 
 
 @contextmanager

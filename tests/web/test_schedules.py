@@ -4,6 +4,7 @@ import threading
 from contextlib import ExitStack, closing
 from datetime import datetime
 
+import pytest
 from support.admin import serving
 from support.running import PATIENCE, children_of, cli, process, wait_until, write_files
 from support.site import hang, in_turn, links
@@ -14,6 +15,8 @@ from keepnet.crawling.run.schedule import due_time
 from keepnet.store.rows.crawls import claim_due_time, crawl_named
 from keepnet.store.storage import Storage
 from keepnet.web import supervisor
+
+pytestmark = pytest.mark.slow
 
 # Due once in four years, so that no due time passes while a test runs.
 RARELY = "17 3 29 2 *"
