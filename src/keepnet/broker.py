@@ -14,7 +14,7 @@ _TIMEOUTS = {"socket_connect_timeout": 5, "socket_timeout": 10, "socket_keepaliv
 
 
 def to_save(given: str) -> str:
-    """As the store keeps it: with no password."""
+    """Gives a broker's URL as the store keeps it, with no password."""
     return re.sub(r"^(\w+://[^:@/]*:).+@", rf"\1{WITHHELD}@", given)
 
 
@@ -65,7 +65,7 @@ def check(url: str) -> None:
 
 
 def send(app: Any, task: str, queue: str, *arguments: object) -> bool:
-    """False if the broker is down."""
+    """Sends a task's message, and gives False if the broker is down."""
     from kombu.exceptions import KombuError
     from redis import RedisError
 

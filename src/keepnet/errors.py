@@ -76,7 +76,7 @@ def full_disk(place: object) -> StoreError:
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence, with a space before it, that names the nearest known word; or nothing."""
+    """Gives a sentence, with a space before it, that names the nearest known word; or nothing."""
     nearest = get_close_matches(word.lower(), list(known), n=1)
     return f" Did you mean {nearest[0]}?" if nearest else ""
 

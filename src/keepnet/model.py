@@ -249,5 +249,5 @@ def is_error(status: int | None, error: str | None) -> bool:
 
 
 def is_trouble(status: int | None) -> bool:
-    """No answer, or one that says nothing about the page."""
+    """Says whether there was no answer, or one that says nothing about the page."""
     return status is None or status in (408, 429) or status >= 500

@@ -8,7 +8,7 @@ _PLAIN_NUMBER = re.compile(r"[-+]?[\d.,]+")
 
 
 def inert(text: str) -> str:
-    """Text that can't drive a terminal. Tabs and line feeds stay."""
+    """Makes text that can't drive a terminal. Tabs and line feeds stay."""
     return _LIVE.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
@@ -18,7 +18,7 @@ def one_line(text: str, limit: int = 10_000) -> str:
 
 
 def no_formula(cell: str) -> str:
-    """A cell that a spreadsheet won't run."""
+    """Makes a cell that a spreadsheet won't run."""
     is_live = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
     return "'" + cell if is_live and not _PLAIN_NUMBER.fullmatch(cell) else cell
 

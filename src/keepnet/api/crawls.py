@@ -35,7 +35,7 @@ def crawl(
 async def acrawl(
     urls: Urls = (), *, store: Pathish | None = None, output: Pathish | None = None, **options: Unpack[CrawlOptions]
 ) -> Run:
-    """`crawl`, for async code. Cancelling it saves the work."""
+    """Crawls, from async code. Cancelling it saves the work."""
     control = Control()
     return await threads.awaited(threads.start(_work(urls, store, output, options, control)), control)
 
@@ -43,7 +43,7 @@ async def acrawl(
 async def stream(
     urls: Urls = (), *, store: Pathish | None = None, **options: Unpack[CrawlOptions]
 ) -> AsyncGenerator[Page, None]:
-    """Pages as they are saved. Closing the iterator stops the run, which can be resumed."""
+    """Yields pages as they are saved. Closing the iterator stops the run, which can be resumed."""
     control, loop = Control(), asyncio.get_running_loop()
     arrivals: asyncio.Queue[list[int] | None] = asyncio.Queue()
 

@@ -77,7 +77,7 @@ def hand_over(storage: Storage, plan: Plan, control: Control) -> tuple[runs.Save
 
 
 def follow_run(storage: Storage, run: runs.SavedRun, control: Control, observers: list[Observer]) -> None:
-    """Until the run ends or is stopped. It raises what the run would have raised in this process."""
+    """Follows a run until it ends or is stopped, and raises what it would have raised in this process."""
     db, queue, control.stage = storage.db, run.queue or FETCH, "Crawling"
     control.done_before = tally_of(db, run.id).progress.done
     newest = newest_capture_id(db, run.id)

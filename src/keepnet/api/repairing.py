@@ -29,7 +29,7 @@ class Repaired(NamedTuple):
 
 
 def repair(store: Store, control: Control, *, write_off: bool) -> Repaired | None:
-    """None if the store is sound."""
+    """Verifies the store and fetches what it has lost. Gives None if it is sound."""
     storage, refetched, troubles = storage_of(store), 0, []
     for place in archive_places(storage):
         check_archive(place)
@@ -54,7 +54,7 @@ def _count_lost(storage: Storage, crawl: SavedCrawl) -> int:
 
 
 def _run_again(storage: Storage, crawl: SavedCrawl, control: Control) -> bool:
-    """Whether that resumed a run."""
+    """Runs a crawl for the pages that it lacks, and says whether that resumed a run."""
     with closing(
         Crawl(RunRequest(Starts(), crawl.name, {"max_age": _ANY_AGE}, local=True), storage.place, None)
     ) as job:

@@ -11,7 +11,7 @@ NO_BROKER = "none"
 
 
 def set_up(store: Pathish | None, archive: Pathish | None, broker: str | None) -> Store:
-    """All is tried before anything is saved. What is not given stays as it was."""
+    """Makes or changes a store. All is tried before anything is saved. What is not given stays as it was."""
     place, meta = place_of(store), {}
     if broker is not None and broker.lower() != NO_BROKER:
         if not is_postgres(place):

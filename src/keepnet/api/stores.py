@@ -46,7 +46,7 @@ class Store:
         return newest_page(self._storage, self._known(url), crawl, selection_of(at=at).at)
 
     def status(self, crawl: str | None = None) -> list[Run]:
-        """Every run, the newest last within each crawl."""
+        """Gives every run, the newest last within each crawl."""
         db = self._storage.db
         chosen = crawls.all_crawls(db, None) if crawl is None else crawls.crawls_matching(db, crawl, None)
         return [describe_run(self._storage, one, run) for one in chosen for run in reversed(runs.runs_of(db, one.id))]
@@ -70,7 +70,10 @@ class Store:
         processes: int | None = None,
         **which: Unpack[WhichPages],
     ) -> Items:
-        """`rule` is a file or a saved rule; or give `fields`. `name` picks one of a file's, or names a new one."""
+        """Runs a rule over stored pages.
+
+        `rule` is a file or a saved rule; or give `fields`. `name` picks one of a file's, or names a new one.
+        """
         parts = {"crawl": crawl, "match": match, "each": each, "fields": fields, "key": key, "locale": locale}
         chosen = choose_rule(self._storage.db, rule, name, parts)
         if save and rule is None and name is None and chosen.name == UNNAMED:
@@ -97,7 +100,7 @@ class Store:
         rule: Pathish | None = None,
         content_selector: str | None = None,
     ) -> changes.Diff:
-        """By default the last two runs, and the items of each saved rule that covers the crawl."""
+        """Compares two runs: by default the last two, with the items of each saved rule that covers the crawl."""
         chosen = None if rule is None else choose_rule(self._storage.db, rule, None, {})
         saved = crawls.crawl_named(self._storage.db, crawl)
         return changes.diff_runs(
@@ -155,7 +158,7 @@ class Store:
         return bool(running)
 
     def delete(self, name: str) -> compaction.MaintenanceReport:
-        """A crawl with all its runs and pages; or, if no crawl has the name, a saved rule."""
+        """Deletes a crawl with all its runs and pages; or, if no crawl has the name, a saved rule."""
         db = self._storage.db
         chosen = [one for one in crawls.all_crawls(db, None) if one.name == name]
         if not chosen and name in rules.saved_rules(db):
@@ -183,7 +186,7 @@ class Store:
         self.close()
 
     def _known(self, text: str) -> str:
-        """A URL in normal form. One typed without its scheme is http if only that is known."""
+        """Gives a URL in normal form. One typed without its scheme is http if only that is known."""
         if (url := normalize(with_scheme(text))) is None:
             raise NotFoundError(f"{text!r} is not a URL. Write one such as https://example.com/docs/")
         plain = "http" + url.removeprefix("https")
@@ -204,7 +207,7 @@ class Store:
 
 
 def open(place: Pathish | None = None, *, create: bool = False) -> Store:
-    """The store in a folder or at a postgresql:// URL; by default, that of KEEPNET_STORE or else ./keepnet-store."""
+    """Opens the store in a folder or at a postgresql:// URL: by default KEEPNET_STORE's, or ./keepnet-store."""
     return Store(place, create=create)
 
 
@@ -225,7 +228,7 @@ def storage_of(store: Store) -> Storage:
 
 
 def _cutoff(age: object) -> int:
-    """An age such as 90d, or a time."""
+    """Reads an age such as 90d, or a time."""
     if isinstance(age, timedelta):
         return clock.now() - int(age.total_seconds() * 1000)
     if str(age).replace(".", "").isdigit() and len(str(age)) != 8:

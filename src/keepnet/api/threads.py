@@ -30,7 +30,10 @@ def start(work: Callable[[], T]) -> Future[T]:
 
 
 def blocking(work: Callable[[], T], control: Control) -> T:
-    """On Ctrl-C the work is saved, and then the KeyboardInterrupt goes on."""
+    """Runs work on its own thread and waits for it.
+
+    On Ctrl-C the work is saved, and then the KeyboardInterrupt goes on.
+    """
     future = start(work)
     try:
         while not wait([future], 0.2).done:
@@ -43,7 +46,7 @@ def blocking(work: Callable[[], T], control: Control) -> T:
 
 
 async def awaited(future: Future[T], control: Control) -> T:
-    """On cancellation the work is saved first."""
+    """Waits for work on another thread. On cancellation the work is saved first."""
     watched = asyncio.wrap_future(future)
     try:
         await asyncio.wait([watched])

@@ -74,7 +74,7 @@ class Baseline:
         return _Fault(key, link.verdict.value, link.reason, list(map(self._key, pages)))
 
     def _key(self, url: str) -> str:
-        """Without the checkout's folder or the site's origin, which differ from one run of CI to the next."""
+        """Names a link without the checkout's folder or the site's origin, which differ between runs of CI."""
         if url.startswith("file:///"):
             relative = Path(os.path.relpath(path_in(url), self._path.parent)).as_posix()
             return relative + "".join(url.partition("#")[1:])

@@ -73,7 +73,10 @@ class Checker:
         self._helpers = helpers_for(settings.processes, most=8)
 
     def run(self, place: Pathish | None, *, locates_skipped: bool = True) -> Report:
-        """Finding the positions of skipped links can double the work, and most formats don't show them."""
+        """Checks the inputs.
+
+        Finding the positions of skipped links can double the work, and most formats don't show them.
+        """
         control, local = self._control, self._local
         local.read(self._helpers, control)
         if not local.sources and not self._urls:
@@ -177,7 +180,7 @@ def _remember(storage: Storage, active: ActiveRun, judge: Judge) -> None:
 
 
 def _name_of(inputs: Inputs) -> str:
-    """The same inputs are the same check."""
+    """Names a check, so that the same inputs are the same check."""
     everything = sorted([*inputs.starts.urls, *map(url_of, inputs.paths)])
     first = default_name(
         inputs.starts.urls[0] if inputs.starts.urls else f"https://files/{url_of(inputs.paths[0]).rpartition('/')[2]}"

@@ -55,7 +55,7 @@ class Judge:
         return Counter(finding.verdict for finding in self.findings.values())
 
     def judge(self, targets: Targets, *, are_local: bool, keeps_fragments: bool) -> dict[str, Link]:
-        """The entries that are to be listed, by each link as its pages resolve it."""
+        """Gives the entries that are to be listed, by each link as its pages resolve it."""
         listed: dict[str, Link] = {}
         self._keeps_fragments = keeps_fragments
         for written in targets.invalid:

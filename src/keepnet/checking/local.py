@@ -68,7 +68,7 @@ class LocalSite:
         control.done = 0
 
     def file_url(self, url: str) -> str | None:
-        """The `file:` URL that a local page's link means, or the web address that it means; None for other links."""
+        """Gives the `file:` URL or the web address that a local page's link means; None for other links."""
         if url.startswith("file:"):
             return url.partition("?")[0]
         host, path = host_of(url), path_of(url)
@@ -109,11 +109,11 @@ class LocalSite:
         return KINDS.get(Path(self._locate(url) or "").suffix.lower()) is Kind.MARKDOWN
 
     def is_folder_in_markdown(self, url: str, name: str) -> bool:
-        """GitHub shows a folder that has no index."""
+        """Says whether a Markdown link names a folder, which GitHub shows even with no index."""
         return url.startswith("https://m") and host_of(url).endswith(_ORIGIN) and Path(path_in(name)).is_dir()
 
     def doubt_about(self, url: str, name: str) -> Finding | None:
-        """For a link that works here, or was not asked for, and is likely to fail once the site is deployed."""
+        """Gives a warning for a link that works here, or was not asked for, and is likely to fail once deployed."""
         if url.startswith("file:"):
             return verdicts.OUTSIDE_SITE
         if name.startswith("file:"):
@@ -130,7 +130,7 @@ class LocalSite:
         return None
 
     def _root_of(self, file: Path, folders: list[Path]) -> Path:
-        """The outermost folder given. Markdown that is not part of a site has its repository's, as on GitHub."""
+        """Gives the outermost folder given. Markdown that is not part of a site has its repository's, as on GitHub."""
         if self._settings.root_dir:
             return self._sites[0]
         folder = next((one for one in folders if str(file).startswith(f"{one}{os.sep}")), file.parent)
@@ -150,7 +150,7 @@ class LocalSite:
         return LocalBody(normalize(url) or url, str(file), KINDS[file.suffix.lower()], self._settings.encoding)
 
     def _locate(self, url: str) -> str | None:
-        """As a static server would."""
+        """Finds the file for a URL, as a static server would."""
         if "%2F" in url or "\0" in unquote(url):
             return None
         path = path_in(url)
@@ -178,7 +178,7 @@ class LocalSite:
 
 
 def _listing(folder: str) -> dict[str, bool]:
-    """Names, and whether each is a folder. A dangling symbolic link is neither."""
+    """Lists a folder's names, and whether each is a folder. A dangling symbolic link is neither."""
     try:
         with os.scandir(folder) as entries:
             return {entry.name: entry.is_dir() for entry in entries if entry.is_dir() or entry.is_file()}

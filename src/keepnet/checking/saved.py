@@ -25,7 +25,7 @@ def save_report(db: Database, crawl_id: int, report: CheckResult) -> None:
 
 
 def report_head(db: Database, crawl_id: int) -> CheckResult | None:
-    """Without its links."""
+    """Gives a check's newest report, without its links."""
     saved = checks.get_report_head(db, crawl_id)
     return msgspec.json.decode(saved, type=CheckResult) if saved else None
 

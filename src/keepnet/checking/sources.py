@@ -36,7 +36,7 @@ class Scanned(NamedTuple):
 
 
 def scan(body: LocalBody) -> Scanned | None:
-    """None if the file can't be read."""
+    """Finds a file's links and anchors, or gives None if it can't be read."""
     try:
         links = links_of(body.document(), Reach.EVERYTHING)
     except OSError:

@@ -50,7 +50,7 @@ MOVED = Finding(Verdict.WARNING, "moved-permanently", "It has moved permanently.
 
 
 def of_capture(capture: Capture, *, internal: bool, accepted: tuple[int, ...]) -> Finding:
-    """For the last answer of a chain."""
+    """Judges the last answer of a chain."""
     status = capture.status
     doubt = Verdict.BROKEN if internal else Verdict.UNVERIFIED
     if status in accepted:

@@ -42,7 +42,7 @@ class WebAnswers:
         self.visits: Visits
 
     def ask_failures_again(self, discovery: Discovery) -> None:
-        """A fault that lasted through its retries may still have passed by the end of the run."""
+        """Queues failed links once more, since a fault that lasted through its retries may have passed by now."""
         for visit in discovery.visits.troubled():
             capture = get_capture(self._db, visit.capture_id)
             if capture is None:
@@ -53,7 +53,7 @@ class WebAnswers:
                 discovery.ask_again(visit)
 
     def probe_hosts(self, discovery: Discovery) -> None:
-        """One made-up address for each host that gave a page, to learn what its "not found" looks like."""
+        """Queues a made-up address for each host that gave a page, to learn what its "not found" looks like."""
         origins: dict[str, str] = {}
         for visit in discovery.visits.done():
             is_linked = visit.via not in (Via.START, Via.GUESS, Via.SITEMAP) and visit.url.startswith(WEB_SCHEMES)
@@ -72,7 +72,7 @@ class WebAnswers:
                     yield Source(visit.url, body, packed)
 
     def judge(self, url: str) -> Finding | None:
-        """None for a URL that the run had no cause to ask for."""
+        """Gives a link's finding, or None for a URL that the run had no cause to ask for."""
         if url.startswith("mailto:"):
             skip = self._policy.site.why_filtered(url)
             return verdicts.of_skip(skip) if skip else verdicts.of_mailto(url)
@@ -147,7 +147,7 @@ class WebAnswers:
         return content if content and content.kind in PAGE_KINDS else None
 
     def _probe(self, url: str) -> tuple[Chain, Content] | None:
-        """Where a made-up address on the URL's host led, if that was to a page."""
+        """Gives where a made-up address on the URL's host led, if that was to a page."""
         host = host_of(url)
         if host not in self._probes:
             origins = (f"{scheme}//{prefix}{host}" for scheme in WEB_SCHEMES for prefix in ("", "www."))
@@ -190,7 +190,7 @@ class WebAnswers:
 
 
 def _are_alike(content: Content, missing: Content, url: str) -> bool:
-    """The same page; or one with the same title that differs by no more than the address that it repeats."""
+    """Says whether two pages are the same, or have one title and differ only by the address that they repeat."""
     if content.digest == missing.digest:
         return True
     growth = (content.text_len or 0) - (missing.text_len or 0)

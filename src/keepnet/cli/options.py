@@ -93,7 +93,7 @@ def keepnet() -> None:
 
 
 def command(name: str, *examples: str) -> Callable[[Callable[..., Any]], click.Command]:
-    """The function gets the terminal first, and may return an exit status."""
+    """Registers a command. The function gets the terminal first, and may return an exit status."""
 
     def register(function: Callable[..., Any]) -> click.Command:
         @functools.wraps(function)
@@ -111,7 +111,10 @@ def command(name: str, *examples: str) -> Callable[[Callable[..., Any]], click.C
 
 
 def settings_flags(kind: type) -> Decorator:
-    """A flag for each setting. One that is not given is None or empty, so that files and saved crawls show through."""
+    """Makes a flag for each setting.
+
+    One that is not given is None or empty, so that files and saved crawls show through.
+    """
 
     def flag(name: str, option: Option) -> Decorator:
         names = [*filter(None, [option.short]), as_flag(name), name]

@@ -38,7 +38,7 @@ def stopping_on_signals(control: Control) -> Iterator[None]:
 
 @contextmanager
 def live(terminal: Terminal, status: Callable[[], tuple[int, int, str]], *, enabled: bool = True) -> Iterator[None]:
-    """`status` gives what is done, the total, and the words beside the bar."""
+    """Shows a progress bar. `status` gives what is done, the total, and the words beside the bar."""
     if not (enabled and terminal.shows_progress):
         yield
         return

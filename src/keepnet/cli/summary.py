@@ -24,7 +24,7 @@ def ending_of(run: Run) -> str:
 
 
 def details_of(run: Run) -> Iterator[tuple[str, str]]:
-    """Lines, each with its style."""
+    """Gives lines, each with its style."""
     if run.outcomes:
         yield "  " + ", ".join(f"{count:,} {outcome}" for outcome, count in run.outcomes.items()), ""
     if bad := {status: count for status, count in run.statuses.items() if status >= 400}:
@@ -102,7 +102,7 @@ def summarize_rule(terminal: Terminal, health: Health) -> None:
 
 
 def _percent(share: float) -> str:
-    """Never rounded to all or nothing."""
+    """Writes a share as a percentage that is never rounded to all or nothing."""
     return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
 
 

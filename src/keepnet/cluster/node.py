@@ -41,7 +41,7 @@ class Node:
             self.complain("The broker does not answer. No work is lost, and it goes on when the broker is back.")
 
     def complain(self, trouble: object) -> None:
-        """Once a minute for each, since an outage meets every try."""
+        """Logs a trouble, at most once a minute, since an outage meets every try."""
         now = time.monotonic()
         self._said = {text: at for text, at in self._said.items() if at > now - _REPEAT_AFTER}
         if (text := str(trouble).replace(": run it again.", ".")) not in self._said:

@@ -25,7 +25,7 @@ def run_worker(
     handler: logging.Handler,
     on_ready: Callable[[], None],
 ) -> int:
-    """Until a signal, whose number it gives."""
+    """Runs a worker until a signal, whose number it gives."""
     if not queues:
         raise UsageError("--queues: name fetch, scrape or render.")
     if RENDER in queues:

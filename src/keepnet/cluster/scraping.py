@@ -31,7 +31,7 @@ class Scraper:
         return Pool(extract, 1)
 
     def take_turn(self) -> bool:
-        """Whether another turn may find more to do."""
+        """Says whether another turn may find more to do."""
         deadline, pages = time.monotonic() + _TURN, 0
         with self._node.open() as storage:
             while (
@@ -65,7 +65,7 @@ class Scraper:
                 add_progress(db, saved.id, batch.run_id, *counts)
 
     def _set_damage_apart(self, storage: Storage, batch: backlog.Batch) -> None:
-        """Its halves are tried again, until only a page that can't be read is left."""
+        """Splits a batch, so that its halves are tried again until only a page that can't be read is left."""
         db, capture_ids = storage.db, batch.capture_ids
         with db.transaction(f"rule-{batch.rule_id}"):
             if backlog.finish_batch(db, batch) and (middle := len(capture_ids) // 2):

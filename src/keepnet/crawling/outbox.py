@@ -33,7 +33,7 @@ class Outbox:
         self._unsynced = self._unsynced_views = 0
 
     def add(self, result: Result, *, is_awaited: bool) -> None:
-        """`is_awaited` is whether its host is running out of claims."""
+        """Adds a result to the next report. `is_awaited` is whether its host is running out of claims."""
         self._report.results.append(result)
         self._unsynced_views += len(result.views or b"")
         self._note_unsynced()

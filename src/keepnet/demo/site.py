@@ -33,7 +33,7 @@ class Reply(NamedTuple):
 
 
 def price_of(product: int, day: int) -> float:
-    """Each price moves every third day, and they take turns."""
+    """Gives a product's price on a day. Each price moves every third day, and they take turns."""
     return round((8 + 3 * product) * random.Random(f"{product} {(day + product) // 3}").uniform(0.8, 1.2), 2)
 
 

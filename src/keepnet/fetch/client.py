@@ -80,7 +80,7 @@ class Client:
         return Response(url, started, elapsed_ms=clock.now() - started, fault=fault, detail=detail)
 
     async def fetch(self, request: Request, must_break_off: MustBreakOff) -> Response:
-        """Never raises for what the network does: a failure is a response with a fault."""
+        """Sends a request. It never raises for what the network does: a failure is a response with a fault."""
         response = await self._fetch(request, route := self._route(origin_of(request.url)), must_break_off)
         wants_digest = response.status == 401 and "digest " in response.headers.get("www-authenticate", "").lower()
         if wants_digest and route.account and not route.uses_digest:
@@ -169,7 +169,7 @@ class Client:
         return response
 
     async def _watch(self) -> None:
-        """libcurl's own stall detection counts whole seconds, and knows nothing of what we keep."""
+        """Ends stalled transfers. libcurl's own detection counts whole seconds, and knows nothing of what we keep."""
         while True:
             before = time.monotonic()
             await asyncio.sleep(_WATCH_PERIOD)

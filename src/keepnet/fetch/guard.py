@@ -21,7 +21,10 @@ class Guard:
         return self._anywhere is Network.LINK_LOCAL
 
     def allows(self, hostname: str, address: str) -> bool:
-        """`address` is what the name resolved to, or the name again where a proxy will resolve it."""
+        """Says whether a connection may be made.
+
+        `address` is what the name resolved to, or the name again where a proxy will resolve it.
+        """
         network = network_of(address) or Network.PUBLIC
         if hostname in self._unresolved and address != hostname:
             self._unresolved.remove(hostname)
@@ -30,7 +33,10 @@ class Guard:
 
 
 def guard_for(start_urls: Iterable[str], *, allow_private: bool) -> Guard:
-    """A start host is trusted with the network that it is on. Other hosts are, only if every start host is."""
+    """Makes a run's guard.
+
+    A start host is trusted with the network that it is on. Other hosts are, only if every start host is.
+    """
     if allow_private:
         return Guard(Network.LINK_LOCAL, {})
     names = set(map(hostname_of, start_urls))

@@ -51,7 +51,7 @@ class Identity:
         return account if account and self.is_own(url) else None
 
     def proxy_for(self, url: str) -> str:
-        """Empty for none. The environment's proxy is not used for loopback."""
+        """Gives a URL's proxy, which is empty for none. The environment's proxy is not used for loopback."""
         if not self._proxies:
             return self.settings.proxy or ""
         from urllib.request import proxy_bypass

@@ -81,7 +81,10 @@ class Transfer:
             response.cut = Cut.LENGTH
 
     def is_overdue(self, now: float, timeout: float) -> bool:
-        """Asked a few times a second. True also when all that is wanted has come."""
+        """Says whether to end the transfer: it has stalled, or all that is wanted has come.
+
+        Ask a few times a second.
+        """
         if self._limit is None and not self.is_ftp:
             self.read_head()
             if self._limit is not None:

@@ -53,7 +53,10 @@ class Diff(Struct, frozen=True):
 def changed_pages(
     storage: Storage, crawl: SavedCrawl, before: Selection, after: Selection, selector: str | None = None
 ) -> Iterator[tuple[str, Page | None, Page | None]]:
-    """Both views come in the order of their URLs' IDs, so they are merged and neither is held."""
+    """Yields what differs between two views.
+
+    Both views come in the order of their URLs' IDs, so they are merged and neither is held.
+    """
     olds, news = (
         (page for page in pages_of_crawl(storage, crawl, view) if is_success(page.status)) for view in (before, after)
     )
@@ -72,7 +75,10 @@ def changed_pages(
 
 
 def has_same_text(old: Page, new: Page, selector: str | None = None) -> bool:
-    """A new token or timestamp in the markup is no change. A file that has no text is compared by its bytes."""
+    """Compares two pages by their text.
+
+    A new token or timestamp in the markup is no change. A file that has no text is compared by its bytes.
+    """
     if stored(old).content_id == stored(new).content_id:
         return True
     texts = [stored(page).body.document().text(selector) for page in (old, new)]

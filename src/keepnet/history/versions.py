@@ -38,7 +38,7 @@ def versions_of(storage: Storage, url: str, pattern: str | None) -> list[Version
 
 
 def versions_in(storage: Storage, url: str, crawl_id: int) -> list[tuple[int, Version]]:
-    """Each with the ID of its first capture."""
+    """Gives each with the ID of its first capture."""
     versions: list[tuple[int, Version]] = []
     last_state, last_answer = None, None
     for page in pages_of_url(storage, crawl_id, url):

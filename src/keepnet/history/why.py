@@ -42,7 +42,7 @@ class Explanation(Struct, frozen=True):
 
 
 def explain(storage: Storage, url: str, pattern: str | None) -> list[Explanation]:
-    """From the last run of each crawl that knows the URL; if none does, from each crawl."""
+    """Explains a URL from the last run of each crawl that knows it; if none does, from each crawl."""
     found = [
         _explain(storage, crawl, run, url)
         for crawl in crawls_matching(storage.db, pattern, kind=None)

@@ -25,7 +25,7 @@ def page_tuples(pages: Iterable[Page], extras: Sequence[str], selector: str | No
 def tagged_tuples(
     pages: Iterable[tuple[str | None, Page]], extras: Sequence[str], selector: str | None
 ) -> Iterator[tuple[str | None, tuple[Any, ...]]]:
-    """A page tagged `removed` has no views."""
+    """Yields each page's row with its tag. A page tagged `removed` has no views."""
     work = (
         ((tag, page), (stored(page).body, extras, selector) if extras and tag != "removed" else None)
         for tag, page in pages

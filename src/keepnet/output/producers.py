@@ -14,7 +14,7 @@ class Producer(Protocol):
     def tuples(self) -> Iterator["Row"]: ...
 
     def in_duckdb(self) -> AbstractContextManager[tuple["Session", str]]:
-        """A session, and the query that gives the rows in it."""
+        """Gives a session, and the query that gives the rows in it."""
 
 
 class Generated:

@@ -29,7 +29,7 @@ class Rows:
         return (dict(zip(names, row, strict=True)) for row in self._producer.tuples())
 
     def write(self, path: Pathish | None = None, format: str | None = None) -> int:
-        """To a file, which is replaced in one step, or to standard output. Gives the number of rows."""
+        """Writes the rows to a file, which is replaced in one step, or to standard output. Gives their number."""
         return write_rows(self._producer, path, format)
 
     def to_pandas(self) -> "pandas.DataFrame":

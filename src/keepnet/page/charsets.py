@@ -15,7 +15,7 @@ _DECLARATION = re.compile(rb"""\s*(?:<\?xml[^>]*encoding\s*=\s*|@charset\s+)["']
 
 @lru_cache(maxsize=256)
 def encoding_named(label: str | None) -> str | None:
-    """The standard name for a label, or None for one that browsers don't know."""
+    """Gives the standard name for a label, or None for one that browsers don't know."""
     if not label:
         return None
     for spelling in (label, label.replace("_", "-"), _python_name(label)):
@@ -27,7 +27,7 @@ def encoding_named(label: str | None) -> str | None:
 
 
 def declared_encoding(body: bytes, kind: Kind, label: str | None) -> str | None:
-    """From the byte-order mark, the header's label, or an XML or CSS declaration."""
+    """Finds the encoding in the byte-order mark, the header's label, or an XML or CSS declaration."""
     for mark, marked in _MARKS:
         if body.startswith(mark):
             return marked

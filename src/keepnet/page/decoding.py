@@ -33,7 +33,7 @@ class Decoded:
         return self._pieces
 
     def up_to(self, limit: int) -> tuple[bytes, bool]:
-        """The body, and whether there is more of it."""
+        """Gives the body, and whether there is more of it."""
         # Count after decompression: a tiny body can unpack to fill memory.
         taken, size = [], 0
         for piece in self:
@@ -84,7 +84,7 @@ def _inflate(first: bytes, pieces: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _salvage(decoder: "zlib._Decompress", piece: bytes) -> Iterator[bytes]:
-    """zlib drops the output of a call that fails, so feed it that input again in crumbs."""
+    """Recovers the output of a zlib call that failed, by feeding it that input again a few bytes at a time."""
     for start in range(0, len(piece), 4):
         yield decoder.decompress(piece[start : start + 4])
 

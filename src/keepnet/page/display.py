@@ -21,7 +21,7 @@ _MOST_SHEETS = 10
 
 
 def for_display(document: Document, stored_sheet: Callable[[str], str | None]) -> str:
-    """Style sheets that the store has are put in the page."""
+    """Gives a page's safe HTML, with the style sheets that the store has put inline."""
     if document.kind not in PAGE_KINDS:
         return f"<!doctype html><pre style='white-space: pre-wrap'>{html.escape(document.source)}</pre>"
     base, tree = document.base, turbohtml.parse(document.tree.html, allow_declarative_shadow_roots=False)

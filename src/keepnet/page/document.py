@@ -55,7 +55,7 @@ class Document:
 
     @cached_property
     def tree(self) -> turbohtml.Document:
-        """Empty for a body that has no markup."""
+        """Parses the body. The tree is empty for one that has no markup."""
         if self.kind is Kind.HTML:
             return self._parse(self.body, self._declared)
         if self.kind is Kind.XHTML:
@@ -76,7 +76,10 @@ class Document:
 
     @cached_property
     def head_elements(self) -> list[Element]:
-        """The few elements, other than anchors, that every reading of a page looks at. One walk finds them all."""
+        """Gives the few elements, other than anchors, that every reading of a page looks at.
+
+        One walk finds them all.
+        """
         tags = ("title", "base", "meta", "link", "area", "frame", "iframe")
         return list(self.tree.iter_elements(tags)) if self.has_tree else []
 
@@ -95,7 +98,7 @@ class Document:
         return " ".join(element.text.split())[:MAX_TITLE]
 
     def text(self, selector: str | None = None) -> str | None:
-        """What a reader sees: no scripts or styles, and a line for each block."""
+        """Gives what a reader sees: no scripts or styles, and a line for each block."""
         if self.kind is Kind.OTHER:
             return None
         if self.kind is Kind.XML:
@@ -112,7 +115,7 @@ class Document:
         return "\n\n".join(markdown_of(part, self.base) for part in self._parts(selector)).strip()
 
     def clean_html(self) -> str:
-        """Well-formed, and declared as the UTF-8 that it will be written in."""
+        """Gives HTML that is well-formed, and declared as the UTF-8 that it will be written in."""
         if self.kind not in PAGE_KINDS:
             return self.source
         tree = turbohtml.parse(self.tree.html)
@@ -137,7 +140,7 @@ class Document:
 
 
 def markdown_of(node: Node, base: str) -> str:
-    """With absolute links, so that the text stands alone."""
+    """Converts a node to Markdown with absolute links, so that the text stands alone."""
     copy = turbohtml.parse(node.html) if isinstance(node, turbohtml.Document) else turbohtml.parse_fragment(node.html)
     for element in copy.select("a[href], img[src]"):
         name = "href" if element.tag == "a" else "src"
@@ -148,7 +151,10 @@ def markdown_of(node: Node, base: str) -> str:
 
 
 def _mend_xml(match: re.Match[str]) -> str:
-    """Feeds often hold bare ampersands, HTML's entities and control characters. CDATA becomes plain text."""
+    """Escapes what would make XML ill-formed.
+
+    Feeds often hold bare ampersands, HTML's entities and control characters. CDATA becomes plain text.
+    """
     part = match[0]
     if part.startswith("<"):
         return html.escape(re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "", part[9:].removesuffix("]]>")))

@@ -31,7 +31,7 @@ def complaint_in(document: Document) -> str | None:
 
 
 def fill_in(document: Document, fields: dict[str, str]) -> Submission:
-    """The form that has these fields, with its hidden ones (a CSRF token, say) carried along."""
+    """Fills in the form that has these fields, and carries its hidden ones (a CSRF token, say) along."""
     forms = document.tree.select("form")
     if not forms:
         raise StartError(

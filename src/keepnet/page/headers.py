@@ -26,7 +26,7 @@ _LINKLESS = (Kind.OTHER, Kind.TEXT, Kind.MARKDOWN)
 
 
 def parse_head(head: bytes) -> tuple[int | None, dict[str, str]]:
-    """The status and the headers. A repeated header's values are joined by line feeds."""
+    """Gives the status and the headers. A repeated header's values are joined by line feeds."""
     status = _STATUS.match(head)
     headers: dict[str, str] = {}
     name = ""
@@ -63,7 +63,7 @@ def declared_size(headers: dict[str, str]) -> int | None:
 
 @lru_cache(maxsize=256)
 def kind_of(media_type: str | None) -> Kind | None:
-    """None when only the body can tell."""
+    """Gives the kind of a media type, or None when only the body can tell."""
     if media_type is None or media_type in ("unknown/unknown", "application/unknown", "*/*"):
         return None
     if kind := _KINDS.get(media_type):
@@ -79,6 +79,6 @@ def has_links(headers: dict[str, str]) -> bool:
 
 
 def location_of(response: Response) -> str | None:
-    """Where a redirect leads. Raw bytes in the header are percent-encoded as they came."""
+    """Gives where a redirect leads. Raw bytes in the header are percent-encoded as they came."""
     location = response.headers.get("location", "").partition("\n")[0]
     return resolve(response.url, quote(location, _PRINTABLE, "latin-1")) if location else None

@@ -33,7 +33,7 @@ class Resolver:
         self._folders = _Folders({"/": origin_of(base) + "/", "": base.partition("?")[0].rpartition("/")[0] + "/"})
 
     def __call__(self, reference: str) -> str | None:
-        """For a link without its fragment."""
+        """Resolves a link that has no fragment."""
         if not reference:
             return self._base
         if self._has_folders and len(reference) < _LONGEST_KEPT:

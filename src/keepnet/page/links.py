@@ -110,7 +110,7 @@ def links_of_entries(url: str, entries: Iterator[sitemaps.Entry], reach: Reach) 
 
 
 def says_nofollow(document: Document, headers: dict[str, str], agent: str) -> bool:
-    """By a robots meta tag or an X-Robots-Tag header, for all crawlers or for this one."""
+    """Finds nofollow in a robots meta tag or an X-Robots-Tag header, for all crawlers or for this one."""
     orders = []
     for line in headers.get("x-robots-tag", "").lower().splitlines():
         addressed = re.match(r"\s*(?!max-|unavailable_after)([\w-]+)\s*:(.*)", line)

@@ -9,7 +9,7 @@ _DOS = re.compile(r"\d\d-\d\d-\d{2,4}\s+\d\d:\d\d(?:[AP]M)?\s+(<DIR>|\d+)\s+(.+)
 
 
 def names_in(listing: bytes) -> Iterator[str]:
-    """Relative links, with a slash after each folder."""
+    """Gives relative links, with a slash after each folder."""
     for line in listing.decode("latin-1").replace("\r", "").split("\n"):
         if entry := _UNIX.fullmatch(line[:2000]) or _DOS.fullmatch(line[:2000]):
             name = entry[2].partition(" -> ")[0] if entry[1] == "l" else entry[2]

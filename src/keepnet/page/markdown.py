@@ -54,7 +54,7 @@ def _parser() -> "MarkdownIt":
 
 
 def _noting_offset(rule: Rule) -> Rule:
-    """The parser itself knows only the lines of each block."""
+    """Wraps an inline rule to note its offset, since the parser itself knows only the lines of each block."""
 
     def noting(state: "StateInline", silent: bool) -> bool:
         offset, first = state.pos, len(state.tokens) + bool(state.pending)
@@ -66,7 +66,7 @@ def _noting_offset(rule: Rule) -> Rule:
 
 
 def _bare_url(state: "StateInline", silent: bool) -> bool:
-    """At a colon, and before emphasis can take the underscores out of an address."""
+    """Finds a bare URL at a colon, before emphasis can take the underscores out of it."""
     scheme = None if silent or state.linkLevel > 0 else _SCHEME_BEFORE.search(state.pending[-7:])
     found = scheme and _BARE_URL.match(state.src, state.pos - len(scheme[0]), state.posMax)
     if not (scheme and found) or normalize(url := _trimmed(found[0])) is None:
@@ -85,7 +85,7 @@ def markdown_to_html(source: str) -> str:
 
 
 def read_markdown(source: str) -> tuple[list[Mark], list[str]]:
-    """The marks and the heading anchors."""
+    """Gives the marks and the heading anchors."""
     source = _without_front_matter(re.sub(r"\r\n?", "\n", source))
     lines = source.split("\n")
     marks: list[Mark] = []
@@ -132,7 +132,7 @@ class _Block:
         self._lines, self.first, self._taken = lines, first, 0
 
     def take(self, text: str) -> int:
-        """Where the next piece of the first line starts."""
+        """Says where the next piece of the first line starts."""
         start = max(self._lines[self.first].find(text, self._taken), self._taken)
         self._taken = start + len(text)
         return start
@@ -171,7 +171,7 @@ def _slug(heading: str) -> str:
 
 
 def _trimmed(url: str) -> str:
-    """Less the punctuation of the sentence around it."""
+    """Gives a URL less the punctuation of the sentence around it."""
     while url[-1] in "?!.,:;*_~'\"" or (
         url[-1] in ")]" and url.count(url[-1]) > url.count("(" if url[-1] == ")" else "[")
     ):

@@ -28,7 +28,7 @@ LinkOf = Callable[[str], str | None]
 
 
 def positions_in(document: Document, is_wanted: Callable[[str], bool]) -> Iterator[LinkPosition]:
-    """The document must have been made with `positions`."""
+    """Yields where the wanted links stand. The document must have been made with `positions`."""
     resolve = Resolver(document.base, document.encoding)
 
     @cache

@@ -26,7 +26,7 @@ class ParseOptions(Struct, frozen=True):
 
     @property
     def signature(self) -> str:
-        """Stored links can be replayed only under options with the same signature."""
+        """Names the options that links depend on. Stored links can be replayed only under the same signature."""
         return f"{self.reach}|{self.render}|{self.encoding or ''}|{self.content_selector or ''}"
 
 
@@ -80,7 +80,7 @@ def _read(response: Response, options: ParseOptions, payload_digest: str | None)
 
 
 def _read_sitemap(response: Response, options: ParseOptions, payload_digest: str | None) -> Reading | None:
-    """Names and headers mislead, so the first bytes decide."""
+    """Reads a sitemap, or gives None if this is none. Names and headers mislead, so the first bytes decide."""
     coding, media_type = response.headers.get("content-encoding"), media_type_of(response.headers)
     start = Decoded(response.pieces(), coding).up_to(8192)[0]
     opening = sitemaps.unpack([start], None)[0].lstrip()
@@ -123,12 +123,12 @@ def _describe_file(response: Response, media_type: str | None, payload_digest: s
 
 
 def _identity(*facts: object) -> bytes:
-    """The same bytes are another content when they are read another way."""
+    """Digests a content's facts. The same bytes are another content when they are read another way."""
     return hashlib.sha256(repr(facts).encode()).digest()
 
 
 def _is_shell(document: Document, text_len: int) -> bool:
-    """A page that scripts have yet to fill."""
+    """Says whether scripts have yet to fill a page."""
     if text_len > 2000 or document.tree.select_one("script") is None:
         return False
     mounts = document.tree.select("#root, #app, #__next, #__nuxt, app-root, [data-reactroot], [ng-app], main")

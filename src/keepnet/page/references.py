@@ -64,7 +64,7 @@ def elements_with_references(tree: Node, tags: tuple[str, ...]) -> Iterator[Elem
 
 
 def may_lead_to_page(element: Element) -> bool:
-    """Far cheaper to ask of each `<meta>` and `<link>` than what they refer to."""
+    """Says whether an element may link to a page, which is far cheaper to ask than what it refers to."""
     if (tag := element.tag) == "meta":
         return element.attr("http-equiv") is not None
     return _use_of_link(element.attr("rel")) is Use.PAGE if tag == "link" else tag in _PAGES

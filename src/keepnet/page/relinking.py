@@ -10,8 +10,8 @@ from keepnet.page.links import NOT_LINKS, SPACE
 from keepnet.urls.normal import resolve
 
 
-def relinked(document: Document, place_of: Callable[[str], str]) -> bytes:
-    """As UTF-8 that says so, since a file has no header to. `place_of` gives the new link to an absolute URL."""
+def relinked(document: Document, link_to: Callable[[str], str]) -> bytes:
+    """Rewrites a page's links, as UTF-8 that says so, since a file has no header. `link_to` maps each absolute URL."""
     base, encoding = document.base, document.encoding
 
     def spliced(text: str, found: Iterable[references.Reference]) -> str:
@@ -21,7 +21,7 @@ def relinked(document: Document, place_of: Callable[[str], str]) -> bytes:
             url = resolve(base, link, encoding) if link or base != document.url else None
             if url is not None and not url.startswith(NOT_LINKS):
                 # Unquoted in CSS or in srcset, these would end the URL.
-                new = place_of(url).replace("(", "%28").replace(")", "%29").replace("'", "%27")
+                new = link_to(url).replace("(", "%28").replace(")", "%29").replace("'", "%27")
                 pieces += [text[position : reference.start], new, mark, fragment]
                 position = reference.end
         return "".join(pieces) + text[position:]

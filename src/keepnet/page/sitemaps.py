@@ -45,7 +45,7 @@ def is_sitemap(source: str) -> bool:
 
 
 def unpack(pieces: Iterable[bytes], content_encoding: str | None) -> tuple[str, bool]:
-    """The text of a sitemap, however often it was gzipped, and whether it ran past the size limit."""
+    """Gives the text of a sitemap, however often it was gzipped, and whether it ran past the size limit."""
     body, is_cut = Decoded(pieces, content_encoding).up_to(MAX_BYTES)
     for _ in range(2):
         if body.startswith(GZIP_MAGIC):
@@ -54,7 +54,10 @@ def unpack(pieces: Iterable[bytes], content_encoding: str | None) -> tuple[str, 
 
 
 def entries_in(source: str, *, as_sitemap: bool) -> Iterator[Entry]:
-    """What a sitemap, an index or a feed lists. With `as_sitemap`, plain text with a URL on each line counts too."""
+    """Yields what a sitemap, an index or a feed lists.
+
+    With `as_sitemap`, plain text with a URL on each line counts too.
+    """
     root = root_of(source)
     if root in ("urlset", "sitemapindex"):
         yield from _locations(source, Use.SITEMAP if root == "sitemapindex" else Use.ENTRY)

@@ -18,7 +18,7 @@ class HelperError(Exception):
 
 
 def call(function: Callable[[Any], object], item: object) -> object:
-    """The result, or the error as a value."""
+    """Gives the result, or the error as a value."""
     try:
         return function(item)
     except (KeepnetError, OSError) as error:
@@ -35,13 +35,13 @@ def send(pipe: IO[bytes], value: object) -> None:
 
 
 def receive(pipe: IO[bytes]) -> bytes:
-    """Empty if the other end has gone."""
+    """Reads one message, which is empty if the other end has gone."""
     size = int.from_bytes(pipe.read(8))
     return message if len(message := pipe.read(size)) == size else b""
 
 
 def collect_garbage_seldom() -> None:
-    """For our own processes. A crawl makes many objects and few cycles, and looking for those took a tenth of it."""
+    """Tunes the collector in our own processes. A crawl makes few cycles, and looking for them took a tenth of it."""
     gc.set_threshold(20_000)
 
 
@@ -52,7 +52,7 @@ def serve() -> None:
     batches: SimpleQueue[bytes] = SimpleQueue()
 
     def take_in() -> None:
-        """The next batch comes while this one is worked on, and the parent is never stuck writing it."""
+        """Reads the next batch while this one is worked on, so that the parent is never stuck writing it."""
         while message := receive(sys.stdin.buffer):
             batches.put(message)
         os._exit(0)

@@ -32,7 +32,7 @@ def cores() -> int:
 
 
 def helpers_for(processes: int | None, most: int = 16) -> int:
-    """For work that leaves the parent idle: one for each core, or as many as were asked for, where 1 means none."""
+    """Counts helpers for work that leaves the parent idle: one for each core, or as asked, where 1 means none."""
     return min(cores(), most) if processes is None else processes * (processes > 1)
 
 
@@ -49,7 +49,7 @@ class Pool(Generic[Item, Answer]):
 
     @property
     def backlog(self) -> int:
-        """The items that no helper has been given yet."""
+        """Counts the items that no helper has been given yet."""
         return len(self._tasks)
 
     def grow(self, most: int) -> None:
@@ -57,7 +57,7 @@ class Pool(Generic[Item, Answer]):
         self._size = min(self._size + 1, max(self._size, most))
 
     def submit(self, item: Item, deliver: Callable[[object], None], extra_timeout: float = 0) -> None:
-        """`deliver` gets the answer or an exception, on another thread."""
+        """Queues an item. `deliver` gets the answer or an exception, on another thread."""
         with self._changed:
             if self._is_closed:
                 return deliver(_CLOSED)
@@ -71,7 +71,7 @@ class Pool(Generic[Item, Answer]):
     def map(
         self, work: Iterable[tuple[Tag, Item | None]], inline: int = 0
     ) -> Iterator[tuple[Tag, Answer | HelperError | None]]:
-        """Answers in order, with a bounded number under way. The first `inline` items need no helper."""
+        """Yields answers in order, with a bounded number under way. The first `inline` items need no helper."""
         under_way: deque[tuple[Tag, Future[object]]] = deque()
         for count, (tag, item) in enumerate(work):
             future: Future[object] = Future()
@@ -158,7 +158,7 @@ class Pool(Generic[Item, Answer]):
         helper.ask(self._function, [task.item for task in tasks], timeout)
 
     def _start(self) -> Helper:
-        """It is asked for nothing first, so that one that can't start is not taken for a page that kills it."""
+        """Starts a helper and tries it, so that one that can't start is not taken for a page that kills it."""
         for _ in range(_STARTS):
             with self._changed:
                 if self._is_closed:

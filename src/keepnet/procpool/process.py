@@ -40,7 +40,7 @@ class Helper:
         send(self._process.stdin, (timeout, function, items))
 
     def answer(self) -> list[object]:
-        """To the oldest question that it has not answered."""
+        """Waits for the answer to the oldest open question."""
         assert self._process.stdout is not None
         if not (message := receive(self._process.stdout)):
             raise BrokenPipeError
@@ -56,6 +56,6 @@ class Helper:
 
 
 def child_environment() -> dict[str, str]:
-    """In which `python -P -m keepnet…` finds this very package. -P keeps the working folder from shadowing modules."""
+    """Gives an environment in which `python -P -m keepnet…` finds this very package, and not the working folder's."""
     paths = [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[2])]
     return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths))}

@@ -92,7 +92,7 @@ class Answer:
         return rule_contents(self._storage, rule, self._selection, self._processes)
 
     def _narrow(self, session: Session, table: Table, contents: Contents) -> Selection:
-        """DuckDB itself says which pages pass, from their rows alone, so no body is read for the others."""
+        """Asks DuckDB which pages pass, from their rows alone, so that no body is read for the others."""
         selection, prefix = contents.selection, contents.prefix
         if prefix is None:
             return selection
@@ -149,7 +149,10 @@ class Answer:
             )
 
     def _raise_with_place(self, session: Session) -> None:
-        """DuckDB points at the fault only in a query that it is told to run. This one fails before it reads a page."""
+        """Raises a query's fault with its position.
+
+        DuckDB points at the fault only in a query that it is told to run. This one fails before it reads a page.
+        """
         try:
             session.connection.execute(self._query.sql)
         except duckdb.CatalogException as error:

@@ -10,7 +10,7 @@ _VOLATILE = re.compile(r"\b(random|rand|uuid\w*|gen_random_uuid|nextval)\s*\(", 
 
 
 def conditions_in(scope: Scope) -> Iterator[tuple[object, exp.Expr]]:
-    """Each with the source that it is about."""
+    """Yields a query's conditions, each with the source that it is about."""
     select = scope.expression
     where, joins = select.args.get("where"), select.args.get("joins") or []
     # On the optional side of an outer join, leaving rows out early would make up rows of nulls.

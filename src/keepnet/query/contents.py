@@ -90,7 +90,7 @@ def selector_rule(table: Table, words: set[str]) -> Rule:
 
 
 def trace_of(page: Page, prefix: str) -> Row:
-    """What conditions are pushed down on. An item's time is its run's, even where the page was cached."""
+    """Gives what conditions are pushed down on. An item's time is its run's, even where the page was cached."""
     fetched_at = clock.to_datetime(stored(page).at) if prefix else page.fetched_at
     return (stored(page).capture_id, page.url, fetched_at, page.crawl, page.run)
 

@@ -115,7 +115,7 @@ class _Rewriter:
         return self._ticked[int(found[1])] if found and int(found[1]) < len(self._ticked) else name
 
     def _column_name(self, selector: str) -> str:
-        """The selector itself, unless another differs by case alone: columns ignore case, and selectors don't."""
+        """Names a column by its selector, unless another differs by case alone, which columns ignore."""
         if selector not in self._columns:
             twins = sum(other.lower() == selector.lower() for other in self._columns)
             self._columns[selector] = f"{selector}~{twins + 1}" if twins else selector
@@ -138,7 +138,10 @@ class _Rewriter:
             self._nodes[id(node)] = node
 
     def _name_scans(self) -> None:
-        """A plain table's own name must stay unnarrowed, for mentions such as `main.pages` that we don't follow."""
+        """Names each table's scan.
+
+        A plain table's own name must stay unnarrowed, for mentions such as `main.pages` that we don't follow.
+        """
         taken: set[str] = set()
         for number, (key, table) in enumerate(self._tables.items(), 1):
             is_renamed = table.name.lower() in taken or (table.conditions and not table.is_selector)
@@ -168,7 +171,7 @@ class _Rewriter:
                 table.selectors[self._column_name(selector)] = selector
 
     def _owners(self, scope: Scope, qualifier: str, name: str) -> list[Table]:
-        """The selector tables that a column may come from, through `SELECT *` and from outer queries too."""
+        """Finds the selector tables that a column may come from, through `SELECT *` and from outer queries too."""
         sources = [
             source for alias, (_, source) in scope.selected_sources.items() if qualifier.lower() in ("", alias.lower())
         ]
@@ -201,7 +204,7 @@ def _outermost(tree: exp.Expr) -> Iterator[exp.Expr]:
 
 
 def _ctes_around(node: exp.Expr) -> Iterator[exp.CTE]:
-    """Within its own definition, a CTE's name still means the table."""
+    """Gives the CTEs that a node can see. Within its own definition, a CTE's name still means the table."""
     while cte := node.find_ancestor(exp.CTE):
         if not (cte.parent and cte.parent.args.get("recursive")):
             yield cte

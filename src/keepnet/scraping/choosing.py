@@ -28,7 +28,10 @@ def rules_in(config: Config) -> dict[str, Rule]:
 
 
 def choose_rule(db: Database, source: Pathish | None, name: str | None, parts: Mapping[str, object]) -> Rule:
-    """`parts` are a rule's keys. With a source, only `crawl`, `match` and `locale` may be given, and change it."""
+    """Finds or makes the rule that is meant.
+
+    `parts` are a rule's keys. With a source, only `crawl`, `match` and `locale` may be given, and change it.
+    """
     given = {key: value for key, value in parts.items() if value not in (None, {}, ())}
     if source is None and "fields" in given:
         return read_rule(name or UNNAMED, given)

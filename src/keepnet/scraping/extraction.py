@@ -27,7 +27,7 @@ ExtractionJob = tuple[Rule, Body]
 
 
 def extract(job: ExtractionJob) -> Extraction:
-    """What helpers do."""
+    """Runs a rule on one body, in a helper."""
     rule, body = job
     try:
         return Extraction(msgspec.msgpack.encode(compiled(rule).extract(body.document())), None)
@@ -62,7 +62,7 @@ class Extractor:
     def rows(
         self, pages: Iterable[Page], health: Health, *, retry_failed: bool = False, has_repeats: bool = False
     ) -> Iterator[tuple[Any, ...]]:
-        """Without `has_repeats`, an unsaved rule's work is not remembered."""
+        """Yields a rule's rows. Without `has_repeats`, an unsaved rule's work is not remembered."""
         if self._rule_id is None and not has_repeats:
             jobs = ((page, (self._rule, stored(page).body)) for page in self._matching(pages, health))
             for page, answer in self._pool.map(jobs, self._inline):

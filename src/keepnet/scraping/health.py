@@ -36,7 +36,7 @@ class Health:
 
     @property
     def filled(self) -> dict[str, float]:
-        """For each field, the share of matches that had it, dropped ones included."""
+        """Gives for each field, the share of matches that had it, dropped ones included."""
         matches = max(1, self.items + self.dropped)
         return {name: count / matches for name, count in self.fill_counts.items()}
 

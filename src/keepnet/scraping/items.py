@@ -61,7 +61,7 @@ class Items(Rows):
 
 
 def shared_with_workers(items: Items) -> tuple[int, Iterator[int]]:
-    """The ID by which workers can find the rule, and the captures that it is to run on."""
+    """Gives the ID by which workers can find the rule, and the captures that it is to run on."""
     storage, rule = items._storage, items._rule
     saved = saved_rules(storage.db).get(rule.name)
     is_saved = saved is not None and saved.rule.match == rule.match and items._saved_as()
@@ -72,7 +72,7 @@ def shared_with_workers(items: Items) -> tuple[int, Iterator[int]]:
 
 
 def pages_ahead(items: Items) -> int:
-    """About how many pages a pass will go through."""
+    """Estimates how many pages a pass will go through."""
     db, selection = items._storage.db, items._selection
     counts = [
         [

@@ -31,7 +31,7 @@ class OnArrival:
         self._news.set()
 
     def finish(self, seconds: float) -> bool:
-        """Whether all pages so far are done."""
+        """Waits a while, and says whether all pages so far are done."""
         self._is_last_round = True
         self._news.set()
         self._thread.join(seconds)

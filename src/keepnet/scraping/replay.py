@@ -46,7 +46,7 @@ def go_through(
 
 
 def replay(storage: Storage, saved: SavedRule, *, retry_failed: bool) -> None:
-    """A store that has workers leaves it to them."""
+    """Runs a rule over every run. A store that has workers leaves it to them."""
     with Pool(extract, helpers_for(None)) as pool:
         for crawl in crawls_matching(storage.db, saved.rule.crawl):
             for run in runs_of(storage.db, crawl.id):

@@ -31,7 +31,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     exclude_directories: Annotated[Texts, several(compat.directories, "LIST", "Not these folders.", "-X")] = ()
     no_parent: Annotated[bool, switch("Nothing above the start URL's folder.", "-np")] = False
     sitemaps: Annotated[bool, switch("Also take URLs from the sitemaps in robots.txt, or /sitemap.xml.")] = False
-    not_a_trap: Annotated[Texts, several(_patterns, "REGEX", "Let matching URLs past the trap rules.")] = ()
+    not_a_trap: Annotated[Texts, several(_patterns, "REGEX", "Let matching URLs past trap detection.")] = ()
     drop_param: Annotated[
         Texts, several(read.each(read.text, commas=True), "LIST", "Query parameters to take out, such as 'utm_*'.")
     ] = ()
@@ -85,7 +85,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     browser: Annotated[str | None, Option(read.text, "PROGRAM", "Chromium or Chrome, if it is not on PATH.")] = None
 
     processes: Annotated[
-        int | None, Option(read.whole(1, 256), "N", "Processes that read pages; 1 starts no helper. Default automatic.")
+        int | None, Option(read.whole(1, 256), "N", "Processes that read pages; 1 starts no child. Default automatic.")
     ] = None
     metrics_port: Annotated[int | None, Option(read.whole(1, 65535), "N", "Serve Prometheus metrics on loopback.")] = (
         None

@@ -50,7 +50,7 @@ class Config:
         return [name for name, table in self._tables.get("crawl", {}).items() if _is_crawl(name, table)]
 
     def crawl(self, name: str | None) -> CrawlTable:
-        """The plain keys of `[crawl]`, overlaid with those of `[crawl.NAME]`."""
+        """Gives the plain keys of `[crawl]`, overlaid with those of `[crawl.NAME]`."""
         tables = self._tables.get("crawl", {})
         with self.blaming("crawl"):
             shared = self._read(CrawlSettings, {key: one for key, one in tables.items() if not _is_crawl(key, one)})

@@ -21,7 +21,7 @@ _EXTENSIONS = {"ndjson": ("jsonl",), "txt": ("text", "table"), "md": ("markdown"
 
 
 def read_text(path: Pathish) -> str:
-    """Any byte-order mark and line ending; `-` is standard input."""
+    """Reads a file with any byte-order mark and line ending; `-` is standard input."""
     try:
         data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
     except OSError as error:
@@ -39,7 +39,7 @@ def read_text(path: Pathish) -> str:
 
 
 def read_list(path: Pathish) -> Iterator[tuple[int, str]]:
-    """The numbered entries of a list with one a line, which may have comments or come from a spreadsheet."""
+    """Yields the numbered entries of a list with one a line, which may have comments or come from a spreadsheet."""
     is_first = True
     for number, line in enumerate(read_text(path).split("\n"), 1):
         line = re.sub(r"(^|\s)#.*", "", line).strip().strip(",;\t\u200b\ufeff ")
@@ -54,7 +54,7 @@ def read_list(path: Pathish) -> Iterator[tuple[int, str]]:
 
 
 def format_of(path: Pathish | None, format: str | None, formats: tuple[str, ...], default: str) -> str:
-    """The one that was named, else the one that the file's extension means."""
+    """Gives the one that was named, else the one that the file's extension means."""
     if format is not None:
         try:
             return one_of(*formats)(format)
@@ -71,7 +71,7 @@ def format_of(path: Pathish | None, format: str | None, formats: tuple[str, ...]
 
 @contextmanager
 def replacing(path: Pathish) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` only if the block ends well."""
+    """Yields a path to write to, which takes the place of `path` only if the block ends well."""
     target = Path(path)
     try:
         if target.is_dir():
@@ -99,7 +99,7 @@ def replacing(path: Pathish) -> Iterator[Path]:
 
 @contextmanager
 def writing(path: Pathish | None) -> Iterator[BinaryIO]:
-    """A file that is replaced in one step; None and `-` are standard output."""
+    """Yields a file that is replaced in one step; None and `-` are standard output."""
     if path is None or path == "-":
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()

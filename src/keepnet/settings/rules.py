@@ -78,7 +78,7 @@ def read_rule(name: str, table: object) -> Rule:
 
 
 def field_from_flag(text: str) -> tuple[str, dict[str, Any]]:
-    """`NAME=CSS`, where the name may end in `:TYPE` or `[]`, and the selector may start with `xpath:` and so on."""
+    """Reads `NAME=CSS`, where the name may end in `:TYPE` or `[]`, and the selector may start with `xpath:` or such."""
     flag = re.fullmatch(r"([^=:\[\]]+?)(\[\])?(?::(\w+))?(\[\])?\s*=(?:(xpath|json|regex):)?(.+)", text, re.DOTALL)
     if flag is None:
         raise UsageError(f"--field: can't read {text!r}. Write NAME=SELECTOR, such as price:number=span.price")

@@ -59,7 +59,7 @@ def options_of(kind: type) -> dict[str, Option]:
 
 
 def key_of(name: str) -> str:
-    """A field's name in TOML, and after the dashes of its flag."""
+    """Gives a field's name in TOML, and after the dashes of its flag."""
     return name.rstrip("_").replace("_", "-")
 
 
@@ -88,7 +88,7 @@ def read_values(kind: type, given: Mapping[str, object], spell: Callable[[str], 
 
 
 def build(kind: type[S], checked: Mapping[str, Any]) -> S:
-    """The settings that `read_values` gave, where None means the default."""
+    """Builds the settings that `read_values` gave, where None means the default."""
     return kind(**{name: value for name, value in checked.items() if value is not None})
 
 

@@ -20,7 +20,7 @@ _REFERENCE = re.compile(r"(?<![^\s:=])env:(\w+)$")
 
 
 def to_save(settings: Settings) -> dict[str, Any]:
-    """The values that differ from the defaults, less their secrets."""
+    """Gives the values that differ from the defaults, less their secrets."""
 
     def withhold(name: str, value: str) -> str:
         if _REFERENCE.search(value):
@@ -39,7 +39,7 @@ def to_save(settings: Settings) -> dict[str, Any]:
 
 
 def revealed(settings: S) -> S:
-    """The settings with each reference looked up, ready to send."""
+    """Gives the settings with each reference looked up, ready to send."""
 
     def reveal(name: str, value: str) -> str:
         if value.endswith(WITHHELD):
@@ -61,7 +61,7 @@ def revealed(settings: S) -> S:
 
 
 def variables_of(settings: Settings) -> set[str]:
-    """The environment variables that the settings name."""
+    """Gives the environment variables that the settings name."""
     names: set[str] = set()
 
     def collect(name: str, value: str) -> str:

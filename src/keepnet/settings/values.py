@@ -96,7 +96,7 @@ def one_of(*choices: str) -> Callable[[object], str]:
 
 
 def each(read: Callable[[object], T], *, commas: bool = False) -> Callable[[object], tuple[T, ...]]:
-    """One value or a list of them."""
+    """Reads one value or a list of them."""
 
     def read_all(value: object) -> tuple[T, ...]:
         values = list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
@@ -122,7 +122,7 @@ def url(value: object) -> str:
 
 
 def path(value: object) -> str:
-    """Absolute, so that a saved crawl works from any folder."""
+    """Makes a path absolute, so that a saved crawl works from any folder."""
     given = text(os.fspath(value) if isinstance(value, os.PathLike) else value)
     return os.path.abspath(os.path.expanduser(given))  # noqa: PTH100, PTH111 - keeps symbolic links as they are named
 
@@ -134,7 +134,7 @@ def existing_folder(value: object) -> str:
 
 
 def moment(value: object, *, end_of_day: bool = False) -> int:
-    """A time, a date, or a duration before now. A date means its start, or its end where it closes a span."""
+    """Reads a time, a date, or a duration before now. A date means its start, or its end where it closes a span."""
     if isinstance(value, datetime):
         return clock.from_datetime(value)
     written = str(value).strip().upper().removesuffix("UTC").strip()

@@ -44,7 +44,10 @@ class Clocks:
         self._seen: dict[str, _Clock] = {}
 
     def take(self, host: str, now: float, interval: float) -> Turn:
-        """One statement as a rule: the row is changed only if it is as it was last seen."""
+        """Takes a host's turn, if it is due.
+
+        That is mostly one statement: the row changes only if it is as last seen.
+        """
         now += self._offset
         if len(self._seen) > _REMEMBERED:
             self._seen.clear()
@@ -68,7 +71,7 @@ class Clocks:
             del self._seen[host]
 
     def hold(self, host: str, until: float, slowdown: float) -> None:
-        """For a host that has throttled a request."""
+        """Pauses a host that has throttled a request."""
         sql = "UPDATE host SET next_at = greatest(next_at, ?), slowdown = ? WHERE name = ?"
         self._db.execute(sql, [until + self._offset, slowdown, host])
 

@@ -41,7 +41,7 @@ def store_folder(place: str) -> Path:
 
 
 def archive_place(given: Pathish) -> str:
-    """An absolute path, or `s3://BUCKET/PREFIX`."""
+    """Gives an absolute path, or `s3://BUCKET/PREFIX`."""
     if "://" not in (text := os.fspath(given)) and not _MISTYPED.search(text):
         return values.path(text)
     if not (parts := re.fullmatch(r"(?i:s3)://([a-zA-Z0-9._-]+)((?:/[\w.=-]+)*)/*", text)):

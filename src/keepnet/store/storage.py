@@ -51,7 +51,7 @@ class Storage:
 
     @contextmanager
     def holding(self, crawl_id: int, name: str) -> Iterator[None]:
-        """The sole right to change a crawl's runs."""
+        """Takes the sole right to change a crawl's runs."""
         release = self.locks.take(f"crawl-{crawl_id}", 1.0)
         try:
             if release is None or self.is_with_workers(crawl_id):
@@ -66,7 +66,10 @@ class Storage:
 
     @contextmanager
     def spool(self, crawl_id: int) -> Iterator[Path]:
-        """Room for bodies too large for memory. A folder store has it on its own disk, under the crawl's lock."""
+        """Yields a folder for bodies too large for memory.
+
+        A folder store has it on its own disk, under the crawl's lock.
+        """
         path = self.folder / "spool" / str(crawl_id) if self.folder else Path(tempfile.mkdtemp(prefix="keepnet-"))
         try:
             if self.folder:
@@ -120,7 +123,7 @@ class Storage:
                 schema.migrate(db)
 
     def _refuse_upgrade_in_use(self) -> None:
-        """An older release that is crawling would fail once its tables had changed."""
+        """Raises if an older release is crawling, since that would fail once its tables had changed."""
         for crawl_id, name in self.db.rows("SELECT id, name FROM crawl"):
             if self.locks.is_held(f"crawl-{crawl_id}") and schema.format_of(self.db) < schema.FORMAT:
                 raise BusyError(

@@ -60,7 +60,10 @@ class Export:
         ).files
 
     def write_warc(self, path: Pathish | None) -> int:
-        """Each revisit comes after the record that holds its body. A name that ends in `.warc` is not compressed."""
+        """Writes one WARC.
+
+        Each revisit comes after the record that holds its body. A name that ends in `.warc` is not compressed.
+        """
         name = Path(path).name if path and path != "-" else "export.warc.gz"
         written: set[Location] = set()
         count = 0

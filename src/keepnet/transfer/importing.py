@@ -153,7 +153,10 @@ class _Import:
         self._committed_size = self._writer.size
 
     def _original_of(self, found: Foreign) -> Previous | None:
-        """By its digest, or its URL and time. Only a revisit that gives neither is taken for the URL's last answer."""
+        """Finds the capture that a revisit repeats.
+
+        By its digest, or its URL and time. Only a revisit that gives neither is taken for the URL's last answer.
+        """
         db, crawl_id = self._db, self._crawl.id
         url_id = find_url(db, found.refers_to_url or found.response.url) or 0
         capture_id = imports.find_original(db, crawl_id, found.payload_digest, url_id, found.refers_to_date)
@@ -202,7 +205,7 @@ class _Import:
         return save_captures(db, self._crawl.id, self._run.id, [(url_ids[url], pending) for url, pending in caught])
 
     def _end(self) -> None:
-        """The run takes the times of its records. It is not known to be complete, so it removes no page."""
+        """Ends the run, with the times of its records. It is not known to be complete, so it removes no page."""
         if self._run is not None:
             last = imports.date_run_by_captures(self._db, self._run.id)
             runs.end_run(self._db, self._run.id, None, is_complete=False, at=last)

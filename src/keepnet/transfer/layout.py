@@ -35,7 +35,10 @@ def natural_parts(url: str, system: System) -> Parts:
 
 
 def lay_out(wanted: Iterable[tuple[str, str]], system: System, is_folder: Callable[[Parts], bool]) -> dict[str, Parts]:
-    """`wanted` pairs each URL with a suffix that its file must have, or none. Its order does not matter."""
+    """Gives each URL its path in a mirror.
+
+    `wanted` pairs each URL with a suffix that its file must have, or none. Its order does not matter.
+    """
 
     def key(parts: Parts) -> Parts:
         return tuple(part.casefold() for part in parts) if system.ignores_case else parts

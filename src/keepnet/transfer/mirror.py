@@ -62,7 +62,7 @@ def write_mirror(
     for url, end in copies.items():
         names.setdefault(end, []).append(url)
 
-    def place_of(folder: str, url: str) -> str:
+    def link_to(folder: str, url: str) -> str:
         for known in dict.fromkeys((url, without_params(url, dropped))):
             if parts := layout.get(known) or layout.get(ends.get(known, "")) or _left_by_earlier(root, known):
                 return quote(posixpath.relpath("/" + "/".join(parts), "/" + folder))
@@ -71,7 +71,7 @@ def write_mirror(
     for page in pages():
         for url in (page.url, *names.get(page.url, ())) if page.url in suffixes else ():
             parts = layout[url]
-            convert = partial(place_of, "/".join(parts[:-1])) if suffixes[page.url] else None
+            convert = partial(link_to, "/".join(parts[:-1])) if suffixes[page.url] else None
             _write(page, _make_room(root, parts), convert, tick)
             report.files += 1
     return report
@@ -80,7 +80,7 @@ def write_mirror(
 def _survey(
     pages: Iterator[Page], convert_links: bool, report: Mirrored, tick: Callable[[], None]
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """The URLs that get a file, each with the suffix that a converted one needs; and where redirects end."""
+    """Gives the URLs that get a file, each with the suffix that a converted one needs; and where redirects end."""
     suffixes, redirects, indexes = {}, {}, {}
     for page in pages:
         tick()
@@ -110,7 +110,7 @@ def _survey(
 
 
 def _left_by_earlier(root: Path, url: str) -> Parts | None:
-    """The file of a page that this run did not get, but an earlier mirror did."""
+    """Finds the file of a page that this run did not get, but an earlier mirror did."""
     if not url.startswith(NETWORK_SCHEMES):
         return None
     *folders, name = natural_parts(url, System())

@@ -16,7 +16,7 @@ class Network(IntEnum):
 
 
 def network_of(hostname: str) -> Network | None:
-    """None for a name that has to be looked up first."""
+    """Gives an address's network, or None for a name that has to be looked up first."""
     if is_loopback(hostname):
         return Network.PRIVATE
     address = _address(hostname)

@@ -25,7 +25,7 @@ def name_matches(url: str, patterns: Iterable[str]) -> bool:
 
 
 def may_be_page(url: str) -> bool:
-    """False when the extension is that of a well-known type of file that has no links."""
+    """Says whether a URL may have links. One with the extension of a well-known type that has none does not."""
     return file_name(url).rpartition(".")[2].lower() not in _file_suffixes() or "." not in file_name(url)
 
 
@@ -52,7 +52,7 @@ def is_logout(url: str) -> bool:
 
 
 def without_params(url: str, names: Iterable[str]) -> str:
-    """The URL less the query parameters whose names match, where `*` is a wildcard."""
+    """Gives the URL less the query parameters whose names match, where `*` is a wildcard."""
     path, _, query = url.partition("?")
     if not query:
         return url

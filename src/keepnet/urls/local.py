@@ -19,7 +19,7 @@ def path_in(url: str) -> str:
 
 
 def shown(url: str) -> str:
-    """A URL as reports name it: a local file by its path from the working folder."""
+    """Gives a URL as reports name it: a local file by its path from the working folder."""
     if not url.startswith("file:///"):
         return url
     _, mark, fragment = url.partition("#")

@@ -22,7 +22,7 @@ _CODECS = {"shift_jis": "cp932", "euc-kr": "cp949", "gbk": "gb18030", "big5": "b
 
 
 def resolve(base: str, reference: str, encoding: str | None = None) -> str | None:
-    """The normal form of a link, or None if no browser could follow it. `encoding` is that of the page."""
+    """Gives the normal form of a link, or None if no browser could follow it. `encoding` is that of the page."""
     reference = reference.partition("#")[0]
     if encoding and not reference.isascii():
         reference = _encode_query(reference, encoding)
@@ -48,7 +48,7 @@ def normalize(url: str) -> str | None:
 
 
 def read_url(text: str) -> str:
-    """A URL as a person types it: a bare `example.com` means `https://example.com`."""
+    """Reads a URL as a person types it: a bare `example.com` means `https://example.com`."""
     url = normalize(with_scheme(text)) if " " not in text.strip().partition("/")[0] else None
     shown = re.sub(r"//[^/]*@", "//", text)
     if url is None:
@@ -75,12 +75,12 @@ def origin_of(url: str) -> str:
 
 
 def authority_of(url: str) -> str:
-    """Host and port; empty for a URL that has none, such as `mailto:`."""
+    """Gives host and port; empty for a URL that has none, such as `mailto:`."""
     return url.split("/", 3)[2] if url.startswith(NETWORK_SCHEMES) else ""
 
 
 def host_of(url: str) -> str:
-    """The unit of scope and politeness: the port counts, and `http`/`https` and `www.` twins are one."""
+    """Gives the unit of scope and politeness: the port counts, and `http`/`https` and `www.` twins are one."""
     return url.split("/", 3)[2].removeprefix("www.") if url.startswith(NETWORK_SCHEMES) else ""
 
 
@@ -103,7 +103,7 @@ def _hostname(authority: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _is_host(authority: str) -> bool:
-    """The URL standard lets through names that no resolver takes."""
+    """Says whether a resolver could take a name. The URL standard lets through some that none does."""
     name = _hostname(authority)
     return authority.startswith("[") or (0 < len(name) < 255 and not _BAD_LABEL.search(name))
 
@@ -115,7 +115,7 @@ def _normal_escape(match: re.Match[str]) -> str:
 
 
 def _encode_query(reference: str, encoding: str) -> str:
-    """Browsers write a query in the page's encoding, where ada would use UTF-8."""
+    """Escapes a query in the page's encoding, as browsers do, where ada would use UTF-8."""
     path, mark, query = reference.partition("?")
     codec = _CODECS.get(encoding.lower(), encoding)
     if codec.lower().startswith("utf-"):

@@ -32,7 +32,7 @@ class Patterns:
         return bool(self._patterns)
 
     def match(self, url: str) -> str | None:
-        """The first pattern that is found in the URL."""
+        """Gives the first pattern that is found in the URL."""
         for pattern in self._patterns:
             try:
                 if pattern.search(url, timeout=_TIMEOUT):

@@ -36,7 +36,7 @@ def has_date(url: str) -> bool:
 
 
 def _has_digit(url: str) -> bool:
-    """In the path or the query. Most URLs have none, and this is far cheaper to ask."""
+    """Says whether the path or the query has a digit. Most have none, and this is far cheaper to ask."""
     return _DIGIT.search(url, url.find("/", 8)) is not None
 
 
@@ -48,7 +48,10 @@ class TrapDetector:
         self._path, _, self._query = url.partition("?")
 
     def trap_in(self, url: str) -> str | None:
-        """The pattern that a new link of this page falls into, if any. Ask once for each URL: budgets are spent."""
+        """Gives the pattern that a new link of this page falls into, if any.
+
+        Ask once for each URL: budgets are spent.
+        """
         if "?" not in url and "=" not in url and "(" not in url:  # most URLs, and most tests need one of these
             return _repeating_path(url) or self._calendar(url)
         return (
@@ -91,7 +94,7 @@ class TrapDetector:
         return Counter(map(_without_session, self._links()))
 
     def _calendar(self, url: str) -> str | None:
-        """A dated page that leads to its own kind, and is either blank like many before it or absurdly far off."""
+        """Finds a dated page that leads to its own kind, and is blank like many before it or absurdly far off."""
         if not has_date(url) or (shape := _shape(url)) != self._shape:
             return None
         year, own = _year_in(url), _year_in(self._url)
@@ -118,7 +121,7 @@ class TrapDetector:
         return None
 
     def _changed_filter(self, url: str) -> str | None:
-        """The one filter that a link to the same path adds, changes or takes away."""
+        """Gives the one filter that a link to the same path adds, changes or takes away."""
         changed = _filters(url) ^ _filters(self._url)
         keys = {pair.partition("=")[0] for pair in changed}
         if len(keys) != 1 or _IDENTIFYING.fullmatch(key := keys.pop()):
@@ -149,7 +152,7 @@ def _without_session(url: str) -> str:
 
 
 def _year_in(url: str) -> int | None:
-    """Only where it can hardly be anything else: /thread/2500/1 is not January 2500."""
+    """Finds a year, only where it can hardly be anything else: /thread/2500/1 is not January 2500."""
     if (date := _DATE.search(url)) is None:
         return None
     if date["year"]:

@@ -28,7 +28,7 @@ _POLICY = (
 
 
 def guarded(respond: Handler) -> Handler:
-    """Middleware: throttles logins, and keeps pages from loading anything from elsewhere."""
+    """Makes the middleware that throttles logins, and keeps pages from loading anything from elsewhere."""
     tries: dict[tuple[str, ...], deque[float]] = defaultdict(deque)
     lock = threading.Lock()
 

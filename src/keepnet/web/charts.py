@@ -29,7 +29,7 @@ class Chart(NamedTuple):
 def lines(
     points: Mapping[str, Sequence[tuple[int, float]]], *, top: float | None = None, unit: str = ""
 ) -> Chart | None:
-    """Values over time, by the name of their series."""
+    """Charts values over time, by the name of their series."""
     everything = [point for series in points.values() for point in series]
     if not everything:
         return None
@@ -58,7 +58,7 @@ def lines(
 
 
 def stacked(counts: Sequence[tuple[int, str, int]], start: int, step: int, steps: int) -> Chart | None:
-    """Pages by step and outcome."""
+    """Charts pages by step and outcome."""
     if not counts:
         return None
     high = _rounded(max(sum(pages for slot, _, pages in counts if slot == one) for one in range(steps)))
@@ -87,7 +87,7 @@ def _y(value: float, low: float, high: float) -> float:
 
 
 def _rounded(value: float) -> float:
-    """The next round number."""
+    """Gives the next round number."""
     if value <= 0:
         return 0
     power = 10.0 ** math.floor(math.log10(value))

@@ -58,7 +58,7 @@ class CrawlForm(forms.Form):
         self.fields.update((name, _field(name, option)) for name, option in self._options.items())
 
     def sections(self) -> list[tuple[str, list[forms.BoundField], bool]]:
-        """Each with its title, and whether it has something to show."""
+        """Groups the fields. Each group comes with its title, and whether it has something to show."""
         grouped: dict[str, list[forms.BoundField]] = {}
         title = ""
         for name in self.fields:
@@ -116,7 +116,7 @@ class CrawlForm(forms.Form):
         self._values |= read
 
     def _is_only_retimed(self) -> bool:
-        """What the operator saved may stay, as long as nothing changes that could send it elsewhere."""
+        """Says whether only harmless fields changed, so that the secrets and paths that the operator saved may stay."""
 
         def words(value: object) -> list[str]:
             return str(value or "").splitlines()
@@ -165,7 +165,7 @@ def _field(name: str, option: Option) -> forms.Field:
 
 
 def _written(option: Option, value: Any) -> Any:
-    """As a person would type it."""
+    """Writes a value as a person would type it."""
     if isinstance(value, list):
         return "\n".join(map(str, value))
     if option.metavar == "RATE":

@@ -29,7 +29,7 @@ def listen(bind: str) -> socket.socket:
 
 
 def serve(store: Store, listener: socket.socket, server: Server, announce: Callable[[str], None]) -> None:
-    """Until SIGINT or SIGTERM."""
+    """Serves the admin until SIGINT or SIGTERM."""
     host, port = listener.getsockname()[:2]
     set_up(store, replace(server, host=host, has_workers=stores.info(store).broker is not None))
     from django.core.wsgi import get_wsgi_application

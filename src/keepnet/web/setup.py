@@ -70,7 +70,7 @@ def set_up(store: Store, server: Server) -> None:
 
 
 def _in_folder(home: Path) -> tuple[dict[str, object], str]:
-    """Django's database, and the key that signs its sessions."""
+    """Gives django's database, and the key that signs its sessions."""
     home.mkdir(mode=0o700, exist_ok=True)
     key_file = home / "secret-key"
     if not key_file.exists() or not key_file.stat().st_size:

@@ -57,7 +57,7 @@ class Supervisor:
         return (child := self._children.get(key)) is not None and child.poll() is None
 
     def launch(self, key: Key, action: str) -> bool:
-        """False if that crawl or rule already has a child at work."""
+        """Starts a child, and gives False if that crawl or rule already has one at work."""
         with self._lock:
             if self.is_busy(key) or self._closing.is_set():
                 return False
@@ -71,14 +71,14 @@ class Supervisor:
         return True
 
     def stop(self, key: Key) -> None:
-        """Also reaches a child that has not begun its run yet."""
+        """Ends a child, even one that has not begun its run yet."""
         with self._lock:
             if self.is_busy(key):
                 self._stopped.add(key)
                 self._children[key].terminate()
 
     def close(self) -> None:
-        """Children save their work, and the next start resumes it."""
+        """Ends all children. They save their work, and the next start resumes it."""
         with self._lock:
             self._closing.set()
             for child in self._children.values():

@@ -86,7 +86,10 @@ def last_finished_run(store: Store, crawl: SavedCrawl) -> Run | None:
 
 
 def overview(store: Store, crawl: SavedCrawl, *, has_job: bool) -> Overview:
-    """`has_job` is whether the caller has a process at work on it, which may not have begun its run yet."""
+    """Sums a crawl up.
+
+    `has_job` is whether the caller has a process at work on it, which may not have begun its run yet.
+    """
     storage = storage_of(store)
     run = runs.last_run(storage.db, crawl.id)
     if run is not None and run.finished_at is None and (has_job or storage.is_running(crawl.id)):

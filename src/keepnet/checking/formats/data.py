@@ -20,7 +20,7 @@ def as_json(report: CheckResult) -> str:
 
 
 def as_csv(report: CheckResult) -> str:
-    """One row for each place."""
+    """Writes a report with one row for each position of a link."""
     output = io.StringIO()
     writer = csv.writer(output)
     writer.writerow(["url", "verdict", "reason", "status", "page", "line", "column", "text", "message", "known"])

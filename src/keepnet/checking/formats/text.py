@@ -26,7 +26,7 @@ def as_text(report: CheckResult) -> str:
 
 
 def styled_lines(report: CheckResult) -> Iterator[tuple[str, str]]:
-    """Each with the name of its style in a terminal."""
+    """Yields a report's lines, each with the name of its style in a terminal."""
     listed = needing_attention(report) + [link for link in report.links if link.verdict is Verdict.OK]
     for verdict, group in groupby(listed, lambda link: link.verdict):
         links = sorted(group, key=lambda link: -len(link.places))
@@ -89,7 +89,7 @@ def _more_places(link: Link) -> str:
 
 
 def _defused(line: str) -> str:
-    """A text report often lands in a CI log, where a runner would obey these."""
+    """Breaks up CI runners' commands, since a text report often lands in a log where they would be obeyed."""
     return re.sub(r"^(\s*:):", r"\1 :", line).replace("##[", "## [").replace("##vso[", "## vso[")
 
 

@@ -15,7 +15,7 @@ class PauseSignal:
 
     @property
     def token(self) -> bytes:
-        """Changes with each pause."""
+        """Gives a value that changes with each pause."""
         return self._memory[:]
 
     def announce(self) -> None:

@@ -45,6 +45,6 @@ def parse_robots(body: bytes, agent: str) -> RobotsTxt:
 
 
 def product_token(user_agent: str) -> str:
-    """The name that robots.txt knows a crawler by: `Mozilla/5.0 (compatible; Foobot/1.0)` is foobot."""
+    """Gives the name that robots.txt knows a crawler by: `Mozilla/5.0 (compatible; Foobot/1.0)` is foobot."""
     found = re.search(r"compatible;\s*([\w-]+)", user_agent) or re.match(r"\s*([\w-]+)", user_agent)
     return found[1].lower() if found else "keepnet"

@@ -45,7 +45,7 @@ class Throttle:
 
     @property
     def is_closed(self) -> bool:
-        """It has told us again and again to come back much later."""
+        """Says whether the host has told us again and again to come back much later."""
         return self._sent_away >= _SENT_AWAY_LIMIT
 
     @property

@@ -20,7 +20,7 @@ _NAMES = (
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
     r"C:\Program Files\Google\Chrome\Application\chrome.exe",
 )
-# Every request is answered by the crawler. What slips past that (a prefetch, WebRTC, the browser's own errands)
+# Every request is answered by the crawler. What slips past that (a prefetch, WebRTC, the browser's own requests)
 # finds that no name or address resolves.
 _FLAGS = (
     "--host-resolver-rules=MAP * ~NOTFOUND",
@@ -60,7 +60,7 @@ class Browsers:
 
     @asynccontextmanager
     async def context(self) -> AsyncIterator["BrowserContext"]:
-        """A fresh profile for one page."""
+        """Yields a fresh profile for one page."""
         from playwright.async_api import Error
 
         browser = await asyncio.shield(self._browser())

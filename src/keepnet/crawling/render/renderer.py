@@ -34,7 +34,7 @@ class Renderer:
         self._shared: dict[str, asyncio.Task[Reply | None]] = {}
 
     async def render(self, response: Response, encoding: str | None) -> tuple[Response, bool]:
-        """The page's HTML once it has settled, or a response with a fault; and whether the site failed it."""
+        """Gives the page's HTML once it has settled, or a response with a fault; and whether the site failed it."""
         from playwright.async_api import Error
 
         body = Decoded(response.pieces(), response.headers.get("content-encoding")).up_to(self._settings.page_size)[0]

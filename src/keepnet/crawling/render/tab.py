@@ -1,4 +1,4 @@
-"""One page's time in the browser: its requests, and when it is ready."""
+"""Loads one page in the browser: it routes its requests, and decides when it is ready."""
 
 import asyncio
 import time

@@ -77,7 +77,7 @@ FAULTS: dict[str, Meaning] = {
 
 
 def why_nothing_started(db: Database, visits: Visits) -> str | None:
-    """None if some start URL gave a page."""
+    """Explains why no start URL gave a page, or gives None if one did."""
     causes = []
     for start in visits.starts():
         capture = get_capture(db, start.capture_id)

@@ -46,7 +46,7 @@ class Plan:
 
     @cached_property
     def run_settings(self) -> dict[str, Any]:
-        """The settings that the run is saved with, less their secrets."""
+        """Gives the settings that the run is saved with, less their secrets."""
         saved = secrets.to_save(self.policy.settings)
         if self.accounts:  # so that a later run without the password is refused, and does not go on as a stranger
             saved.setdefault("user", f"{min(self.accounts.values()).partition(':')[0]}:{secrets.WITHHELD}")

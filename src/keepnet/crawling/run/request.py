@@ -48,7 +48,7 @@ class RunRequest:
             self.starts = Starts(self.config.crawl(self.name).urls)
 
     def stated_plan(self) -> Plan | None:
-        """The plan, if the request states the whole crawl and so needs no store to be understood."""
+        """Gives the plan, if the request states the whole crawl and so needs no store to be understood."""
         if not (urls := self.starts.urls):
             return None
         name = self.name or default_name(urls[0])

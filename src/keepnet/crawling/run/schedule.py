@@ -19,7 +19,7 @@ class NotDueError(Exception):
 
 
 def due_time(db: Database, crawl: SavedCrawl, now: int) -> int | None:
-    """The latest time of its schedule that has started no run; so missed times collapse into one.
+    """Gives the latest time of its schedule that has started no run; so missed times collapse into one.
 
     A crawl that has never run is due as soon as it has a schedule.
     """

@@ -30,13 +30,13 @@ class Policy(Protocol):
     checks_links: bool  # past a page limit, links are still asked for, but lead no further
 
     def use_of(self, group: Group, *, nofollow: bool) -> Use | Skip | None:
-        """How links of this form count, why they are not followed, or None if they are no links to this run."""
+        """Says how links of this form count, why they are not followed, or None if they are no links to this run."""
 
     def judge(self, url: str, use: Use, depth: int, tag: str) -> Role | Skip: ...
 
     def fetch_options(self, visit: Visit) -> FetchOptions: ...
 
     def may_adopt(self, url: str) -> bool:
-        """Whether the site may move to where a start URL redirects."""
+        """Says whether the site may move to where a start URL redirects."""
 
     def rate_for(self, url: str) -> float: ...

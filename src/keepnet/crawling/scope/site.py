@@ -64,7 +64,7 @@ class Site:
         return Skip.LOGOUT if is_barred else None
 
     def is_login(self, url: str) -> bool:
-        """The login page, with or without a parameter that says where to return to."""
+        """Says whether a URL is the login page, with or without a parameter that says where to return to."""
         login = self._settings.login_url
         return login is not None and filters.without_params(url, _RETURN_PARAMS) == filters.without_params(
             login, _RETURN_PARAMS

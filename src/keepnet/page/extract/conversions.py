@@ -44,7 +44,7 @@ def converted(match: Match, kind: str, document: Document, locale: str | None) -
 
 
 def _reference(match: Match, document: Document) -> str | None:
-    """An element's link, or the first within it. In HTML, its text will do only if that is a URL."""
+    """Gives an element's link, or the first within it. In HTML, its text will do only if that is a URL."""
     if not isinstance(match, Element):
         return text_of(match)
     for element in filter(None, (match, match.select_one("[href], [src]"))):

@@ -23,7 +23,7 @@ _COMMON_LOCALES = ("en", "de", "fr", "es", "it", "pt", "nl", "pl", "ru", "uk", "
 
 
 def read_date(text: str, locale: str | None = None) -> date | None:
-    """The first date in the text."""
+    """Reads the first date in the text."""
     text = unicodedata.normalize("NFKC", text[:1000]).lower()
     matches = (found for pattern in (_ERA, _YEAR_FIRST, _YEAR_LAST, *_NAMED) for found in pattern.finditer(text))
     for found in sorted(matches, key=re.Match.start):
@@ -63,7 +63,7 @@ def _numeric(found: re.Match[str], locale: str | None) -> date:
 
 @cache
 def _order(locale: str) -> str:
-    """The part that the locale writes first: y, m or d."""
+    """Gives the part that the locale writes first: y, m or d."""
     pattern: str = locale_named(locale).date_formats["short"].pattern
     return next(letter for letter in pattern.lower() if letter in "ymd")
 

@@ -83,7 +83,7 @@ def _matches(
     first: bool = False,
     skips_empty: bool = True,
 ) -> list[Any]:
-    """The values from the first fallback that gives any."""
+    """Gives the values from the first fallback that gives any."""
     for step in steps[0]:
         values = []
         for match in step(scope):

@@ -24,7 +24,7 @@ class WholePage:
 
     @cached_property
     def data(self) -> list[Any]:
-        """A JSON response; or each thing that the page's JSON-LD describes."""
+        """Gives a JSON response; or each thing that the page's JSON-LD describes."""
         if not self.document.has_tree:
             return parsed_json(self.document.source)
         things: list[Any] = []

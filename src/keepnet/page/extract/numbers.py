@@ -48,7 +48,7 @@ def locale_named(name: str) -> "Locale":
 
 
 def read_number(text: str, locale: str | None = None, *, whole: bool = False) -> int | float | None:
-    """The first number in the text. `whole` says that it has no decimals."""
+    """Reads the first number in the text. `whole` says that it has no decimals."""
     # Superscripts would otherwise turn into digits: 25 m² is not 252.
     text = unicodedata.normalize("NFKC", re.sub("[²³¹⁰-₉¼-¾]", "_", text[:1000])).translate(_MARKS)
     if (found := _NUMBER.search(text)) is None:
@@ -72,7 +72,7 @@ def read_number(text: str, locale: str | None = None, *, whole: bool = False) ->
 
 
 def _counted(text: str) -> float:
-    """As in 1億2千万: hundreds and thousands add up within each larger unit."""
+    """Reads a number such as 1億2千万, where hundreds and thousands add up within each larger unit."""
     total = section = 0.0
     for digits, unit in re.findall(r"(\d*(?:\.\d+)?)([百千万億兆]?)", text.replace(",", "")):
         if unit in ("百", "千"):

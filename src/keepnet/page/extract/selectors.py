@@ -60,7 +60,7 @@ def xpath_values(expression: str, scope: Node) -> list[str]:
 
 
 def folded_text(node: Node) -> str:
-    """On one line. A line break or a block parts words; scripts and styles within the node are not text."""
+    """Gives a node's text on one line. A line break or a block parts words; scripts and styles are not text."""
     is_layered = isinstance(node, Element) and node.select_one(_BREAKS_OR_CODE) is not None
     return " ".join(("".join(_words(node)) if is_layered else node.text).split())
 

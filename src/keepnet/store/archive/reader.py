@@ -23,7 +23,7 @@ class Location(NamedTuple):
     length: int
 
     def raw(self) -> Iterator[bytes]:
-        """The gzip member, as it lies in the segment."""
+        """Yields the gzip member, as it lies in the segment."""
         left = self.length
         try:
             for piece in (s3.read if is_s3(self.path) else _read_file)(*self):

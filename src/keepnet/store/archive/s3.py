@@ -35,7 +35,7 @@ _recent_lock = threading.Lock()
 
 
 def read(url: str, start: int, length: int) -> Iterator[bytes]:
-    """Ranged reads. A read that lies close after a recent one takes what follows it too, since a scan will want it."""
+    """Reads a range. A read that lies close after a recent one takes what follows it too, since a scan will want it."""
     with _recent_lock:
         near = [one for one in _recent if one.url == url and one.start <= start < one.start + len(one.data) + _WINDOW]
     for window in near:
@@ -74,14 +74,17 @@ def delete(url: str) -> None:
 
 
 def check_bucket(place: str) -> None:
-    """Asking for an object can't tell a missing bucket from a missing object."""
+    """Raises if the bucket is missing, which asking for an object can't tell from a missing object."""
     with _client(place + "/") as (client, key):
         client.list_with_delimiter(key + "locks")
 
 
 @contextmanager
 def _client(url: str) -> Iterator[tuple["S3Store", str]]:
-    """An object that is missing, or shorter than the range, raises FileNotFoundError."""
+    """Yields a bucket's client and the key.
+
+    An object that is missing, or shorter than the range, raises FileNotFoundError.
+    """
     need_cluster_extra("obstore", "An archive on S3")
     from obstore.exceptions import BaseError
 

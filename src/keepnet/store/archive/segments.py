@@ -19,7 +19,7 @@ def path_of(store_place: str, place: str | None, name: str) -> str:
 
 
 def size_of(path: str) -> int | None:
-    """None if it is missing."""
+    """Gives a segment's size, or None if it is missing."""
     if is_s3(path):
         return s3.size_of(path)
     return Path(path).stat().st_size if Path(path).is_file() else None
@@ -31,7 +31,7 @@ def archive_places(storage: Storage) -> list[str]:
 
 
 def check_archive(place: str | None) -> None:
-    """So that a wrong bucket or a disk that is not mounted is known before anything is fetched or given up."""
+    """Raises for a wrong bucket or a disk that is not mounted, before anything is fetched or given up."""
     if place is not None and is_s3(place):
         s3.check_bucket(place)
     elif place is not None and not Path(place).is_dir():
@@ -39,7 +39,10 @@ def check_archive(place: str | None) -> None:
 
 
 def locks_at(storage: Storage, place: str | None) -> Locks:
-    """A file is guarded by the OS, so that a frozen writer keeps it even when the database has given up on it."""
+    """Gives the locks of a place's segments.
+
+    A file is guarded by the OS, so that a frozen writer keeps it even when the database has given up on it.
+    """
     return storage.locks if storage.folder or place is None or is_s3(place) else FileLocks(Path(place, "locks"))
 
 

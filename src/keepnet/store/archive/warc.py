@@ -151,7 +151,9 @@ def _new_id() -> str:
 
 
 def _gzip(record: bytes, response: Response) -> bytes:
-    """ISA-L's level 1 uses AVX-512, after which some Xeons run all code a third slower for a while. Level 0 does not,
+    """Compresses a record.
+
+    ISA-L's level 1 uses AVX-512, after which some Xeons run all code a third slower for a while. Level 0 does not,
     and makes text a tenth larger; but it inflates what is compressed already.
     """
     if response.size > _SMALL_BODY and response.headers.get("content-encoding") in ("gzip", "br", "zstd"):

@@ -105,7 +105,10 @@ class SegmentWriter:
         return Checkpoint(segment.id, segment.length)
 
     def make_durable(self, point: Checkpoint | None, may_wait: Callable[[], bool] = lambda: True) -> None:
-        """Safe on another thread, while records are appended. `may_wait` is asked while S3 is down."""
+        """Syncs or uploads a segment.
+
+        Safe on another thread, while records are appended. `may_wait` is asked while S3 is down.
+        """
         segment = next((one for one in list(self._unsettled) if point and one.id == point.segment_id), None)
         if segment is None or (file := segment.file) is None:
             return
@@ -116,7 +119,7 @@ class SegmentWriter:
 
     @contextmanager
     def committing(self, points: Iterable[Checkpoint | None], topic: str | None = None) -> Iterator[None]:
-        """The transaction that names the records before these checkpoints."""
+        """Opens the transaction that names the records before these checkpoints."""
         reached = list(filter(None, points))
         with self._storage.db.transaction(topic):
             yield
@@ -130,7 +133,7 @@ class SegmentWriter:
                 self._settle(segment)
 
     def close(self) -> None:
-        """What was not committed is dropped. If the store can't be reached, the next writer does that."""
+        """Drops what was not committed. If the store can't be reached, the next writer does that."""
         self._open = None
         for segment in list(self._unsettled):
             with suppress(UnreachableError):

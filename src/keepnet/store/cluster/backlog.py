@@ -59,7 +59,7 @@ def return_batch(db: Database, batch: Batch) -> None:
 
 
 def finish_batch(db: Database, batch: Batch) -> bool:
-    """False if another worker was first."""
+    """Removes a batch, and gives False if another worker was first."""
     return bool(db.execute("DELETE FROM backlog WHERE id = ?", [batch.id]))
 
 

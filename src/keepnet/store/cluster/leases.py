@@ -25,7 +25,7 @@ class LeasedHost(NamedTuple):
 
 
 def hand_over(db: Database, run_id: int, queue: str, *, counts_hosts: bool) -> None:
-    """From here on the run is the workers'."""
+    """Gives a run to the workers."""
     visits, now = Visits(db, run_id), db.now()
     queued, spent = set(visits.queued_hosts()), visits.spent_by_host(0) if counts_hosts else {}
     db.execute("DELETE FROM run_host WHERE run_id = ?", [run_id])
@@ -53,7 +53,7 @@ def has_work(db: Database, run_id: int) -> bool:
 
 
 def count_leases(db: Database, run_id: int) -> tuple[int, int, int]:
-    """How many the run has, the hosts that they hold, and the pages that they have reserved."""
+    """Counts the run's leases, the hosts that they hold, and the pages that they have reserved."""
     hosts = "SELECT count(*) FROM run_host WHERE lease_id = lease.id"
     sql = f"SELECT count(*), coalesce(sum(({hosts})), 0), coalesce(sum(reserved), 0) FROM lease WHERE run_id = ?"
     leases, held, reserved = db.rows(sql, [run_id])[0]
@@ -94,7 +94,7 @@ def take_hosts(db: Database, run_id: int, lease_id: int, most: int, waited: int 
 
 
 def take_news(db: Database, lease_id: int) -> list[str]:
-    """Its hosts for which others have queued URLs since it last asked."""
+    """Gives a lease's hosts for which others have queued URLs since it last asked."""
     return db.column("UPDATE run_host SET has_work = FALSE WHERE lease_id = ? AND has_work RETURNING host", [lease_id])
 
 
@@ -117,7 +117,10 @@ def release_hosts(db: Database, lease_id: int, hosts: Collection[str]) -> None:
 
 
 def end_lease(db: Database, run_id: int, lease_id: int, *, has_died: bool) -> None:
-    """The hosts of a worker that died become suspect, and what it was asking of suspect hosts gets a strike."""
+    """Ends a lease.
+
+    The hosts of a worker that died become suspect, and what it was asking of suspect hosts gets a strike.
+    """
     with db.transaction(topic_of(run_id)):
         if db.execute("DELETE FROM lease WHERE id = ?", [lease_id]):
             db.execute(
@@ -137,7 +140,7 @@ def end_expired_leases(db: Database) -> list[str]:
 
 
 def strikes_in(db: Database, run_id: int) -> dict[int, int]:
-    """By the URL's ID."""
+    """Gives a run's strikes, by the URL's ID."""
     return dict(db.rows("SELECT url_id, strikes FROM suspect WHERE run_id = ? AND strikes > 0", [run_id]))
 
 

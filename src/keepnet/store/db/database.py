@@ -23,11 +23,11 @@ class Database(ABC):
 
     @abstractmethod
     def rows_for(self, sql: str, keys: Collection[object], values: Sequence[object] = ()) -> list[Row]:
-        """For a query that ends in `IN`, with any number of keys."""
+        """Runs a query that ends in `IN`, with any number of keys."""
 
     @abstractmethod
     def execute(self, sql: str, values: Values = ()) -> int:
-        """The number of rows changed."""
+        """Runs a statement, and gives the number of rows changed."""
 
     @abstractmethod
     def put(self, table: str, columns: str, rows: Sequence[Sequence[object]], conflict: str = "") -> int:
@@ -35,11 +35,11 @@ class Database(ABC):
 
     @abstractmethod
     def new_ids(self, table: str, count: int) -> Sequence[int]:
-        """Rising IDs, for rows that this transaction inserts next."""
+        """Gives rising IDs, for rows that this transaction inserts next."""
 
     @abstractmethod
     def transaction(self, topic: str | None = None) -> AbstractContextManager[None]:
-        """No other runs beside it. With a topic, those on other topics may, where the database can do that."""
+        """Opens a transaction that no other runs beside. With a topic, those on other topics may, on PostgreSQL."""
 
     @abstractmethod
     def tables(self) -> set[str]: ...
@@ -53,19 +53,19 @@ class Database(ABC):
 
     @abstractmethod
     def make_durable(self) -> None:
-        """What has been committed will outlast a power cut."""
+        """Makes what has been committed outlast a power cut."""
 
     @abstractmethod
     def faults(self) -> list[str]:
-        """What the database's own check of its files finds."""
+        """Lists what the database's own check of its files finds."""
 
     @abstractmethod
     def now(self) -> int:
-        """By the one clock that all who use the database can agree on."""
+        """Gives the time by the one clock that all who use the database can agree on."""
 
     @abstractmethod
     def reconnect(self) -> None:
-        """If the connection was lost. Its locks went with it."""
+        """Connects again if the connection was lost. Its locks went with it."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -82,7 +82,7 @@ class Database(ABC):
         return [row[0] for row in self.rows(sql, values)]
 
     def insert(self, sql: str, values: Values = ()) -> int:
-        """The new row's ID."""
+        """Inserts a row, and gives its ID."""
         return int(self.value(sql + " RETURNING id", values))
 
     def add(self, table: str, columns: str, rows: Sequence[Sequence[object]]) -> Sequence[int]:
@@ -92,7 +92,7 @@ class Database(ABC):
         return ids
 
     def add_by_digest(self, table: str, columns: str, rows: Sequence[Row]) -> dict[bytes, int]:
-        """For rows that begin with a unique digest, and that another transaction may be adding too."""
+        """Inserts rows that begin with a unique digest, which others may be adding too, and gives their IDs."""
         new_ids, digests = self.new_ids(table, len(rows)) if rows else (), list(map(itemgetter(0), rows))
         ids = dict(zip(digests, new_ids, strict=True))
         numbered = self._in_insertion_order([(row_id, *row) for row_id, row in zip(new_ids, rows, strict=True)])
@@ -105,7 +105,10 @@ class Database(ABC):
         return sorted(rows, key=itemgetter(1))
 
     def scan(self, sql: str, values: Mapping[str, object], after: int = 0) -> Iterator[Row]:
-        """Any number of rows, in batches. The query orders by its first column, and takes those past `:after`."""
+        """Yields any number of rows, in batches.
+
+        The query orders by its first column, and takes those past `:after`.
+        """
         for rows in self.batches(sql, values, after):
             yield from rows
 

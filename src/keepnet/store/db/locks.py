@@ -18,12 +18,12 @@ Release = Callable[[], None]
 
 class Locks(Protocol):
     def take(self, name: str, timeout: float = 0) -> Release | None:
-        """None if another has it."""
+        """Takes a lock, or gives None if another has it."""
 
     def is_held(self, name: str) -> bool: ...
 
     def forget(self, name: str) -> None:
-        """For a name that will not be used again."""
+        """Removes what is left of a lock whose name will not be used again."""
 
 
 class FileLocks:
@@ -80,4 +80,4 @@ class DatabaseLocks:
         return bool(self._db.value(sql, [name]))
 
     def forget(self, name: str) -> None:
-        """They leave nothing behind."""
+        """Does nothing, since these locks leave nothing behind."""

@@ -58,7 +58,7 @@ class Postgres(Database):
         return self._send(sql, values).rowcount
 
     def put(self, table: str, columns: str, rows: Sequence[Sequence[object]], conflict: str = "") -> int:
-        """The rows travel as one JSON value, which costs far less than a statement for each."""
+        """Sends the rows as one JSON value, which costs far less than a statement for each."""
         if not rows:
             return 0
         types = [self._types_of(table)[name] for name in columns.split(", ")]
@@ -106,7 +106,7 @@ class Postgres(Database):
         self._types.clear()
 
     def make_durable(self) -> None:
-        """Each commit is."""
+        """Does nothing, since each commit is durable."""
 
     def faults(self) -> list[str]:
         return []  # its files are the server's care
@@ -191,7 +191,7 @@ def _refusal(name: str, message: str, password: str) -> StoreError:
 
 @lru_cache(maxsize=512)
 def _translated(sql: str) -> tuple[str, tuple[str, ...]]:
-    """The query with numbered values and without SQLite's hints, and the names of those values."""
+    """Gives the query with numbered values and without SQLite's hints, and the names of those values."""
     names: list[str] = []
 
     def translate(token: re.Match[str]) -> str:

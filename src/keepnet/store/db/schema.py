@@ -17,7 +17,7 @@ _PROGRESS_PERIOD = 1.0
 
 
 def format_of(db: Database) -> int:
-    """0 for an empty database. A newer store is refused before anything is written."""
+    """Gives a store's format, which is 0 for an empty database. A newer one is refused before anything is written."""
     if not (tables := db.tables()):
         return 0
     found = str(meta_of(db).get("format")) if {"meta", "capture"} <= tables else ""

@@ -109,7 +109,7 @@ class Sqlite(Database):
                 statement = ""
 
     def make_durable(self) -> None:
-        """Commits are not synced one by one, and this one's sync covers those before it."""
+        """Syncs one commit, which covers those before it. They are not synced one by one."""
         self.execute("PRAGMA synchronous = FULL")
         try:
             self.execute("PRAGMA user_version = 0")
@@ -123,7 +123,7 @@ class Sqlite(Database):
         return clock.now()
 
     def reconnect(self) -> None:
-        """A file has no connection to lose."""
+        """Does nothing, since a file has no connection to lose."""
 
     def close(self) -> None:
         self._is_closed = True

@@ -66,7 +66,7 @@ def compact(storage: Storage, before: int | None, to: str | None) -> Maintenance
 
 
 def rewrite_wasteful(storage: Storage, report: MaintenanceReport, torn: Iterable[int] = ()) -> None:
-    """Those that hold bytes which no row names, so that what was deleted is gone from the disk too.
+    """Rewrites segments that hold bytes which no row names, so that what was deleted is gone from the disk too.
 
     One with a record that can't be read stays as it is.
     """

@@ -33,7 +33,10 @@ def crawls_with_losses(db: Database) -> list[SavedCrawl]:
 
 
 def mend_losses(storage: Storage, *, write_off: bool) -> Losses:
-    """What is left still names its record, in case that turns up. With `write_off` it becomes a failure."""
+    """Restores lost captures from their twins.
+
+    What is left still names its record, in case that turns up. With `write_off` it becomes a failure.
+    """
     db, restored, left = storage.db, 0, []
     with maintaining(storage, crawls_with_losses(db)) as report:
         with db.transaction():

@@ -29,7 +29,7 @@ class SearchPage(NamedTuple):
 
 
 def search(storage: Storage, wanted: Filter, before: int | None) -> SearchPage:
-    """The newest first."""
+    """Finds the pages that match, the newest first."""
     db = storage.db
     runs = "SELECT id FROM run WHERE crawl_id = coalesce(:crawl, crawl_id) AND number = coalesce(:run, number)"
     given: dict[str, object] = {"crawl": wanted.crawl_id, "run": wanted.run, "outcome": wanted.outcome}
@@ -77,7 +77,10 @@ def search(storage: Storage, wanted: Filter, before: int | None) -> SearchPage:
 
 
 def linking_to(db: Database, page: Page, after: int) -> tuple[list[tuple[int, str]], int | None]:
-    """Pages of the same run that link or redirect to this one. Links are packed by page, so each is looked into."""
+    """Finds pages of the same run that link or redirect to this one.
+
+    Links are packed by page, so each is looked into.
+    """
     sql = (
         "SELECT c.id, text, redirect, packed FROM capture c JOIN url ON url.id = url_id "
         "LEFT JOIN links ON links.id = links_id "

@@ -149,12 +149,12 @@ class Page:
 
     @cached_property
     def headers(self) -> dict[str, str]:
-        """Names in lower case; the values of a repeated header are joined by line feeds."""
+        """Gives the headers, with names in lower case. The values of a repeated header are joined by line feeds."""
         return RecordReader(self._stored.raw).headers if self._stored.raw else {}
 
     @property
     def body(self) -> bytes:
-        """As the server sent it, decompressed."""
+        """Gives the body as the server sent it, decompressed."""
         return b"".join(pieces_of(self))
 
     @property
@@ -167,23 +167,23 @@ class Page:
 
     @property
     def html(self) -> str:
-        """Well-formed, and declared as UTF-8."""
+        """Gives HTML that is well-formed, and declared as UTF-8."""
         return self._document.clean_html()
 
     @property
     def links(self) -> list[str]:
-        """Absolute URLs of the links that a crawl follows, before any filter."""
+        """Gives absolute URLs of the links that a crawl follows, before any filter."""
         return followed_links(self._document)
 
     def css(self, selector: str) -> list[str]:
-        """The text of each match, or with `a@href` its attribute."""
+        """Gives the text of each match, or with `a@href` its attribute."""
         return Selector(selector).values(self._document.tree)
 
     def xpath(self, expression: str) -> list[str]:
         return xpath_values(expression, self._document.tree)
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields of a line of `crawl`'s output."""
+        """Gives the fields of a line of `crawl`'s output."""
         return {name: getattr(self, name) for name in FIELDS}
 
     def __repr__(self) -> str:
@@ -215,7 +215,10 @@ def is_readable(page: Page) -> bool:
 
 
 def pieces_of(page: Page, *, whole: bool = False) -> Iterator[bytes]:
-    """The raw response's body, decompressed. A page that was cut stays cut: the rest may be a decompression bomb."""
+    """Gives the raw response's body, decompressed.
+
+    A page that was cut stays cut: the rest may be a decompression bomb.
+    """
     raw, body = page._stored.raw, page._stored.body
     if raw is None:
         return

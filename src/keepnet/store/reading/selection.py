@@ -116,13 +116,13 @@ def _pages_where(storage: Storage, run_id: int, condition: str, after: int = 0) 
 
 
 def capture_ids_of_run(db: Database, run_id: int, after: int = 0) -> Iterator[list[int]]:
-    """Those of its pages, in batches."""
+    """Yields the IDs of a run's pages, in batches."""
     sql = f"SELECT id FROM capture c WHERE run_id = :run AND id > :after AND {LISTED} ORDER BY id"
     return ([capture_id for (capture_id,) in rows] for rows in db.batches(sql, {"run": run_id}, after))
 
 
 def newest_page(storage: Storage, url: str, pattern: str | None, at: int | None) -> Page:
-    """The last answer of any crawl, even if the URL has since gone or is not one of the crawl's pages."""
+    """Finds the last answer of any crawl, even if the URL has since gone or is not one of the crawl's pages."""
     url_id = find_url(storage.db, url)
     found = [
         row

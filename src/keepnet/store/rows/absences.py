@@ -38,7 +38,7 @@ def mark_absences(db: Database, crawl_id: int, run_id: int, at: int) -> None:
 
 
 def _led_to(db: Database, crawl_id: int, run_id: int, url_id: int) -> list[str]:
-    """Where a URL led before this run."""
+    """Gives where a URL led before this run."""
     previous = previous_capture(db, crawl_id, url_id, db.value("SELECT started_at - 1 FROM run WHERE id = ?", [run_id]))
     if previous is None:
         return []

@@ -55,7 +55,7 @@ class Activity:
 
 
 def forget_old_activity(db: Database, crawl_id: int, run_id: int, now: int) -> None:
-    """Hosts are kept for each crawl's newest run only."""
+    """Deletes old counts. Hosts are kept for each crawl's newest run only."""
     db.execute("DELETE FROM activity WHERE at < ?", [now - _KEPT_FOR])
     for old in db.column(
         "SELECT id FROM run WHERE crawl_id = ? AND id < ? ORDER BY id DESC LIMIT 9", [crawl_id, run_id]
@@ -68,7 +68,7 @@ def totals(db: Database) -> Counter[str]:
 
 
 def outcomes_over_time(db: Database, since: int, step: int) -> list[tuple[int, str, int]]:
-    """The number of the step, the outcome and its pages."""
+    """Gives the number of the step, the outcome and its pages."""
     sql = "SELECT (at - :since) / :step, outcome, sum(pages) FROM activity WHERE at >= :since GROUP BY 1, 2"
     return [(slot, outcome, pages) for slot, outcome, pages in db.rows(sql, {"since": since, "step": step})]
 

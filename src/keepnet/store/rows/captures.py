@@ -66,7 +66,7 @@ _BOT_WALL_HEADERS = frozenset({"cf-mitigated", "x-amzn-waf-action", "x-datadome"
 
 
 def capture_of(response: Response) -> Capture:
-    """All that the status and the headers tell."""
+    """Makes a capture of all that the status and the headers tell."""
     status, headers = response.status, response.headers
     capture = Capture(
         response.fetched_at,
@@ -95,7 +95,7 @@ def capture_of(response: Response) -> Capture:
 
 
 def add_captures(db: Database, crawl_id: int, run_id: int, captures: Iterable[tuple[int, Capture]]) -> Sequence[int]:
-    """Each comes with its URL's ID. They are not tallied here, since only the caller knows their sizes."""
+    """Inserts captures, each with its URL's ID. They are not tallied here, since only the caller knows their sizes."""
     rows = [(crawl_id, run_id, url_id, *msgspec.structs.astuple(capture)) for url_id, capture in captures]
     return db.add("capture", f"crawl_id, run_id, url_id, {', '.join(_COLUMNS)}", rows)
 
@@ -151,7 +151,7 @@ def _previous(row: Row) -> Previous:
 
 
 def add_contents(db: Database, contents: Iterable[Content]) -> dict[bytes, int]:
-    """Their IDs by digest, whether they are new or not."""
+    """Gives contents' IDs by digest, whether they are new or not."""
     distinct = {content.digest: msgspec.structs.astuple(content) for content in contents}
     return db.add_by_digest("content", ", ".join(Content.__struct_fields__), list(distinct.values()))
 

@@ -34,12 +34,12 @@ def find_crawl(db: Database, name: str, kind: str = CRAWL) -> SavedCrawl | None:
 
 
 def crawls_covered(db: Database, pattern: str | None, kind: str | None = CRAWL) -> list[SavedCrawl]:
-    """By name or wildcard; None is all of them."""
+    """Finds crawls by name or wildcard; None is all of them."""
     return [crawl for crawl in all_crawls(db, kind) if pattern is None or fnmatchcase(crawl.name, pattern)]
 
 
 def crawls_matching(db: Database, pattern: str | None, kind: str | None = CRAWL) -> list[SavedCrawl]:
-    """Those that the pattern covers, where none is an error."""
+    """Finds the crawls that the pattern covers, and raises if there is none."""
     if found := crawls_covered(db, pattern, kind):
         return found
     if not (crawls := all_crawls(db, kind)):
@@ -72,7 +72,7 @@ def save_crawl(db: Database, kind: str, name: str, starts: PackedStarts, setting
 
 
 def set_schedule(db: Database, crawl_id: int, schedule: str | None, timezone: str | None) -> None:
-    """A new schedule counts from now."""
+    """Saves a schedule. A new schedule counts from now."""
     db.execute(
         "UPDATE crawl SET schedule = :schedule, timezone = :zone, due_at = greatest(coalesce(due_at, 0), :now) "
         "WHERE id = :id AND (coalesce(schedule, '') != coalesce(:schedule, '') "
@@ -82,7 +82,7 @@ def set_schedule(db: Database, crawl_id: int, schedule: str | None, timezone: st
 
 
 def claim_due_time(db: Database, crawl_id: int, due_at: int) -> bool:
-    """True for the first to ask, and only for a time later than the last."""
+    """Claims a due time. Only the first to ask gets it, and only if it is later than the last."""
     return (
         db.execute("UPDATE crawl SET due_at = ? WHERE id = ? AND coalesce(due_at, 0) < ?", [due_at, crawl_id, due_at])
         > 0
@@ -98,7 +98,7 @@ def note_files(db: Database, crawl_id: int, *, has_files: bool) -> None:
 
 
 def as_saved(settings: dict[str, Any]) -> dict[str, Any]:
-    """What the store would give back, for comparing."""
+    """Gives what the store would give back, for comparing."""
     return dict(json.loads(json.dumps(settings)))
 
 

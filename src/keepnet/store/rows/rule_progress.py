@@ -33,13 +33,13 @@ def add_progress(db: Database, rule_id: int, run_id: int, pages: int, matches: i
 
 
 def forget_progress(db: Database, rule_id: int, run_id: int) -> None:
-    """Before a pass that starts from the run's first page."""
+    """Resets a rule's progress, before a pass that starts from the run's first page."""
     for table in ("rule_progress", "backlog"):
         db.execute(f"DELETE FROM {table} WHERE rule_id = ? AND run_id = ?", [rule_id, run_id])
 
 
 def backlog_of(db: Database, saved: SavedRule) -> int:
-    """Pages of each crawl's newest run that the rule has not been through."""
+    """Counts the pages of each crawl's newest run that the rule has not been through."""
     backlog = 0
     for run in filter(None, (last_run(db, crawl.id) for crawl in crawls_covered(db, saved.rule.crawl or None))):
         through = db.value("SELECT pages FROM rule_progress WHERE rule_id = ? AND run_id = ?", [saved.id, run.id])

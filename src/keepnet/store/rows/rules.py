@@ -20,7 +20,7 @@ class SavedRule(NamedTuple):
 
 
 def saved_rules(db: Database) -> dict[str, SavedRule]:
-    """The newest version of each."""
+    """Gives the newest version of each rule."""
     rows = db.rows(
         "SELECT name, id, version, definition FROM rule WHERE version = "
         "(SELECT max(version) FROM rule later WHERE later.name = rule.name) AND version > 0 ORDER BY name"
@@ -31,7 +31,7 @@ def saved_rules(db: Database) -> dict[str, SavedRule]:
 
 
 def save_rule(db: Database, rule: Rule) -> SavedRule:
-    """A new version, unless the newest is the same."""
+    """Saves a new version, unless the newest is the same."""
     with db.transaction():
         newest = saved_rules(db).get(rule.name)
         if newest is not None and newest.rule == rule:
@@ -43,7 +43,7 @@ def save_rule(db: Database, rule: Rule) -> SavedRule:
 
 
 def add_temporary_rule(db: Database, rule: Rule) -> SavedRule:
-    """An unsaved rule, put where workers can find it. It has version 0, and a name that no saved rule can have."""
+    """Puts an unsaved rule where workers can find it, with version 0 and a name that no saved rule can have."""
     name = "~" + digest_of(msgspec.json.encode(rule).decode()).hex()
     with db.transaction():
         for stale in db.column(
@@ -84,13 +84,13 @@ def note_rule_trouble(db: Database, rule_id: int, message: str | None) -> None:
 
 
 def rule_trouble(db: Database, rule_id: int) -> str | None:
-    """Why its last replay under `serve` could not be done."""
+    """Gives why its last replay under `serve` could not be done."""
     message: str | None = db.value("SELECT trouble FROM rule WHERE id = ?", [rule_id])
     return message
 
 
 def versions_of_rule(db: Database, name: str) -> list[tuple[int, int, Rule]]:
-    """Each with its number and time, the newest first."""
+    """Gives a rule's versions, each with its number and time, the newest first."""
     rows = db.rows("SELECT version, saved_at, definition FROM rule WHERE name = ? ORDER BY version DESC", [name])
     return [(version, at, msgspec.json.decode(text, type=Rule)) for version, at, text in rows]
 

@@ -38,7 +38,7 @@ class SavedRun(msgspec.Struct, frozen=True):
 
 
 def runs_of(db: Database, crawl_id: int, limit: int = NO_LIMIT) -> list[SavedRun]:
-    """The newest first. A pruned run lives on only to hold answers that no later run has replaced."""
+    """Gives a crawl's runs, the newest first. A pruned one is left out: it only holds answers that still stand."""
     return _select(db, "crawl_id = ? AND NOT is_pruned ORDER BY number DESC LIMIT ?", [crawl_id, limit])
 
 
@@ -136,7 +136,7 @@ def note_waiting(db: Database, run_id: int, cause: str) -> None:
 
 
 def request_stop(db: Database, crawl_id: int) -> None:
-    """Its process or its workers then save their work and leave it."""
+    """Asks a run to stop. Its process or its workers then save their work and leave it."""
     sql = "UPDATE run SET stop_requested = TRUE WHERE crawl_id = ? AND finished_at IS NULL RETURNING id, queue"
     for run_id, queue in db.rows(sql, [crawl_id]):
         if queue is not None:
@@ -148,7 +148,10 @@ def is_stop_requested(db: Database, run_id: int) -> bool:
 
 
 def topic_of(run_id: int) -> str:
-    """Changes to one run take turns, so its captures' IDs rise in the order of their commits."""
+    """Names a run's transactions.
+
+    Changes to one run take turns, so its captures' IDs rise in the order of their commits.
+    """
     return f"run-{run_id}"
 
 

@@ -54,7 +54,7 @@ class Tally(Counter[str]):
 
     @property
     def spent(self) -> int:
-        """The URLs that count against --max-pages."""
+        """Counts the URLs that count against --max-pages."""
         return self[DONE] + self[UNLINKED] + self[REQUEUED]
 
     @property

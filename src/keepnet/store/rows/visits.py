@@ -127,7 +127,7 @@ class Visits:
         return map(_loaded, self._db.scan(sql, {"run": self.run_id}))
 
     def troubled(self) -> Iterator[Visit]:
-        """Those that gave no whole answer, or were put off for a reason that may pass."""
+        """Gives the visits that got no whole answer, or were put off for a reason that may pass."""
         passing = ", ".join(f"'{reason}'" for reason in PASSING_SKIPS)
         return self.where(
             f"state = 2 AND reason IN ({passing}) "

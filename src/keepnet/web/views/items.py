@@ -35,7 +35,7 @@ def listing(request: HttpRequest, store: Store, name: str) -> HttpResponse:
 
 
 def chart(request: HttpRequest, store: Store, name: str) -> HttpResponse:
-    """Fetched after the table, since it reads all of history."""
+    """Charts a field over time. It is fetched after the table, since it reads all of history."""
     rule = rules.get(store, name).rule
     try:
         field = next((one for one in _numeric(rule) if one == request.GET.get("field")), None) or _numeric(rule)[0]
