@@ -4,6 +4,8 @@ import pytest
 from support.running import cli, crawl, reason_for
 from support.site import PAGE, after, links, numbered_pages, redirect, reply
 
+import keepnet
+
 FOUND = {
     "a relative base": ('<base target="_top"><base href="../lib/"><base href="/no/"><a href="x">', ["/a/lib/x"]),
     "frames and areas": ('<iframe src="/i"></iframe><map><area href="/r"></map>', ["/i", "/r"]),
@@ -147,3 +149,13 @@ def test_dropped_parameters(site):
     site["/"] = links("/a?utm_source=x&id=1", "/a?id=1&UTM_medium=y", "/b?ref=z")
     assert crawl(site, "--drop-param", "utm_*,ref").keys() == {"/", "/a?id=1", "/b"}
     assert "--drop-param makes it" in cli("why", site.url + "b?ref=z").out
+
+
+def test_urls_that_robots_bars_use_up_no_limit(site):
+    site["/robots.txt"] = reply("User-agent: *\nDisallow: /no", type="text/plain")
+    site["/"] = links(*(f"/no/{number}" for number in range(9)), *(f"/{number}" for number in range(8)))
+    site.update({f"/{number}": links(f"/{number}/more") for number in range(8)})
+    for limit in ("max_pages", "max_pages_per_host"):
+        run = keepnet.crawl(site.url, name=limit, **{limit: 9})
+        assert (run.pages, run.skipped["robots"]) == (9, 9)
+    assert len(keepnet.check(site.url, max_pages=9).broken) == 8

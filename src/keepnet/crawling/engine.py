@@ -93,8 +93,7 @@ class Engine:
         finished = [(self._scheduler.finish(result.url_id, now), result) for result in report.results]
         for visit, result in finished:
             self._meter.count(visit, result)
-            if result.pending is None:
-                self.frontier.give_back(visit)
+            (self.frontier.note_captured if result.pending else self.frontier.give_back)(visit)
         self.committer.add(fetcher, report, finished)
         self._requeue(report.returned)
 

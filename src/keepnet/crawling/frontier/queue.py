@@ -28,6 +28,8 @@ class Frontier:
         self._is_closed = False
         self._is_limited = bool(policy.settings.max_pages or policy.settings.max_pages_per_host)
         self._news: dict[str, None] = {}  # hosts that have got work, in the order that they came
+        self._unsettled: dict[str, set[int]] = {}  # by host, the claims that count against a limit and have no result
+        self._blocked: dict[str, None] = {}  # the hosts that --max-pages keeps waiting
         self.is_full = False  # --max-pages has kept a URL out
 
     def __contains__(self, host: object) -> bool:
@@ -95,14 +97,18 @@ class Frontier:
             self._queues[claim.host].window.appendleft(claim)
             self._news[claim.host] = None
 
+    def note_captured(self, claim: Visit) -> None:
+        """Notes that a claim has used its part of the page limits."""
+        self._settle(claim)
+
     def give_back(self, claim: Visit) -> None:
         """Takes a claim that got no capture off the page limits."""
         if self._is_limited and self._counts(claim):
             self._shard.spent[claim.host] -= 1
             self._shard.return_page()
-            if self.is_full and not self._policy.checks_links:
-                self.is_full = False
-                self._news.update(dict.fromkeys((*self._queues, *self._with_more)))
+            self._settle(claim)
+            self.is_full = self.is_full and self._policy.checks_links
+            self._wake_blocked()
 
     def release(self, claim: Visit) -> None:
         """Forgets a claim whose result is committed, or that is left to a later slice."""
@@ -123,20 +129,40 @@ class Frontier:
         return visit.role >= self._counted_role and visit.capture_id is None and visit.reason is None
 
     def _admit(self, visit: Visit) -> bool:
+        """Charges a visit to the page limits, or gives it a reason. Gives False if it has to stay queued.
+
+        No visit is put past a limit while a claim may yet give its page back, as one that robots.txt bars does.
+        """
         if not self._counts(visit):
             return True
         shard, most = self._shard, self._policy.settings.max_pages_per_host
         if not shard.take_page():
-            self.is_full = True
-            if not self._policy.checks_links:
+            if self._unsettled or not self._policy.checks_links:
+                self.is_full = self.is_full or not self._policy.checks_links
+                self._blocked[visit.host] = None
                 return False
-            visit.reason = Skip.LIMIT
+            self.is_full, visit.reason = True, Skip.LIMIT
         elif most is not None and shard.spent[visit.host] >= most:
             shard.return_page()
+            if visit.host in self._unsettled:
+                return False
             visit.reason = Skip.HOST_LIMIT
         else:
             shard.spent[visit.host] += 1
+            self._unsettled.setdefault(visit.host, set()).add(visit.url_id)
         return True
+
+    def _settle(self, claim: Visit) -> None:
+        if (url_ids := self._unsettled.get(claim.host)) is not None:
+            url_ids.discard(claim.url_id)
+            if not url_ids:
+                del self._unsettled[claim.host]
+            if not self._unsettled:
+                self._wake_blocked()
+
+    def _wake_blocked(self) -> None:
+        self._news |= self._blocked
+        self._blocked = {}
 
     def _refill(self, host: str) -> _Queue:
         queue = self._queues.get(host) or _Queue()
