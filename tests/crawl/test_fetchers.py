@@ -251,3 +251,12 @@ def test_the_same_bytes_under_other_headers_are_parsed_again(site, headers, fiel
     first, second, third = crawl(site), crawl(site), crawl(site)
     assert (second["/page"][field], "/behind" in second) == (value, "charset" in str(headers))
     assert (third.keys(), third["/page"]["title"]) == (first.keys(), "é")
+
+
+def test_the_same_bytes_are_parsed_again_when_a_wrong_charset_is_dropped(site):
+    body = "<title>é</title>" + links("/")
+    site["/"], site["/page"] = (
+        links("/page"),
+        in_turn(reply(body, type="text/html; charset=koi8-r"), reply(body, type="text/html")),
+    )
+    assert [crawl(site)["/page"]["title"] for _ in range(2)] == ["ц╘", "é"]

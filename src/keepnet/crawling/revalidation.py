@@ -2,10 +2,13 @@
 
 from keepnet.crawling.messages import Claim
 from keepnet.model import Response, is_success
-from keepnet.page.charsets import encoding_named
+from keepnet.page.decoding import Decoded
+from keepnet.page.document import Document, sniff_kind
 from keepnet.page.headers import charset_of, media_type_of
 from keepnet.page.reading import ParseOptions
 from keepnet.store.rows.captures import Previous
+
+_PRESCAN = 1024  # the bytes within which HTML must declare its encoding
 
 
 def is_fresh(claim: Claim, previous: Previous, signature: str, now: int, *, checks_links: bool) -> bool:
@@ -32,15 +35,20 @@ def conditions_for(previous: Previous, signature: str) -> tuple[str, ...]:
 
 def parses_the_same(response: Response, previous: Previous, options: ParseOptions) -> bool:
     """Says whether a body that equals the previous one would be parsed as it was then, given the new headers."""
-    declared = encoding_named(options.encoding or charset_of(response.headers))
     return (
         _is_reusable(previous)
         and (previous.capture.status, previous.signature) == (response.status, options.signature)
         and previous.media_type == media_type_of(response.headers)
-        and declared in (None, previous.encoding)
         and (previous.size or 0) <= options.max_size
         and "x-robots-tag" not in response.headers
+        and _declared_encoding(response, options) == previous.encoding
     )
+
+
+def _declared_encoding(response: Response, options: ParseOptions) -> str | None:
+    start = Decoded(response.pieces(), response.headers.get("content-encoding")).up_to(_PRESCAN)[0]
+    kind = sniff_kind(media_type_of(response.headers), start)
+    return Document(response.url, start, kind, options.encoding or charset_of(response.headers)).declared_encoding
 
 
 def _is_reusable(previous: Previous) -> bool:

@@ -49,6 +49,13 @@ class Document:
             return self.tree.encoding
         return self._declared or charsets.guess_encoding(self.body)
 
+    @property
+    def declared_encoding(self) -> str | None:
+        """Gives the encoding if the label or the body names it, and None if it has to be guessed."""
+        if self._declared is None and self.kind is Kind.HTML and self.tree.encoding_confidence == "certain":
+            return self.tree.encoding
+        return self._declared
+
     @cached_property
     def source(self) -> str:
         return charsets.decode(self.body, self.encoding) if self.encoding else ""
