@@ -2,11 +2,12 @@ import base64
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 from support.running import SAVED_FORMS, cli, crawl, error_of, everything_in, reason_for, write_files
-from support.site import links, redirect, reply
+from support.site import after, links, redirect, reply
 
 from keepnet.fetch.guard import Guard, guard_for
 from keepnet.urls.addresses import Network
@@ -170,3 +171,22 @@ def test_cookies_can_come_from_a_pipe(site):
     crawl(site, "--load-cookies", f"/dev/fd/{reading}")
     os.close(reading)
     assert site.requests_for("/")[0].headers["cookie"] == "id=sesame"
+
+
+def test_cookies_go_by_the_name_in_a_host_header(site):
+    site["/"], site["/a"] = reply(links("/a"), headers={"Set-Cookie": "id=1"}), "a"
+    crawl(site, "--header", "Host: Staging.test:8080")
+    assert site.requests_for("/a")[0].headers["cookie"] == "id=1"
+
+
+def test_a_slow_answer_does_not_bring_an_old_cookie_back(site):
+    is_renewed = threading.Event()
+    site["/"], site["/renew"] = (
+        links("/slow", "/renew"),
+        reply(links("/renewed"), headers={"Set-Cookie": "id=new; Domain=site.localhost"}),
+    )
+    site["/renewed"] = lambda request: is_renewed.set() or "ok"
+    site["/slow"] = after(is_renewed, reply(links("/last"), headers={"Set-Cookie": "other=1"}))
+    Path("cookies.txt").write_text("site.localhost\tTRUE\t/\tFALSE\t0\tid\told\n")
+    cli("crawl", f"http://site.localhost:{site.port}/", "--load-cookies", "cookies.txt")
+    assert sorted(site.requests_for("/last")[0].headers["cookie"].split("; ")) == ["id=new", "other=1"]

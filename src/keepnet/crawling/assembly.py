@@ -30,7 +30,7 @@ from keepnet.crawling.run.plan import Plan, Prepared
 from keepnet.crawling.run.progress import Control
 from keepnet.crawling.scope.policy import Policy
 from keepnet.fetch.connections import connections_for
-from keepnet.fetch.cookies import CookieJar
+from keepnet.fetch.cookies import CookieJar, as_libcurl_writes
 from keepnet.fetch.guard import Guard, guard_for
 from keepnet.procpool.pool import cores
 from keepnet.store.archive.writer import SegmentWriter
@@ -72,7 +72,7 @@ class EngineSetup(NamedTuple):
 def open_session(plan: Plan, prepared: Prepared) -> Session:
     """Begins a session. It may wait for the start hosts' names to be looked up."""
     guard = guard_for(plan.urls, allow_private=plan.policy.settings.allow_private)
-    return Session(prepared, guard, CookieJar(prepared.identity.cookies))
+    return Session(prepared, guard, CookieJar(as_libcurl_writes(prepared.identity.cookies)))
 
 
 @asynccontextmanager

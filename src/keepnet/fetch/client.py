@@ -97,7 +97,7 @@ class Client:
             return self._conclude(transfer, pycurl.error(pycurl.E_COULDNT_CONNECT, ""), route.proxy)
         transfer.in_tunnel = bool(route.proxy) and request.url.startswith("https:")
         handle = self._idle.pop() if self._idle else Handle(self._share, self._guard, self._certificates, self._timeout)
-        cookies, done = self._cookies.lines_for(route.hostname), self._loop.create_future()
+        cookies, done = self._cookies.lines_for(route.cookie_host), self._loop.create_future()
         try:
             handle.prepare(transfer, route, self._resolver.known(route.hostname), cookies)
             self._active[handle.curl] = (transfer, done, must_break_off)
@@ -136,8 +136,10 @@ class Client:
     def _route_to(self, origin: str) -> Route:
         identity, url = self._identity, origin + "/"
         hostname, proxy = hostname_of(url), identity.proxy_for(url)
+        named = next((line[5:].strip() for line in identity.headers_for(url) if line.lower().startswith("host:")), None)
         return Route(
             hostname,
+            hostname_of(f"http://{named.lower()}/") if named else hostname,
             port_of(url),
             proxy,
             identity.account_for(url),

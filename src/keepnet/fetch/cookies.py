@@ -5,7 +5,10 @@ Each fetcher has a copy of the jar. The coordinator passes every change to all o
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from typing import NamedTuple
+
+import pycurl
 
 _Key = tuple[str, bytes]  # a cookie's domain, and the rest of what tells it from others
 
@@ -65,6 +68,15 @@ class CookieJar:
             cookies[name] = change.line
         elif cookies.pop(name, None) and not cookies:
             del self._by_domain[domain]
+
+
+def as_libcurl_writes(lines: Iterable[bytes]) -> list[bytes]:
+    """Respells cookies from a file, so that one which an answer leaves alone is not taken for changed."""
+    with closing(pycurl.Curl()) as curl:
+        curl.setopt(pycurl.COOKIEFILE, "")
+        for line in lines:
+            curl.setopt(pycurl.COOKIELIST, line)
+        return list(curl.getinfo_raw(pycurl.INFO_COOKIELIST))
 
 
 def _key_of(line: bytes) -> _Key:

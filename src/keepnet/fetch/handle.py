@@ -17,6 +17,7 @@ class Route(NamedTuple):
     """What all requests to one origin have in common."""
 
     hostname: str
+    cookie_host: str  # a Host header's name, if the user gave one
     port: int
     proxy: str
     account: str | None
