@@ -260,3 +260,11 @@ def test_the_same_bytes_are_parsed_again_when_a_wrong_charset_is_dropped(site):
         in_turn(reply(body, type="text/html; charset=koi8-r"), reply(body, type="text/html")),
     )
     assert [crawl(site)["/page"]["title"] for _ in range(2)] == ["ц╘", "é"]
+
+
+def test_children_know_that_a_host_wants_digest(site):
+    challenge = reply(status=401, headers={"WWW-Authenticate": 'Digest realm="r", nonce="n", qop="auth"'})
+    home = links(*(f"/{number}" for number in range(120)))
+    site.fallback = lambda request: home if request.headers.get("authorization", "").startswith("Digest") else challenge
+    assert keepnet.crawl(site.url, user="me:secret", processes=2).statuses == {200: 121}
+    assert sum(request.headers.get("authorization", "").startswith("Basic") for request in site.log) == 1

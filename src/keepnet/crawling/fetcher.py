@@ -72,6 +72,8 @@ class Fetcher:
                 self._outbox.report_soon()
             case messages.SetCookies(changes, are_own):
                 (self._cookies.confirm if are_own else self._cookies.apply)(changes)
+            case messages.ShareFacts(facts):
+                self.downloader.take_facts(facts)
             case messages.RobotsAnswer(origin, saved):
                 self._robots.take_answer(origin, saved)
             case messages.ForgetUnavailableRobots():

@@ -1,6 +1,7 @@
 """What a run's coordinator and its fetchers tell each other. No body is ever in a message."""
 
 from collections.abc import Callable
+from enum import StrEnum
 
 from msgspec import Struct
 
@@ -47,6 +48,17 @@ class HostClaims(Struct, array_like=True):
     concurrency: int  # this fetcher's share of --host-concurrency
     rate: float
     claims: list[Claim]
+
+
+class HostFact(StrEnum):
+    """What one fetcher has learnt of a host, and the others should not have to."""
+
+    CLOSED = "closed"  # it keeps asking us to come back much later
+    USES_DIGEST = "uses-digest"
+
+
+class ShareFacts(_Message):
+    facts: list[tuple[str, HostFact]]
 
 
 class Assign(_Message):
@@ -109,6 +121,7 @@ class Report(_Message):
     returned: list[int] = []  # the URL IDs of claims that were given up
     cookies: list[CookieChange] = []
     throttled_hosts: list[str] = []
+    facts: list[tuple[str, HostFact]] = []
     status: Status | None = None
 
 
@@ -143,6 +156,17 @@ class Died(_Message):
     """The fetcher's process has ended unasked. The coordinator makes this one itself."""
 
 
-ToFetcher = Assign | Recall | SetSlots | SetCookies | RobotsAnswer | ForgetUnavailableRobots | Sync | Committed | Stop
+ToFetcher = (
+    Assign
+    | Recall
+    | SetSlots
+    | SetCookies
+    | ShareFacts
+    | RobotsAnswer
+    | ForgetUnavailableRobots
+    | Sync
+    | Committed
+    | Stop
+)
 FromFetcher = Report | Durable | RobotsQuery | RobotsFetched | Log | Failed | Died
 Send = Callable[[FromFetcher], None]

@@ -9,6 +9,7 @@ from functools import partial
 from typing import cast
 
 from keepnet.errors import disk_error
+from keepnet.fetch.transfer import PAGE_IN_MEMORY
 from keepnet.page.reading import Reading
 from keepnet.procpool.main import HelperError, call
 from keepnet.procpool.pool import Pool
@@ -73,6 +74,9 @@ class Parser:
 
 class ChildParser(Parser):
     """Parses in a fetcher's own process, and ends that process if a page takes too long."""
+
+    def _needs_helper(self, size: int, is_suspect: bool) -> bool:
+        return is_suspect or size > PAGE_IN_MEMORY  # it would hold up other hosts, and only its file's name is sent
 
     def _parse_inline(self, job: Job, size: int) -> object:
         signal.setitimer(signal.ITIMER_PROF, _CPU_LIMIT + size / _SLOWEST_PARSE)  # the signal needs no GIL to kill

@@ -48,7 +48,7 @@ class Client:
         self._share.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_SSL_SESSION)
         self._idle: list[Handle] = []
         self._active: dict[pycurl.Curl, tuple[Transfer, _Done, MustBreakOff]] = {}
-        self._digest_hosts: set[str] = set()
+        self.digest_hosts: set[str] = set()
         self._route = lru_cache(_ROUTES_KEPT)(self._route_to)
         # libcurl keeps parsed certificates only when they come from a file.
         self._certificates = spool / f"certificates-{os.getpid()}.pem" if identity.verifies else None
@@ -65,6 +65,11 @@ class Client:
         self._multi.close()
         for handle in self._idle:
             handle.curl.close()
+
+    def use_digest(self, host: str) -> None:
+        if host not in self.digest_hosts:
+            self.digest_hosts.add(host)
+            self._route.cache_clear()
 
     async def resolve(self, url: str) -> Response | None:
         """Looks a URL's host up ahead of its request, and gives a failed response if there is no address."""
@@ -84,8 +89,7 @@ class Client:
         response = await self._fetch(request, route := self._route(origin_of(request.url)), must_break_off)
         wants_digest = response.status == 401 and "digest " in response.headers.get("www-authenticate", "").lower()
         if wants_digest and route.account and not route.uses_digest:
-            self._digest_hosts.add(host_of(request.url))
-            self._route.cache_clear()
+            self.use_digest(host_of(request.url))
             response.discard()
             return await self._fetch(request, self._route(origin_of(request.url)), must_break_off)
         return response
@@ -143,7 +147,7 @@ class Client:
             port_of(url),
             proxy,
             identity.account_for(url),
-            host_of(url) in self._digest_hosts,
+            host_of(url) in self.digest_hosts,
             identity.headers_for(url),
             self._guard.allows(hostname, hostname),
             not proxy and network_of(hostname) is None,

@@ -3,12 +3,12 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from keepnet.crawling.download.pauses import PauseSignal
 from keepnet.crawling.download.slots import SLOW, HostSlots, Slots
 from keepnet.crawling.download.throttle import THROTTLING, Throttle, back_off
-from keepnet.crawling.messages import Report, Status
+from keepnet.crawling.messages import HostFact, Report, Status
 from keepnet.crawling.parser import Parser
 from keepnet.crawling.run.progress import Control
 from keepnet.crawling.scope.policy import Policy
@@ -59,6 +59,8 @@ class Downloader:
         self._forget_at = _REMEMBERED_HOSTS
         self._control = Control()
         self._throttled_hosts: list[str] = []
+        self._facts: set[tuple[str, HostFact]] = set()
+        self._new_facts: list[tuple[str, HostFact]] = []
 
     def set_slots(self, count: int, serial: int) -> None:
         self._slots.resize(count)
@@ -74,11 +76,18 @@ class Downloader:
         self._assigned.discard(name)
         self._hosts[name].slots.resize(self._unassigned_concurrency)
 
+    def take_facts(self, facts: Iterable[tuple[str, HostFact]]) -> None:
+        for name, fact in facts:
+            self._facts.add((name, fact))
+            if fact is HostFact.USES_DIGEST:
+                self._client.use_digest(name)
+
     def describe(self, report: Report) -> None:
         control = self._control
         report.status = Status(
             self._slots_serial, self._slots.held, control.in_flight, control.waiting_for, control.waiting_until
         )
+        report.facts, self._new_facts = self._new_facts, []
         report.throttled_hosts, self._throttled_hosts = self._throttled_hosts, []
 
     def set_crawl_delay(self, url: str, seconds: float) -> None:
@@ -106,6 +115,10 @@ class Downloader:
                 self._throttled_hosts.append(host.name)
                 self._clocks.hold(host.name, host.throttle.held_until, host.throttle.slowdown)
                 self._pauses.announce()
+                if host.throttle.is_closed:
+                    self._learn(host.name, HostFact.CLOSED)
+            if host.name in self._client.digest_hosts:
+                self._learn(host.name, HostFact.USES_DIGEST)
             if not is_worth_retrying or attempt >= retries:
                 return response
             log.info("retrying %s after %s", request.url, response.status or response.fault)
@@ -146,7 +159,7 @@ class Downloader:
 
     async def _take_turn(self, host: _Host) -> bool:
         """Waits for the host's turn, takes a slot, and says if it is a slow one. None is held while waiting."""
-        while not host.throttle.is_closed:
+        while not self._facts or (host.name, HostFact.CLOSED) not in self._facts:
             now = time.time()
             if (due := self._known_wait(host, now)) is None:
                 await self._slots.take(is_slow := host.is_slow)
@@ -163,6 +176,11 @@ class Downloader:
             self._control.note_wait(f"{host.name} ({cause})", due - now)
             await asyncio.sleep(min(max(due - now, 0.001), 1.0))
         raise HostClosedError
+
+    def _learn(self, name: str, fact: HostFact) -> None:
+        if (name, fact) not in self._facts:
+            self._facts.add((name, fact))
+            self._new_facts.append((name, fact))
 
     def _known_wait(self, host: _Host, now: float) -> float | None:
         """Gives the wait that is known without the shared clock, which has not seen requests that needed no turn."""
@@ -194,9 +212,5 @@ class Downloader:
 
     def _forget_idle_hosts(self) -> None:
         """Frees memory. Turns and pauses are in the shared clock, and robots.txt tells a Crawl-delay again."""
-        self._hosts = {
-            name: host
-            for name, host in self._hosts.items()
-            if host.users or name in self._assigned or host.throttle.is_closed
-        }
+        self._hosts = {name: host for name, host in self._hosts.items() if host.users or name in self._assigned}
         self._forget_at = len(self._hosts) + _REMEMBERED_HOSTS

@@ -50,6 +50,7 @@ class Fetchers:
         self.taking_claims = [LOCAL]
         self._inbox: deque[tuple[int, FromFetcher]] = deque()
         self._has_mail = asyncio.Event()
+        self._facts: list[tuple[str, messages.HostFact]] = []
         self._deaths = 0
         self._stop: messages.Stop | None = None
         self._stopped_at = 0.0
@@ -86,6 +87,7 @@ class Fetchers:
             children.append(fetcher := next(self._ids))
             child = await Child.spawn(self._setup._replace(cookies=self._cookies.lines), partial(self.deliver, fetcher))
             self._members[fetcher] = _Member(child.send, child)
+            child.send(messages.ShareFacts(self._facts))
         self.taking_claims = children
         self._share_slots()
 
@@ -150,6 +152,9 @@ class Fetchers:
             self._cookies.apply(report.cookies)
             for other in self._members:
                 self.send(other, messages.SetCookies(report.cookies, are_own=other == fetcher))
+        if report.facts:
+            self._facts += report.facts
+            self.send_to_all(messages.ShareFacts(report.facts))
         if status := report.status:
             member.status = status
             if status.slots_serial == member.slots_serial and status.slots_held != member.slots_held:
