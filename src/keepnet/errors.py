@@ -65,7 +65,12 @@ def wrong_setting(setting: str, message: str) -> UsageError:
     return error
 
 
+OUT_OF_FILES = (errno.EMFILE, errno.ENFILE)
+
+
 def disk_error(error: OSError, place: object) -> StoreError:
+    if error.errno in OUT_OF_FILES:
+        return StoreError("Too many files are open. What was saved is safe: raise `ulimit -n`, or lower --concurrency.")
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return full_disk(place)
     return StoreError(f"Can't use {error.filename or place}: {error.strerror or error}. Check the path and its rights.")

@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 from itertools import pairwise
 from pathlib import Path
 
@@ -286,3 +287,17 @@ def test_a_run_is_not_over_while_a_url_is_queued_that_no_host_was_marked_for(sit
     with Worker():
         wait_until(lambda: last_run("s")["state"] == "finished", pause=0.1)
     assert (last_run("s")["pages"], last_run("s")["complete"]) == (1, True)
+
+
+def test_runs_take_turns_when_files_are_short_and_no_site_is_blamed(make_site):
+    sites = [make_site() for _ in range(24)]
+    for number, one in enumerate(sites):
+        one["/"], one.fallback = links(*map(str, range(16))), lambda request: time.sleep(0.3) or "page"
+        cli("crawl", one.url, "--name", f"s{number}", "--detach", "--host-concurrency", 8)
+    few = (
+        "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256)); from keepnet.cli import main; main()"
+    )
+    with Worker(command=("-c", few, "worker", "--processes", "1")) as worker:
+        wait_until(lambda: count("SELECT count(*) FROM run WHERE finished_at IS NOT NULL") == 24, pause=0.1)
+        assert "Too many" not in worker.said
+    assert [one["runs"][0]["statuses"] for one in status()["crawls"]] == [{"200": 17}] * 24

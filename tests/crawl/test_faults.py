@@ -1,11 +1,13 @@
 """Signals, kills, full disks and damaged stores lose nothing."""
 
+import errno
 import random
 import signal
 import sqlite3
 import threading
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support.running import (
@@ -159,3 +161,14 @@ def test_a_resumed_run_finds_what_wider_settings_want(site):
         wait_until(lambda: {"/b", "/slow"} <= set(site.requested))
     crawl(site, "-p", "--sitemaps")
     assert {"/i.png", "/sitemap.xml"} <= set(site.requested)
+
+
+def test_a_lack_of_files_is_not_saved_as_the_sites_fault(site, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    site["/"] = "home"
+    with monkeypatch.context() as patch:
+        patch.setattr("keepnet.fetch.handle.socket", SimpleNamespace(socket=refuse))
+        assert "ulimit -n" in error_of("crawl", site.url)
+    assert "run 1 (resumed): finished" in crawl(site).summary

@@ -7,6 +7,7 @@ import weakref
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from keepnet.cluster.poison_pages import Isolation
 from keepnet.crawling.download.slots import Slots
 from keepnet.model import Use
 from keepnet.page.decoding import Decoded
@@ -114,3 +115,22 @@ def test_a_decoder_that_is_left_early_is_freed_at_once():
 def test_packed_links_tell_their_size():
     links = Links([Group("a", Use.PAGE, False, [f"http://a/{number}" for number in range(5000)])])
     assert len(links.pack()) < 60_000 < unpacked_size(links.pack()) < 80_000
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 3)), max_size=12))
+def test_a_page_with_a_strike_is_visited_with_no_other(visits):
+    isolation, inside, seen = Isolation(), [], []
+
+    async def visit(is_struck, steps):
+        async with isolation.alone() if is_struck else isolation.shared():
+            inside.append(is_struck)
+            for _ in range(steps + 1):
+                seen.append(list(inside))
+                await asyncio.sleep(0)
+            inside.remove(is_struck)
+
+    async def run():
+        await asyncio.gather(*(visit(*one) for one in visits))
+
+    asyncio.run(run())
+    assert [together for together in seen if True in together and len(together) > 1] == []

@@ -72,10 +72,12 @@ class Dispatcher:
             one: self._first_seen.get(one, now) for one in leases.unserved_runs(db, queue) if one not in active
         }
         for run_id, first_seen in self._first_seen.items():
+            if runs.is_stop_requested(db, run_id):  # just as it was handed over
+                runs.note_interruption(db, run_id, StopReason.STOP)
             run = runs.run_with_id(db, run_id)
             if not (demand := demand_of(db, run, 1)).leases or self._node.is_leaving:
                 continue
-            if not demand.is_over and (loop.is_full or now < loop.rests_until):
+            if not demand.is_over and (loop.is_full(queue) or now < loop.rests_until):
                 continue
             if (
                 not demand.is_over

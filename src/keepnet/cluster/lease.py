@@ -2,11 +2,14 @@
 
 import math
 import time
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Container
 
 from keepnet.crawling.frontier.shard import Changes
 from keepnet.errors import StoreError
+from keepnet.fetch.connections import files_for
+from keepnet.settings.common import Settings
 from keepnet.store import Database
 from keepnet.store.cluster import backlog, leases, workers
 from keepnet.store.rows import tallies
@@ -26,10 +29,18 @@ class LeaseLostError(StoreError):
 
 
 class Lease:
-    def __init__(self, db: Database, run: SavedRun, worker: str, rule_ids: list[int], concurrency: int) -> None:
-        """Takes a lease. Call it within a transaction on the run."""
+    def __init__(
+        self,
+        db: Database,
+        run: SavedRun,
+        worker: str,
+        rule_ids: list[int],
+        settings: Settings,
+        files_left: Callable[[], int],
+    ) -> None:
+        """Takes a lease. Call it within a transaction on the run. `files_left` are those that its process has."""
         self._db, self._run, self._rule_ids = db, run, rule_ids
-        self._most_hosts = _HOSTS_FOR_A_REQUEST * concurrency
+        self._settings, self._files_left = settings, files_left
         self.note_renewal(time.monotonic(), time.time())
         self.id = leases.begin_lease(db, run.id, worker)
         self.spent: Counter[str] = Counter()
@@ -43,6 +54,10 @@ class Lease:
 
     def __contains__(self, host: str) -> bool:
         return host in self.hosts
+
+    @property
+    def files(self) -> int:
+        return self._files_for(len(self.hosts))
 
     def note_renewal(self, monotonic: float, wall: float) -> None:
         """Notes a renewal, with both clocks from before it was asked for. The first stands still in sleep."""
@@ -92,12 +107,12 @@ class Lease:
             return leases.take_news(db, self.id) + self._take_share() if wants_more else []
 
     def _take_share(self) -> list[str]:
-        db, run = self._db, self._run
+        db, run, most = self._db, self._run, self._most_hosts()
         held, leased, _ = leases.count_leases(db, run.id)
         takers = held + (idle := workers.idle_processes(db, run.queue or ""))
-        share = math.ceil((leased + leases.count_free_hosts(db, run.id, takers * self._most_hosts)) / takers)
-        taken = leases.take_hosts(db, run.id, self.id, max(0, min(share, self._most_hosts) - len(self.hosts)))
-        room = self._most_hosts - len(self.hosts) - len(taken)
+        share = math.ceil((leased + leases.count_free_hosts(db, run.id, takers * most)) / takers)
+        taken = leases.take_hosts(db, run.id, self.id, max(0, min(share, most) - len(self.hosts)))
+        room = most - len(self.hosts) - len(taken)
         overdue = leases.take_hosts(db, run.id, self.id, room, _OVERDUE) if self.hosts and room > 0 else []
         self._took_overdue = self._took_overdue or bool(overdue)
         self.is_greedy = idle > 0 and len(self.hosts) > share and not self._took_overdue
@@ -107,6 +122,14 @@ class Lease:
             if is_suspect:
                 self.suspect_hosts.add(host)
         return [one.host for one in taken + overdue]
+
+    def _most_hosts(self) -> int:
+        """Gives how many hosts it can keep busy, and has files for."""
+        files, most = self._files_left() + self.files, _HOSTS_FOR_A_REQUEST * self._settings.concurrency
+        return max(1, bisect_right(range(1, most + 1), files, key=self._files_for))
+
+    def _files_for(self, hosts: int) -> int:
+        return files_for(hosts * self._settings.host_concurrency, self._settings.concurrency) if hosts else 0
 
     def _update(self, reserved: int) -> None:
         self.confirm()

@@ -1,10 +1,12 @@
 """Finds the page that kills workers.
 
 After a death, requests to the dead worker's hosts are noted before they are sent. One that is under way at another
-death gets a strike. Pages with a strike are visited one at a time, and one with two is set aside.
+death gets a strike. A page with a strike is visited alone, and one with two is set aside.
 """
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from keepnet import clock
 from keepnet.cluster.lease import Lease
@@ -19,15 +21,37 @@ from keepnet.store.rows.pending import PendingCapture
 _MOST_STRIKES = 2
 
 
+class Isolation:
+    """Lets a visit run with no other in its process, whose death would otherwise be laid to both."""
+
+    def __init__(self) -> None:
+        self._gate, self._is_empty, self._inside = asyncio.Lock(), asyncio.Event(), 0
+
+    @asynccontextmanager
+    async def shared(self) -> AsyncIterator[None]:
+        async with self._gate:
+            self._inside += 1
+        try:
+            yield
+        finally:
+            self._inside -= 1
+            if not self._inside:
+                self._is_empty.set()
+
+    @asynccontextmanager
+    async def alone(self) -> AsyncIterator[None]:
+        async with self._gate:
+            while self._inside:
+                self._is_empty.clear()
+                await self._is_empty.wait()
+            yield
+
+
 class PoisonPages:
-    def __init__(
-        self, db: Database, run_id: int, lease: Lease, visit: VisitFunction, one_at_a_time: asyncio.Lock
-    ) -> None:
-        """`one_at_a_time` is shared by all the slices of a process, since one page's crash ends them all."""
-        self._db, self._run_id, self._lease, self._visit = db, run_id, lease, visit
+    def __init__(self, db: Database, run_id: int, lease: Lease, visit: VisitFunction, isolation: Isolation) -> None:
+        self._db, self._run_id, self._lease, self._visit, self._isolation = db, run_id, lease, visit, isolation
         self._strikes: dict[int, int] = {}
         self._watched: dict[str, int] = {}
-        self._one_at_a_time = one_at_a_time
 
     def refresh(self) -> None:
         """Loads the strikes. Call it when hosts have been leased."""
@@ -40,10 +64,9 @@ class PoisonPages:
                 claim.visit.url_id,
                 PendingCapture(capture_of(Response(claim.visit.url, clock.now(), fault=Fault.KILLS_WORKERS))),
             )
-        if strikes:
-            async with self._one_at_a_time:
-                return await self._watch(claim)
-        return await (self._watch(claim) if claim.visit.host in self._lease.suspect_hosts else self._visit(claim))
+        async with self._isolation.alone() if strikes else self._isolation.shared():
+            is_watched = strikes or claim.visit.host in self._lease.suspect_hosts
+            return await (self._watch(claim) if is_watched else self._visit(claim))
 
     async def _watch(self, claim: Claim) -> Result:
         self._watched[claim.visit.url] = claim.visit.url_id

@@ -4,6 +4,8 @@ No transaction awaits anything, so the slices can share that connection.
 """
 
 import asyncio
+import faulthandler
+import os
 import threading
 import time
 from concurrent.futures import Future
@@ -13,17 +15,22 @@ from keepnet.cluster.demand import demand_of
 from keepnet.cluster.heartbeat import keep_renewing
 from keepnet.cluster.lease import Lease, LeaseLostError
 from keepnet.cluster.node import Node
+from keepnet.cluster.poison_pages import Isolation
 from keepnet.cluster.slices import Slice
 from keepnet.crawling.assembly import Session, open_session
 from keepnet.crawling.processes.setup import run_loop
 from keepnet.crawling.run.plan import Plan, prepare
 from keepnet.errors import UnreachableError
-from keepnet.fetch.connections import most_hosts_in_process
+from keepnet.fetch.connections import spare_files
+from keepnet.store.cluster.workers import RENDER
 from keepnet.store.rows import runs
 from keepnet.store.rows.rules import rules_for_crawl
 from keepnet.store.storage import Storage
 
 MOST_RUNS = 64
+_MOST_RENDERING = 2  # each has its own browser
+_LEAST_FILES = 64  # that one more run needs
+_HUNG = 300
 _SESSIONS_KEPT = 4 * MOST_RUNS
 _REBALANCE = 0.5
 _REBALANCE_COST = 0.04  # ten times what one slice's takes, so that all together take a tenth of the time
@@ -36,7 +43,7 @@ class SliceLoop:
     def __init__(self, node: Node) -> None:
         self._node = node
         self.slices: list[Slice] = []  # replaced and never changed, so that any thread can read it
-        self.one_at_a_time = asyncio.Lock()
+        self.isolation = Isolation()
         self.has_news = threading.Event()  # a slice has ended
         self.rests_until = 0.0
         self._rest = 0.0
@@ -45,7 +52,7 @@ class SliceLoop:
         self._sessions: dict[tuple[int, int | None], Session] = {}
         self._has_leases = threading.Event()
         self._loop: Future[asyncio.AbstractEventLoop] = Future()
-        threading.Thread(target=lambda: run_loop(self._idle()), name="keepnet-slices", daemon=True).start()
+        threading.Thread(target=lambda: run_loop(self._keep_alive()), name="keepnet-slices", daemon=True).start()
         renewal = (node, lambda: [one.lease for one in self.slices], self._has_leases)
         threading.Thread(target=keep_renewing, args=renewal, name="keepnet-heartbeat", daemon=True).start()
 
@@ -53,13 +60,20 @@ class SliceLoop:
     def active_runs(self) -> set[int]:
         return {one.run.id for one in self.slices if not one.is_tail}
 
-    @property
-    def is_full(self) -> bool:
-        """Says whether it has all the runs, or all the hosts, that one process can take."""
-        hosts = sum(len(one.lease.hosts) for one in self.slices)
-        return (
-            len(self.active_runs) >= MOST_RUNS or len(self.slices) >= 2 * MOST_RUNS or hosts >= most_hosts_in_process()
+    def is_full(self, queue: str | None) -> bool:
+        """Says whether it has all the runs of a queue, or all the open files, that one process can take."""
+        most, own = (
+            _MOST_RENDERING if queue == RENDER else MOST_RUNS,
+            [one for one in self.slices if one.run.queue == queue],
         )
+        return (
+            sum(not one.is_tail for one in own) >= most
+            or len(own) >= 2 * most
+            or (bool(self.slices) and self.files_left() < _LEAST_FILES)
+        )
+
+    def files_left(self) -> int:
+        return spare_files() - sum(one.lease.files for one in self.slices)
 
     @property
     def rebalance_period(self) -> float:
@@ -76,9 +90,13 @@ class SliceLoop:
                 one.stop()
             time.sleep(0.02)
 
-    async def _idle(self) -> None:
+    async def _keep_alive(self) -> None:
         self._loop.set_result(asyncio.get_running_loop())
-        await asyncio.Event().wait()
+        with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+            while True:
+                # Needs no GIL, so it ends a process whose loop is stuck even in a parser. Celery starts another.
+                faulthandler.dump_traceback_later(_HUNG, file=nowhere, exit=True)
+                await asyncio.sleep(_HUNG / 10)
 
     async def _start(self, run: runs.SavedRun, plan: Plan) -> None:
         storage = self._connect()
@@ -89,7 +107,7 @@ class SliceLoop:
                 now = runs.run_with_id(db, run.id)
                 if now.handed_at != run.handed_at or not (demand := demand_of(db, now, 1)).leases or demand.is_over:
                     return
-                lease = Lease(db, run, self._node.name, rule_ids, plan.policy.settings.concurrency)
+                lease = Lease(db, run, self._node.name, rule_ids, plan.policy.settings, self.files_left)
                 lease.rebalance((), wants_more=True)
             self.slices = [*self.slices, started := Slice(self._node, self, storage, run, plan, lease)]
             self._has_leases.set()

@@ -13,7 +13,7 @@ from typing import Protocol
 from keepnet.cluster.demand import seconds_left
 from keepnet.cluster.lease import Lease, LeaseLostError
 from keepnet.cluster.node import Node, log, news
-from keepnet.cluster.poison_pages import PoisonPages
+from keepnet.cluster.poison_pages import Isolation, PoisonPages
 from keepnet.crawling.assembly import EngineSetup, Session, assembled
 from keepnet.crawling.engine import Engine
 from keepnet.crawling.frontier.discovery import Discovery
@@ -37,10 +37,9 @@ _GRACE = 2.0  # for the visits that are under way, before they count as a tail
 class Process(Protocol):
     """What a slice shares with the others in its process."""
 
-    one_at_a_time: asyncio.Lock
+    isolation: Isolation
 
-    @property
-    def is_full(self) -> bool: ...
+    def is_full(self, queue: str | None) -> bool: ...
 
     @property
     def rebalance_period(self) -> float: ...
@@ -98,7 +97,7 @@ class Slice:
             parts = (storage, plan, session, run, discovery, lease, self._control, writer, spool, processes)
             async with assembled(EngineSetup(*parts, may_have_children=False), self._must_stop) as (engine, fetcher):
                 self._engine, lease.count_uncommitted = engine, lambda: engine.committer.uncommitted
-                self._poison = PoisonPages(storage.db, run.id, lease, fetcher.visit, self._process.one_at_a_time)
+                self._poison = PoisonPages(storage.db, run.id, lease, fetcher.visit, self._process.isolation)
                 fetcher.visit, fetcher.downloader.before_request = self._poison.visit, self._poison.before_request
                 self._poison.refresh()
                 engine.frontier.look_up(lease.hosts)
@@ -137,7 +136,9 @@ class Slice:
         if self.lease.is_greedy:
             return seconds > _SHORTEST
         return seconds > SLICE and (
-            seconds > _MOST_SLICES * SLICE or self._process.is_full or leases.has_work(self.storage.db, self.run.id)
+            seconds > _MOST_SLICES * SLICE
+            or self._process.is_full(self.run.queue)
+            or leases.has_work(self.storage.db, self.run.id)
         )
 
     async def _hand_back(self, trouble: str | None) -> None:
@@ -146,7 +147,7 @@ class Slice:
             return self._end_lease(self.storage, trouble)
         deadline = time.monotonic() + leases.TERM / 1000
         while time.monotonic() < deadline:
-            with suppress(UnreachableError), self._node.open() as storage:
+            with suppress(UnreachableError), await asyncio.to_thread(self._node.open) as storage:
                 return self._end_lease(storage, trouble)
             if self._node.is_leaving:
                 break

@@ -154,9 +154,9 @@ class Client:
         )
 
     def _conclude(self, transfer: Transfer, failure: Exception | None, proxy: str) -> Response:
-        if transfer.disk_error is not None:
+        if transfer.local_error is not None:
             transfer.drop_body()
-            raise disk_error(transfer.disk_error, self._spool) from transfer.disk_error
+            raise disk_error(transfer.local_error, self._spool) from transfer.local_error
         if not (transfer.is_ftp and failure):
             transfer.read_head()
         response = transfer.finish()

@@ -16,10 +16,6 @@ class Guard:
         """Each `unresolved` name is trusted with the network of the first address that it turns out to have."""
         self._anywhere, self._by_name, self._unresolved = anywhere, by_name, set(unresolved)
 
-    @property
-    def is_off(self) -> bool:
-        return self._anywhere is Network.LINK_LOCAL
-
     def allows(self, hostname: str, address: str) -> bool:
         """Says whether a connection may be made.
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pycurl
 
+from keepnet.errors import OUT_OF_FILES
 from keepnet.fetch.guard import Guard
 from keepnet.fetch.identity import overlay
 from keepnet.fetch.transfer import Transfer
@@ -59,8 +60,7 @@ class Handle:
         curl.setopt(pycurl.WRITEFUNCTION, transfer.write)
         if route is not self._route:
             self._set_route(route, is_ftp=transfer.is_ftp)
-        if not self._guard.is_off:
-            curl.setopt(pycurl.OPENSOCKETFUNCTION, lambda _, address: self._open_socket(transfer, route, address))
+        curl.setopt(pycurl.OPENSOCKETFUNCTION, lambda _, address: self._open_socket(transfer, route, address))
         headers = overlay(route.headers, request.headers) if request.headers else route.headers
         if headers is not self._headers:
             self._headers = headers
@@ -106,6 +106,9 @@ class Handle:
             return pycurl.SOCKET_BAD
         try:
             transfer.sockets.append(socket.socket(address.family, address.socktype, address.protocol))
-        except OSError:
+            transfer.sockets[-1].dup().close()  # as pycurl is about to, which would not say why it failed
+        except OSError as error:
+            if error.errno in OUT_OF_FILES:  # our fault, and never to be saved as the site's
+                transfer.local_error = error
             return pycurl.SOCKET_BAD
         return transfer.sockets[-1]

@@ -9,6 +9,8 @@ import threading
 import time
 from concurrent.futures import Future
 
+from keepnet.errors import OUT_OF_FILES
+
 _KEPT_FOR = 60.0
 _MOST_KEPT = 5000
 _MOST_THREADS = 1024  # as many as there are hosts at work under the default --concurrency
@@ -22,7 +24,10 @@ def look_up(hostname: str) -> Future[list[str]]:
     def run() -> None:
         try:
             entries = socket.getaddrinfo(hostname, None, type=socket.SOCK_STREAM)
-        except (OSError, UnicodeError):
+        except (OSError, UnicodeError) as error:
+            if isinstance(error, OSError) and error.errno in OUT_OF_FILES:
+                found.set_exception(error)
+                return
             entries = []
         found.set_result(list(dict.fromkeys(str(entry[4][0]) for entry in entries)))
 

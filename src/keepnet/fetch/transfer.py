@@ -29,7 +29,7 @@ class Transfer:
         self.is_refused = False  # by the private-address guard
         self.in_tunnel = False  # the headers so far may be a proxy's
         self.sockets: list[socket.socket] = []
-        self.disk_error: OSError | None = None
+        self.local_error: OSError | None = None
         self._spool = spool
         self._pieces: list[bytes] = []
         self._file: IO[bytes] | None = None
@@ -126,7 +126,7 @@ class Transfer:
             while data:
                 data = data[self._file.write(data) :]
         except OSError as error:
-            self.disk_error = error
+            self.local_error = error
             return _ABORT
         self._pieces.clear()
         return None
