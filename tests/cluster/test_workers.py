@@ -301,3 +301,17 @@ def test_runs_take_turns_when_files_are_short_and_no_site_is_blamed(make_site):
         wait_until(lambda: count("SELECT count(*) FROM run WHERE finished_at IS NOT NULL") == 24, pause=0.1)
         assert "Too many" not in worker.said
     assert [one["runs"][0]["statuses"] for one in status()["crawls"]] == [{"200": 17}] * 24
+
+
+def test_a_schedule_whose_worker_dies_within_a_long_start_list_is_taken_up(site):
+    site.fallback, urls = "page", [f"{site.url}{number}" for number in range(25)]
+    Path("keepnet.toml").write_text(f'[crawl.s]\nurls = {urls}\nschedule = "0 0 1 1 *"\n')
+    cli("apply", "keepnet.toml")
+    killer = """import os, types, keepnet.crawling.run.state as state
+state._STARTS_AT_ONCE, state.time = 10, types.SimpleNamespace(sleep=lambda _: os.kill(os.getpid(), 9))
+from keepnet.cli import main; main()"""
+    with Worker(command=("-c", killer, "worker", "--processes", "1")) as worker:
+        assert (worker.child.wait(PATIENCE), last_run("s")["queued"]) == (-9, 10)
+    with Worker():
+        wait_until(lambda: last_run("s")["state"] == "finished", pause=0.1)
+    assert (last_run("s")["number"], last_run("s")["pages"]) == (1, 25)

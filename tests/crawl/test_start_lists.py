@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from support.running import PATIENCE, cli, process, write_files
@@ -50,3 +51,14 @@ def test_a_kill_between_the_parts_of_a_long_list_loses_none_of_it(site, urls, mo
     write_files({"list.txt": "\n".join(order(urls))})
     assert "run 1 (resumed): finished" in cli(*FLAGS).err
     assert site.requested == sorted(url.removeprefix(site.origin) for url in urls)
+
+
+def test_a_stop_is_obeyed_between_the_parts_of_a_long_list(site, urls, monkeypatch):
+    def request_stop(_):
+        with closing(sqlite3.connect("keepnet-store/keepnet.db")) as db, db:
+            db.execute("UPDATE run SET stop_requested = TRUE")
+
+    monkeypatch.setattr(state, "_STARTS_AT_ONCE", 10)
+    monkeypatch.setattr(state, "time", SimpleNamespace(sleep=request_stop))
+    cli(*FLAGS, status=143)
+    assert ("interrupted by stop" in cli("status").out, site.log) == (True, [])

@@ -18,7 +18,7 @@ from keepnet.crawling.run.schedule import waiting_crawls
 from keepnet.errors import FormatError, KeepnetError, StoreError
 from keepnet.store.cluster import backlog, leases, workers
 from keepnet.store.rows.crawls import CRAWL
-from keepnet.store.rows.runs import run_with_id
+from keepnet.store.rows.runs import half_begun_schedules, run_with_id
 from keepnet.store.storage import Storage
 
 _TICK = 1.0
@@ -85,7 +85,7 @@ class Ticker:
     def _start_due(self, storage: Storage) -> None:
         now = clock.now()
         self._tried_at = {key: at for key, at in self._tried_at.items() if at > now - _TRY_AGAIN_AFTER}
-        for crawl, due in waiting_crawls(storage, now):
+        for crawl, due in waiting_crawls(storage, now, half_begun_schedules(storage.db)):
             if (crawl.id, due) in self._tried_at:
                 continue
             self._tried_at[crawl.id, due] = now

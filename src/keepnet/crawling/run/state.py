@@ -10,7 +10,7 @@ from keepnet.crawling.frontier.discovery import Discovery
 from keepnet.crawling.frontier.referrals import Referral
 from keepnet.crawling.run.explanations import why_nothing_started
 from keepnet.crawling.run.plan import Plan
-from keepnet.crawling.run.progress import Control, StoppedError
+from keepnet.crawling.run.progress import Control
 from keepnet.crawling.run.request import NON_SCOPE_SETTINGS
 from keepnet.crawling.run.schedule import NotDueError
 from keepnet.errors import KeepnetError, UsageError
@@ -65,11 +65,14 @@ def begin(
         queue_starts(queued)
     for position in range(queued + _STARTS_AT_ONCE, len(plan.urls), _STARTS_AT_ONCE):
         time.sleep(_WRITERS_GAP)
-        if control.stopped_by is not None:
-            runs.note_interruption(db, run_id, control.stopped_by)
-            raise StoppedError(control.stopped_by)
         with db.transaction(runs.topic_of(run_id)):
-            queue_starts(position)
+            if runs.is_stop_requested(db, run_id):
+                control.stop(StopReason.STOP)
+            if control.stopped_by is None:
+                queue_starts(position)
+                continue
+            runs.note_interruption(db, run_id, control.stopped_by)
+        control.raise_if_stopped()
     return StartedRun(crawl, runs.run_with_id(db, run_id), discovery, resumed is not None)
 
 

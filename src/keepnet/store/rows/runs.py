@@ -164,3 +164,11 @@ def last_successes(db: Database) -> dict[int, int]:
     limits = ", ".join(f"'{limit}'" for limit in LIMITS)
     ended_well = f"finished_at IS NOT NULL AND (stopped_by IS NULL OR stopped_by IN ({limits}))"
     return dict(db.rows(f"SELECT crawl_id, max(finished_at) FROM run WHERE {ended_well} GROUP BY 1"))
+
+
+def half_begun_schedules(db: Database) -> set[int]:
+    """Gives the IDs of scheduled crawls whose process died while it queued a long start list."""
+    sql = """SELECT crawl_id FROM run JOIN crawl ON crawl.id = crawl_id JOIN start_list s ON s.id = run.start_list_id
+        WHERE finished_at IS NULL AND stopped_by IS NULL AND schedule IS NOT NULL
+        AND starts_queued > 0 AND starts_queued < size"""
+    return set(db.column(sql))
