@@ -17,7 +17,6 @@ from pathlib import Path
 from keepnet.api.jobs import Action
 from keepnet.api.resources import crawls
 from keepnet.api.stores import Store
-from keepnet.errors import KeepnetError
 from keepnet.model import StopReason
 from keepnet.procpool.process import child_environment
 from keepnet.web.setup import this_server
@@ -94,7 +93,7 @@ class Supervisor:
                 with Store(self._store) as store, self._lock:
                     self._tick(store)
                 self._ticked_at = time.monotonic()
-            except (KeepnetError, OSError) as error:
+            except Exception as error:  # a server whose ticking had ended would never run a schedule again
                 log.warning("Schedules are waiting: %s", error)
                 self._closing.wait(30)
             self._closing.wait(_TICK)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from keepnet import clock
 from keepnet.errors import NotFoundError, did_you_mean
 from keepnet.store.db.database import Database, overwriting
-from keepnet.store.rows.start_lists import PackedStarts, StartList, add_start_list, start_lists
+from keepnet.store.rows.start_lists import PackedStarts, StartList, add_start_list, select_with_starts
 
 CRAWL, CHECK = "crawl", "check"
 
@@ -103,10 +103,7 @@ def as_saved(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _select(db: Database, condition: str, values: list[Any]) -> list[SavedCrawl]:
-    columns = ", ".join(SavedCrawl._fields).replace("starts", "start_list_id")
-    rows = db.rows(f"SELECT {columns} FROM crawl WHERE {condition} ORDER BY kind DESC, name", values)
-    named = [dict(zip(SavedCrawl._fields, row, strict=True)) for row in rows]
-    lists = start_lists(db, {row["starts"] for row in named})
-    for row in named:
-        row |= {"starts": lists[row["starts"]], "settings": json.loads(row["settings"])}
-    return [SavedCrawl(**row) for row in named]
+    rows = select_with_starts(db, "crawl", SavedCrawl._fields, f"{condition} ORDER BY kind DESC, name", values)
+    for row in rows:
+        row["settings"] = json.loads(row["settings"])
+    return [SavedCrawl(**row) for row in rows]

@@ -10,7 +10,7 @@ from keepnet.errors import NotFoundError
 from keepnet.model import LIMITS, Standing, StopReason
 from keepnet.store.db.database import NO_LIMIT, Database
 from keepnet.store.rows.crawls import SavedCrawl
-from keepnet.store.rows.start_lists import StartList, start_lists
+from keepnet.store.rows.start_lists import StartList, select_with_starts
 
 # Their rows matter only while a run is unfinished.
 WORKING_TABLES = ("trap_budget", "run_host", "suspect", "robots")
@@ -49,14 +49,10 @@ def run_with_id(db: Database, run_id: int) -> SavedRun:
 
 
 def _select(db: Database, condition: str, values: list[Any]) -> list[SavedRun]:
-    columns = ("start_list_id" if name == "starts" else name for name in SavedRun.__struct_fields__)
-    rows = db.rows(f"SELECT {', '.join(columns)} FROM run WHERE {condition}", values)
-    named = [dict(zip(SavedRun.__struct_fields__, row, strict=True)) for row in rows]
-    lists = start_lists(db, {row["starts"] for row in named})
-    for row in named:
+    rows = select_with_starts(db, "run", SavedRun.__struct_fields__, condition, values)
+    for row in rows:
         row |= {name: json.loads(row[name]) for name in ("settings", "crawl_settings", "adopted")}
-        row["starts"] = lists[row["starts"]]
-    return msgspec.convert(named, list[SavedRun], strict=False)
+    return msgspec.convert(rows, list[SavedRun], strict=False)
 
 
 def last_run(db: Database, crawl_id: int) -> SavedRun | None:

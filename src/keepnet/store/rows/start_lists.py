@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 from msgspec import Struct
 
 from keepnet.page.decoding import zstd
-from keepnet.store.db.database import Database
+from keepnet.store.db.database import Database, Values
 
 _HEAD = 10
 
@@ -41,9 +42,17 @@ def add_start_list(db: Database, starts: PackedStarts) -> int:
     return found or db.add_by_digest("start_list", "digest, size, fingerprint, head, urls", [row])[starts.digest]
 
 
-def start_lists(db: Database, ids: Collection[int]) -> dict[int, StartList]:
-    rows = db.rows_for("SELECT id, size, fingerprint, head FROM start_list WHERE id IN", ids)
-    return {key: StartList(key, size, fingerprint, json.loads(head)) for key, size, fingerprint, head in rows}
+def select_with_starts(
+    db: Database, table: str, fields: Sequence[str], condition: str, values: Values
+) -> list[dict[str, Any]]:
+    """Reads crawls or runs as dicts, with the field `starts`. It is one statement, so no delete can come between."""
+    own = [name for name in fields if name != "starts"]
+    of_list = [f"(SELECT {name} FROM start_list s WHERE s.id = start_list_id)" for name in StartList.__struct_fields__]
+    rows = db.rows(f"SELECT {', '.join(of_list + own)} FROM {table} WHERE {condition}", values)
+    return [
+        dict(zip(own, rest, strict=True), starts=StartList(key, size, fingerprint, json.loads(head)))
+        for key, size, fingerprint, head, *rest in rows
+    ]
 
 
 def start_urls(db: Database, starts: StartList) -> list[str]:
