@@ -9,13 +9,13 @@ from functools import partial
 from typing import cast
 
 from keepnet.errors import disk_error
-from keepnet.fetch.transfer import PAGE_IN_MEMORY
 from keepnet.page.reading import Reading
 from keepnet.procpool.main import HelperError, call
 from keepnet.procpool.pool import Pool
 
 SMALL_CRAWL = 50  # pages
 _SMALL_PAGE = 64 * 1024
+_HUGE_PAGE = 16 * 1024**2  # its parse would hold up other hosts for longer than a helper takes to start
 _MOST_WAITING = 200
 _SLOWEST_PARSE = 5 * 1024**2  # bytes a second
 _CPU_LIMIT = 20.0  # seconds, after which a fetcher's process ends and a helper takes the page up
@@ -76,7 +76,7 @@ class ChildParser(Parser):
     """Parses in a fetcher's own process, and ends that process if a page takes too long."""
 
     def _needs_helper(self, size: int, is_suspect: bool) -> bool:
-        return is_suspect or size > PAGE_IN_MEMORY  # it would hold up other hosts, and only its file's name is sent
+        return is_suspect or size > _HUGE_PAGE
 
     def _parse_inline(self, job: Job, size: int) -> object:
         signal.setitimer(signal.ITIMER_PROF, _CPU_LIMIT + size / _SLOWEST_PARSE)  # the signal needs no GIL to kill

@@ -13,7 +13,7 @@ from keepnet.settings.common import PAGE_TIMEOUTS
 from keepnet.urls.normal import FTP_SCHEMES
 
 _FILE_IN_MEMORY = 1024**2
-PAGE_IN_MEMORY = 4 * 1024**2  # it has to be in memory for its parse in any case
+_PAGE_IN_MEMORY = 4 * 1024**2  # it has to be in memory for its parse in any case
 # Ending a transfer early costs the connection, so a body this small is read and dropped.
 _WORTH_DRAINING = 64 * 1024
 _SLOWEST = 1024  # bytes a second
@@ -117,7 +117,7 @@ class Transfer:
     def _keep(self, piece: bytes) -> int | None:
         self.response.size += len(piece)
         self._pieces.append(piece)
-        if self.response.size <= (PAGE_IN_MEMORY if self._is_page else _FILE_IN_MEMORY):
+        if self.response.size <= (_PAGE_IN_MEMORY if self._is_page else _FILE_IN_MEMORY):
             return None
         try:
             if self._file is None:
