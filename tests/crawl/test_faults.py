@@ -13,9 +13,11 @@ import pytest
 from support.running import (
     PATIENCE,
     assert_store_is_sound,
+    children_of,
     cli,
     crawl,
     error_of,
+    is_gone,
     process,
     records,
     rows_in,
@@ -106,10 +108,16 @@ def test_kills_at_random_moments_lose_and_double_nothing(site, seed):
 
 
 def test_bytes_past_the_last_commit_are_cut_off(site, hanging):
+    fetchers = children_of(hanging[0].pid)
     hanging[0].kill()
     hanging[0].wait()
-    with segments()[0].open("ab") as file:
-        file.write(b"\x1f\x8bhalf a record")
+    wait_until(lambda: all(map(is_gone, fetchers)))
+    with closing(sqlite3.connect("keepnet-store/keepnet.db")) as db:  # no writer can tear a sealed segment
+        unsealed = db.execute("SELECT name FROM segment WHERE state != 'sealed'").fetchall()
+    assert unsealed
+    for (name,) in unsealed:
+        with Path("keepnet-store/archive", name).open("ab") as file:
+            file.write(b"\x1f\x8bhalf a record")
     crawl(site, "--name", "s")
     assert_store_is_sound()
 

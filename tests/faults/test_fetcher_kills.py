@@ -11,10 +11,9 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
-from support.running import PATIENCE, assert_store_is_sound, children_of, cli, process, rows_in, wait_until
+from support.running import PATIENCE, assert_store_is_sound, children_of, cli, is_gone, process, rows_in, wait_until
 from support.site import after, links, with_etag
 
 pytestmark = pytest.mark.slow
@@ -52,12 +51,6 @@ class Host:
             return answer(request)
 
         return handle
-
-
-def is_gone(pid):
-    with suppress(OSError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
-    return True
 
 
 @pytest.mark.timeout(0)

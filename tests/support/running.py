@@ -134,6 +134,12 @@ def write_files(files):
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
 
 
+def is_gone(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
+    return True
+
+
 def segments(store="keepnet-store"):
     return sorted(Path(store).glob("archive/**/*.warc.gz"))
 
