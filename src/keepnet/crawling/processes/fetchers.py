@@ -23,6 +23,7 @@ from keepnet.store.storage import Storage
 log = logging.getLogger("keepnet")
 
 LOCAL = 0  # the ID of the fetcher in the coordinator's process
+_URLS_FOR_A_CHILD = SMALL_CRAWL // 2  # so the first two load side by side: no URL is found while they do
 _MOST_DEATHS = 20  # in a row, with no result made durable between them
 _SILENCE = 3.0  # after which a child that was told to stop is killed
 
@@ -78,7 +79,8 @@ class Fetchers:
     async def scale(self, wanted: int, urls: int) -> None:
         """Starts children, as many as are wanted and as a crawl of so many URLs is worth. None is ever ended."""
         children = [fetcher for fetcher in self.taking_claims if fetcher != LOCAL]
-        wanted = min(wanted, self._most_children, (urls - 1) // SMALL_CRAWL) or (LOCAL not in self.taking_claims)
+        worthwhile = urls // _URLS_FOR_A_CHILD if urls > SMALL_CRAWL else 0
+        wanted = min(wanted, self._most_children, worthwhile) or (LOCAL not in self.taking_claims)
         if len(children) >= wanted:
             return
         if LOCAL in self.taking_claims:
