@@ -10,7 +10,17 @@ from pathlib import Path
 import pytest
 from support.admin import serving
 from support.programs import program
-from support.running import PATIENCE, assert_store_is_sound, children_of, cli, crawl, error_of, process, wait_until
+from support.running import (
+    PATIENCE,
+    assert_store_is_sound,
+    children_of,
+    cli,
+    crawl,
+    error_of,
+    in_every_process,
+    process,
+    wait_until,
+)
 from support.site import after, hang, in_turn, links, numbered_pages, redirect, reply
 from support.workers import Worker, linked_hosts, status, wait_for_workers
 
@@ -22,6 +32,10 @@ pytestmark = pytest.mark.slow
 RULE = '[rule.titles]\n[rule.titles.fields]\ntitle = "title"\n'
 SHORT_SLICES = (
     *("-c", "from keepnet.cluster import slices; slices.SLICE = 0.5; from keepnet.cli import main; main()"),
+    *("worker", "--processes", "1"),
+)
+SHORT_LEASES = (
+    *("-c", "from keepnet.store.cluster import leases; leases.TERM = 7000; from keepnet.cli import main; main()"),
     *("worker", "--processes", "1"),
 )
 
@@ -165,10 +179,22 @@ def test_ctrl_c_leaves_a_run_to_the_workers_and_the_same_command_joins_it(site):
     assert (last_run("s")["number"], site.requested) == (1, ["/", "/slow"])
 
 
+def test_a_page_that_crashes_a_workers_parser_is_archived(site, monkeypatch):
+    code = """
+        import os, turbohtml
+        parse = turbohtml.parse
+        turbohtml.parse = lambda body, **rest: os.abort() if body == b"poison" else parse(body, **rest)"""
+    in_every_process(monkeypatch, code)
+    site["/"], site["/bad"] = links("/bad"), "poison"
+    with Worker(command=SHORT_LEASES):
+        rows = crawl(site)
+    assert {path: row["error"] for path, row in rows.items()} == {"/": None, "/bad": "unreadable-page"}
+    assert cli("show", site.url + "bad").out == "poison"
+
+
 def test_a_page_that_kills_workers_is_set_aside(site):
-    short_leases = "from keepnet.store.cluster import leases; leases.TERM = 7000; from keepnet.cli import main; main()"
     paths = numbered_pages(site, 12)
-    with Worker(command=("-c", short_leases, "worker", "--processes", "1")) as worker:
+    with Worker(command=SHORT_LEASES) as worker:
 
         def kill(request):
             for child in children_of(worker.child.pid):

@@ -1,7 +1,7 @@
 """Finds the page that kills workers.
 
 After a death, requests to the dead worker's hosts are noted before they are sent. One that is under way at another
-death gets a strike. A page with a strike is visited alone, and one with two is set aside.
+death gets a strike. A page with a strike is visited alone and parsed in a helper, and one with two is set aside.
 """
 
 import asyncio
@@ -64,6 +64,7 @@ class PoisonPages:
                 claim.visit.url_id,
                 PendingCapture(capture_of(Response(claim.visit.url, clock.now(), fault=Fault.KILLS_WORKERS))),
             )
+        claim.is_suspect = bool(strikes)
         async with self._isolation.alone() if strikes else self._isolation.shared():
             is_watched = strikes or claim.visit.host in self._lease.suspect_hosts
             return await (self._watch(claim) if is_watched else self._visit(claim))

@@ -24,10 +24,10 @@ Job = Callable[[], Reading]
 
 
 class Parser:
-    """Parses inline, unless the page is a suspect and there are helpers."""
+    """Parses a suspect in a helper, even if no helpers were asked for. Subclasses choose others that need one."""
 
     def __init__(self, helpers: int) -> None:
-        self._pool: Pool[Job, Reading] = Pool(operator.call, helpers)
+        self._pool: Pool[Job, Reading] = Pool(operator.call, max(1, helpers))
         self._has_helpers = helpers > 0
         self._answered = asyncio.Event()
         self.has_suspects = False
@@ -39,7 +39,7 @@ class Parser:
             await self._answered.wait()
 
     async def parse(self, job: Job, size: int, *, is_suspect: bool) -> Reading | HelperError:
-        if self._has_helpers and size and self._needs_helper(size, is_suspect):
+        if size and (is_suspect or (self._has_helpers and self._needs_helper(size))):
             future: asyncio.Future[object] = asyncio.get_running_loop().create_future()
             self._pool.submit(job, partial(self._deliver, future), size / _SLOWEST_PARSE)
             answer = await future
@@ -54,8 +54,8 @@ class Parser:
     def close(self) -> None:
         self._pool.close()
 
-    def _needs_helper(self, size: int, is_suspect: bool) -> bool:
-        return is_suspect
+    def _needs_helper(self, size: int) -> bool:
+        return False
 
     def _parse_inline(self, job: Job, size: int) -> object:
         return call(operator.call, job)
@@ -75,8 +75,8 @@ class Parser:
 class ChildParser(Parser):
     """Parses in a fetcher's own process, and ends that process if a page takes too long."""
 
-    def _needs_helper(self, size: int, is_suspect: bool) -> bool:
-        return is_suspect or size > _HUGE_PAGE
+    def _needs_helper(self, size: int) -> bool:
+        return size > _HUGE_PAGE
 
     def _parse_inline(self, job: Job, size: int) -> object:
         signal.setitimer(signal.ITIMER_PROF, _CPU_LIMIT + size / _SLOWEST_PARSE)  # the signal needs no GIL to kill
@@ -91,6 +91,6 @@ class CoordinatorParser(Parser):
 
     _inline_left = 2 * SMALL_CRAWL  # each page may come with its host's robots.txt
 
-    def _needs_helper(self, size: int, is_suspect: bool) -> bool:
+    def _needs_helper(self, size: int) -> bool:
         self._inline_left -= 1
-        return is_suspect or self._inline_left < 0 or size >= _SMALL_PAGE
+        return self._inline_left < 0 or size >= _SMALL_PAGE
