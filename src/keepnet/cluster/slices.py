@@ -60,7 +60,7 @@ class Slice:
         self._control = Control()
         self._began = self._rebalanced_at = time.monotonic()
         self._deadline = self._began + seconds_left(storage.db, run)
-        self._wound_down_at: float | None = None
+        self._stopped_claiming_at: float | None = None
         self._engine: Engine | None = None
         self.is_tail = False
         self.failure: StoreError | None = None
@@ -119,20 +119,20 @@ class Slice:
     def _rebalance(self, engine: Engine) -> bool:
         """Trades idle hosts for ones with work, and says whether there is new work."""
         now = time.monotonic()
-        if self._wound_down_at is None and self._is_time_up(now - self._began):
-            self._wound_down_at = now
-            engine.wind_down()
-        if self._wound_down_at is not None and now > self._wound_down_at + _GRACE:
+        if self._stopped_claiming_at is None and self._is_time_up(now - self._began):
+            self._stopped_claiming_at = now
+            engine.stop_claiming()
+        if self._stopped_claiming_at is not None and now > self._stopped_claiming_at + _GRACE:
             engine.fetchers.sync()  # or hosts that are done would wait for the slow one's commit
             self.is_tail = True
-        if hosts := self.lease.rebalance(engine.frontier, wants_more=self._wound_down_at is None):
+        if hosts := self.lease.rebalance(engine.frontier, wants_more=self._stopped_claiming_at is None):
             self._poison.refresh()
             engine.frontier.look_up(hosts)
         self._rebalanced_at = time.monotonic()
         return bool(hosts)
 
     def _is_time_up(self, seconds: float) -> bool:
-        """Says whether to wind down. That costs a pause and every connection, so it waits until others need it."""
+        """Says whether to stop claiming. That costs a pause and every connection, so it waits until others need it."""
         if self.lease.is_greedy:
             return seconds > _SHORTEST
         return seconds > SLICE and (

@@ -44,7 +44,7 @@ class Engine:
         await self._stop(must_stop)
         return False
 
-    def wind_down(self) -> None:
+    def stop_claiming(self) -> None:
         """Begins no more visits, and lets those end that have sent a request."""
         self.frontier.close()
         self.fetchers.send_to_all(Recall())

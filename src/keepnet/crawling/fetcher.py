@@ -28,7 +28,7 @@ class _HostQueue:
     concurrency: int = 0
 
     @property
-    def is_running_dry(self) -> bool:
+    def needs_claims(self) -> bool:
         return not self.claims and len(self.tasks) <= 2 * self.concurrency
 
 
@@ -50,8 +50,8 @@ class Fetcher:
             except asyncio.CancelledError:
                 self._outbox.give_back(claim)
                 raise
-            self._outbox.add(result, is_awaited=queue.is_running_dry)  # the coordinator commits it
-            await self._outbox.room()
+            self._outbox.add(result, is_awaited=queue.needs_claims)  # the coordinator commits it
+            await self._outbox.wait_for_room()
 
     async def _visit(self, claim: Claim) -> Result:
         visitor = self._visitor
@@ -66,7 +66,8 @@ class Fetcher:
                 for one in hosts:
                     self._enqueue(one)
             case messages.Recall(host):
-                self._give_back(host, lambda task: task in self.downloader.unsent)
+                for queue in self._queues.values() if host is None else filter(None, [self._queues.get(host)]):
+                    self._give_back(queue, queue.tasks & self.downloader.unsent)
             case messages.SetSlots(count, serial):
                 self.downloader.set_slots(count, serial)
                 self._outbox.report_soon()
@@ -83,13 +84,13 @@ class Fetcher:
             case messages.Committed(checkpoints):
                 self._outbox.seal(checkpoints)
             case messages.Stop(may_wait):
-                self._give_back(None, lambda task: True)
+                self._give_back_all()
                 self._outbox.may_wait = may_wait
                 self._outbox.sync()
 
     async def cancel_all(self) -> None:
         tasks = [task for queue in self._queues.values() for task in queue.tasks]
-        self._give_back(None, lambda task: True)
+        self._give_back_all()
         await asyncio.gather(*tasks, return_exceptions=True)
 
     def _enqueue(self, assigned: HostClaims) -> None:
@@ -113,13 +114,17 @@ class Fetcher:
         self.downloader.unsent.discard(task)
         if not task.cancelled() and isinstance(error := task.exception(), Exception):
             self._outbox.fail(error)
-            self._give_back(None, lambda task: True)
+            self._give_back_all()
         self._spawn(host, queue)  # claims may have come while it was ending
 
-    def _give_back(self, host: str | None, cancels: Callable[[asyncio.Task[None]], bool]) -> None:
-        for queue in self._queues.values() if host is None else filter(None, [self._queues.get(host)]):
-            while queue.claims:
-                self._outbox.give_back(queue.claims.popleft())
-            for task in queue.tasks:
-                if cancels(task) and not task.cancelling():
-                    task.cancel()
+    def _give_back_all(self) -> None:
+        for queue in self._queues.values():
+            self._give_back(queue, queue.tasks)
+
+    def _give_back(self, queue: _HostQueue, tasks: set[asyncio.Task[None]]) -> None:
+        """Gives back the claims that wait in a queue, and those of some of its tasks."""
+        while queue.claims:
+            self._outbox.give_back(queue.claims.popleft())
+        for task in tasks:
+            if not task.cancelling():
+                task.cancel()

@@ -59,7 +59,7 @@ class Outbox:
     def report_soon(self) -> None:
         self._report_within(0)
 
-    async def room(self) -> None:
+    async def wait_for_room(self) -> None:
         """Waits while a full batch stands behind one that is not durable yet."""
         while self._syncing is not None and self._is_full:
             await asyncio.wait([self._syncing])

@@ -32,7 +32,7 @@ class Parser:
         self._answered = asyncio.Event()
         self.has_suspects = False
 
-    async def room(self) -> None:
+    async def wait_for_room(self) -> None:
         """Waits while the helpers are behind, so that pages don't pile up in memory."""
         while self._pool.backlog > _MOST_WAITING:
             self._answered.clear()

@@ -164,7 +164,7 @@ class Downloader:
             if (due := self._known_wait(host, now)) is None:
                 await self._slots.take(is_slow := host.is_slow)
                 try:
-                    await self._parser.room()
+                    await self._parser.wait_for_room()
                     now = time.time()
                     if (due := self._known_wait(host, now) or self._try_turn(host, now)) is None:
                         return is_slow
