@@ -25,7 +25,7 @@ from keepnet.store.storage import Storage
 
 _STOP_POLL = 0.25
 
-# Called when the frontier has run dry, and may queue more.
+# Called when the frontier is empty, and may queue more.
 ExtraPass = Callable[[Discovery], None]
 
 
