@@ -1,6 +1,5 @@
 """Begins or resumes a run, queues its start URLs, and ends it with its reason."""
 
-import time
 from collections.abc import Callable
 from itertools import chain
 from typing import NamedTuple
@@ -24,7 +23,6 @@ from keepnet.store.rows.tallies import tally_of
 from keepnet.store.rows.visits import Visits
 
 _STARTS_AT_ONCE = 10_000
-_WRITERS_GAP = 0.03  # SQLite has no queue of writers, so others need a moment in which the lock is free
 
 
 class StartedRun(NamedTuple):
@@ -64,7 +62,7 @@ def begin(
         runs.note_start(db, run_id, crawl.starts.id, is_partial=plan.is_partial)
         queue_starts(queued)
     for position in range(queued + _STARTS_AT_ONCE, len(plan.urls), _STARTS_AT_ONCE):
-        time.sleep(_WRITERS_GAP)
+        db.let_others_write()
         with db.transaction(runs.topic_of(run_id)):
             if runs.is_stop_requested(db, run_id):
                 control.stop(StopReason.STOP)

@@ -1,16 +1,21 @@
 """What SQLite and PostgreSQL have in common. Queries are plain SQL that both take, with `?` or `:name` for values."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from itertools import chain, islice
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeVar
 
 Values = Sequence[object] | Mapping[str, object]
 Row = tuple[Any, ...]
 BATCH = 500
 NO_LIMIT = 2**62
 IF_NEW = "ON CONFLICT DO NOTHING"
+_SHORT_TRANSACTION = 0.25  # seconds
+
+T = TypeVar("T")
 
 
 class Database(ABC):
@@ -100,6 +105,30 @@ class Database(ABC):
             return dict(self.rows_for(f"SELECT digest, id FROM {table} WHERE digest IN", ids))
         return ids
 
+    def write_in_turns(self, items: Iterable[T], write: Callable[[T], object], topic: str | None = None) -> None:
+        """Writes any number of items in short transactions, between which other writers get their turn.
+
+        No item is split between two. Getting the next item must be quick, since that may be within a transaction.
+        """
+        rest = iter(items)
+        for first in rest:
+            with self.transaction(topic):
+                deadline = time.monotonic() + self._longest_turn()
+                for item in chain([first], rest):
+                    write(item)
+                    if time.monotonic() >= deadline:
+                        break
+                else:
+                    return
+            self.let_others_write()
+
+    @abstractmethod
+    def let_others_write(self) -> None:
+        """Gives writers that are waiting their turn. Call it between two transactions of a long job."""
+
+    def _longest_turn(self) -> float:
+        return _SHORT_TRANSACTION
+
     def _in_insertion_order(self, rows: list[Row]) -> list[Row]:
         """Sorts rows by digest, so that two transactions can't each wait for a row of the other's."""
         return sorted(rows, key=itemgetter(1))
@@ -116,6 +145,12 @@ class Database(ABC):
         while rows := self.rows(f"{sql} LIMIT {BATCH}", {**values, "after": after}):
             yield rows
             after = rows[-1][0]
+
+
+def in_batches(items: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(items)
+    while batch := list(islice(rest, BATCH)):
+        yield batch
 
 
 def overwriting(key: str, columns: str) -> str:

@@ -93,6 +93,9 @@ class Postgres(Database):
                 self.execute("ROLLBACK")
             raise
 
+    def let_others_write(self) -> None:
+        """Does nothing, since writers queue for their locks."""
+
     def tables(self) -> set[str]:
         return set(self.column("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"))
 

@@ -15,6 +15,7 @@ from keepnet.store.db.database import BATCH, Database, Row, Values
 
 TIMEOUT = 30.0
 _ROWS_AT_ONCE = 32
+_WRITERS_GAP = 0.03  # SQLite has no queue of writers, so others need a moment in which the lock is free
 
 # For a value that is not exactly an int, a float or a str, sqlite3 first tries two look-ups that fail slowly. These
 # adapters change no value, and halve the cost of a row.
@@ -93,6 +94,10 @@ class Sqlite(Database):
             with suppress(sqlite3.Error):
                 self._connection.rollback()
             raise
+
+    def let_others_write(self) -> None:
+        if not self._connection.in_transaction:
+            time.sleep(_WRITERS_GAP)
 
     def tables(self) -> set[str]:
         return set(self.column("SELECT name FROM sqlite_master WHERE type = 'table'"))
