@@ -177,6 +177,17 @@ class StopReason(StrEnum):
 LIMITS = (StopReason.MAX_PAGES, StopReason.MAX_PAGES_PER_HOST, StopReason.MAX_TIME)
 
 
+class QuarantineCause(StrEnum):
+    """The setting that a run failed, so that it is not believed."""
+
+    MIN_PAGES = "min-pages"
+    MIN_ITEMS = "min-items"
+    MAX_LOSS = "max-loss"
+
+
+REFUSALS = (401, 403)
+
+
 class Response(Struct):
     """What one request gave. The body is as it was sent, less its chunk framing."""
 

@@ -179,6 +179,17 @@ def test_ctrl_c_leaves_a_run_to_the_workers_and_the_same_command_joins_it(site):
     assert (last_run("s")["number"], site.requested) == (1, ["/", "/slow"])
 
 
+def test_workers_quarantine_a_bad_day(site):
+    paths = numbered_pages(site, 20)
+    with Worker():
+        crawl(site, "--name", "s")
+        site["/"] = "Back soon"
+        assert "quarantined" in crawl(site, "--name", "s").summary
+        cli("scrape", "--each", "title", "--field", "title=:scope", "--rule", "titles", "--save", "--local")
+        assert "found 0 items" in crawl(site, "--name", "s", "--min-items", 1, status=3).summary
+    assert len(cli("export", "s").rows()) == len(paths)
+
+
 def test_a_page_that_crashes_a_workers_parser_is_archived(site, monkeypatch):
     code = """
         import os, turbohtml

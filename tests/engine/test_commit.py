@@ -4,7 +4,7 @@ from support.engine_parts import begun_run, link_at
 from keepnet.crawling.commit import Committer
 from keepnet.crawling.frontier.referrals import pack_referred
 from keepnet.crawling.messages import Durable, Report, Result
-from keepnet.crawling.run import state
+from keepnet.crawling.run import ending
 from keepnet.errors import KeepnetError, StoreError
 from keepnet.model import Response, Skip, State, Use
 from keepnet.page.links import Group, Links
@@ -93,5 +93,5 @@ def test_nothing_is_saved_for_a_segment_that_was_given_up(run):
 
 def test_a_run_with_a_queued_url_cant_be_ended_as_complete(run):
     with pytest.raises(KeepnetError, match="still has URLs queued"), run.db.transaction():
-        state.end(run.db, run.crawl, run.run, None)
+        ending.end(run.db, run.run, ending.Conclusion(None, None, is_complete=True))
     assert runs.run_with_id(run.db, run.run.id).finished_at is None

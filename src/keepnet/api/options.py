@@ -63,6 +63,8 @@ class CrawlOptions(SharedOptions, total=False):
     local: bool
     max_age: Duration
     min_pages: int
+    min_items: int
+    max_loss: str | float
     with_: Several
     content_selector: str | None
     accept: Several

@@ -1,11 +1,13 @@
 """One crawl with all that goes with it: its output, its saved rules and its mirror."""
 
+import logging
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import NamedTuple, cast
 
 from keepnet.api import remote
 from keepnet.crawling.commit import Observer
+from keepnet.crawling.run.explanations import quarantine_notice
 from keepnet.crawling.run.local import ActiveRun, holding_run
 from keepnet.crawling.run.metrics import serving_metrics
 from keepnet.crawling.run.output import Output, check_output
@@ -13,8 +15,10 @@ from keepnet.crawling.run.plan import prepare
 from keepnet.crawling.run.progress import Control, StoppedError
 from keepnet.crawling.run.request import RunRequest
 from keepnet.errors import UsageError
+from keepnet.model import QuarantineCause
 from keepnet.scraping.health import Health
 from keepnet.scraping.on_arrival import OnArrival
+from keepnet.scraping.replay import count_items
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.files import Pathish
 from keepnet.store.places import may_have_workers
@@ -26,6 +30,8 @@ from keepnet.store.rows.runs import note_interruption, run_with_id
 from keepnet.store.storage import Storage
 from keepnet.transfer.mirror import Mirrored, check_mirror, write_mirror
 
+log = logging.getLogger("keepnet")
+
 
 class Crawled(NamedTuple):
     run: Run
@@ -33,6 +39,7 @@ class Crawled(NamedTuple):
     is_resumed: bool
     health: list[Health]
     mirrored: Mirrored | None
+    quarantined_by: QuarantineCause | None
 
 
 class Crawl:
@@ -78,6 +85,11 @@ class Crawl:
                 "-o and --mirror are written by the command that follows a run, and this one is left to the workers. "
                 "Leave them out, and use `keepnet export` afterwards."
             )
+        if self._settings.min_items and not rules_for_crawl(self.storage.db, self._plan.name):
+            raise UsageError(
+                f"--min-items counts the items of saved rules, and none covers {self._plan.name}. "
+                "Save one with `keepnet scrape --save`, or use --min-pages."
+            )
         if self._settings.mirror:
             check_mirror(self._settings.mirror)
 
@@ -100,7 +112,7 @@ class Crawl:
         except StoppedError as stop:
             note_interruption(storage.db, active.run.id, stop.reason)
         stack.close()  # or the run would be described as running
-        return Crawled(active.describe(), self._settings, active.is_resumed, health, mirrored)
+        return self._result(active.run.id, active.is_resumed, health, mirrored)
 
     def _crawl(self, active: ActiveRun, control: Control, output: Output | None) -> Mirrored | None:
         if output and active.is_resumed:
@@ -111,8 +123,9 @@ class Crawl:
         if output and (active.discovery.has_revised or output.is_unwritten):
             output.rewrite()
         # Before the run is marked finished, so that a kill from here on is mended by the same command.
-        mirrored = self._write_mirror(active.run.id, control)
-        active.end()
+        conclusion = active.conclude(partial(count_items, self.storage))
+        mirrored = None if conclusion.is_withheld else self._write_mirror(active.run.id, control)
+        active.end(conclusion)
         if output:
             output.finish()
         return mirrored
@@ -133,9 +146,17 @@ class Crawl:
                 if output:
                     output.rewrite()
                     output.finish()
-                mirrored = self._write_mirror(run.id, control)
-        described = describe_run(storage, crawl_with_id(storage.db, run.crawl_id), run_with_id(storage.db, run.id))
-        return Crawled(described, self._settings, is_resumed, [], mirrored)
+                if not run_with_id(storage.db, run.id).is_withheld:
+                    mirrored = self._write_mirror(run.id, control)
+        return self._result(run.id, is_resumed, [], mirrored)
+
+    def _result(self, run_id: int, is_resumed: bool, health: list[Health], mirrored: Mirrored | None) -> Crawled:
+        run = run_with_id(self.storage.db, run_id)
+        described = describe_run(self.storage, crawl_with_id(self.storage.db, run.crawl_id), run)
+        if run.finished_at is not None and run.quarantine:
+            log.warning("%s", quarantine_notice(described.crawl, run))
+        cause = run.quarantined_by if run.finished_at is not None else None
+        return Crawled(described, self._settings, is_resumed, health, mirrored, cause)
 
     def _open_output(self, stack: ExitStack, run_id: int, control: Control, observers: list[Observer]) -> Output | None:
         if self._output is None:

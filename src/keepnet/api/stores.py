@@ -1,5 +1,6 @@
 """`keepnet.open`: all that can be asked of a store, and done to it."""
 
+import logging
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,6 +9,7 @@ from typing import Any, Self, Unpack
 
 from keepnet import clock
 from keepnet.api.applying import Application, Applied
+from keepnet.crawling.run.explanations import quarantine_notice
 from keepnet.errors import NotFoundError, StoreError, UsageError
 from keepnet.history import changes, versions, why
 from keepnet.output.producers import Producer
@@ -22,13 +24,15 @@ from keepnet.settings.files import Pathish, format_of
 from keepnet.store.maintenance import compaction, pruning, verification
 from keepnet.store.places import archive_place
 from keepnet.store.reading.pages import Page
-from keepnet.store.reading.selection import WhichPages, newest_page, select_pages, selection_of
+from keepnet.store.reading.selection import Selection, WhichPages, newest_page, select_pages, selection_of
 from keepnet.store.reading.summaries import Run, describe_run
 from keepnet.store.rows import crawls, rules, runs
 from keepnet.store.rows.urls import find_url
 from keepnet.store.storage import Storage
 from keepnet.transfer import exporting, importing
 from keepnet.urls.normal import normalize, with_scheme
+
+log = logging.getLogger("keepnet")
 
 _STOP_TIMEOUT = 30.0
 
@@ -40,7 +44,7 @@ class Store:
         self._storage = Storage(place, create=create)
 
     def pages(self, crawl: str | None = None, **which: Unpack[WhichPages]) -> Iterator[Page]:
-        return select_pages(self._storage, crawl, selection_of(**which))
+        return select_pages(self._storage, crawl, self._selection(crawl, which))
 
     def show(self, url: str, *, crawl: str | None = None, at: object = None) -> Page:
         return newest_page(self._storage, self._known(url), crawl, selection_of(at=at).at)
@@ -78,7 +82,9 @@ class Store:
         chosen = choose_rule(self._storage.db, rule, name, parts)
         if save and rule is None and name is None and chosen.name == UNNAMED:
             raise UsageError("A rule needs a name to be saved. Give it one with --rule NAME.")
-        items = Items(self._storage, chosen, selection_of(**which), processes=processes, retry_failed=retry_failed)
+        items = Items(
+            self._storage, chosen, self._selection(chosen.crawl, which), processes=processes, retry_failed=retry_failed
+        )
         if save:
             rules.save_rule(self._storage.db, chosen)
         return items
@@ -86,7 +92,7 @@ class Store:
     def sql(self, query: str, *, processes: int | None = None, **which: Unpack[WhichPages]) -> Rows:
         from keepnet.query.answers import Answer
 
-        return Rows(Answer(self._storage, query, selection_of(**which), processes))
+        return Rows(Answer(self._storage, query, self._selection(None, which), processes))
 
     def history(self, url: str, *, crawl: str | None = None) -> list[versions.Version]:
         return versions.versions_of(self._storage, self._known(url), crawl)
@@ -103,6 +109,7 @@ class Store:
         """Compares two runs: by default the last two, with the items of each saved rule that covers the crawl."""
         chosen = None if rule is None else choose_rule(self._storage.db, rule, None, {})
         saved = crawls.crawl_named(self._storage.db, crawl)
+        self._warn_of_quarantines(crawl)
         return changes.diff_runs(
             self._storage, saved, (from_run, to_run), chosen, self._selector(crawl, content_selector)
         )
@@ -121,7 +128,7 @@ class Store:
         **which: Unpack[WhichPages],
     ) -> int:
         """Gives the number of pages or files written."""
-        format, selection = format_of(output, format, exporting.FORMATS, "jsonl"), selection_of(**which)
+        format, selection = format_of(output, format, exporting.FORMATS, "jsonl"), self._selection(crawl, which)
         export = exporting.Export(
             self._storage, crawl, selection, changed_since, self._selector(crawl, content_selector)
         )
@@ -157,6 +164,17 @@ class Store:
                 time.sleep(0.05)
         return bool(running)
 
+    def accept(self, crawl: str) -> Run:
+        """Believes a crawl's newest finished run, and gives it."""
+        db = self._storage.db
+        saved = crawls.crawl_named(db, crawl)
+        with self._storage.holding(saved.id, saved.name):
+            if (run := next((one for one in runs.runs_of(db, saved.id, 2) if one.finished_at), None)) is None:
+                raise NotFoundError(f"{crawl} has no finished run. Run it first: keepnet crawl --name {crawl}")
+            if run.quarantine:
+                runs.accept_run(db, run.id)
+        return describe_run(self._storage, saved, runs.run_with_id(db, run.id))
+
     def delete(self, name: str) -> compaction.MaintenanceReport:
         """Deletes a crawl with all its runs and pages; or, if no crawl has the name, a saved rule."""
         db = self._storage.db
@@ -184,6 +202,17 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _selection(self, crawl: str | None, which: WhichPages) -> Selection:
+        if (selection := selection_of(**which)) == Selection():
+            self._warn_of_quarantines(crawl)
+        return selection
+
+    def _warn_of_quarantines(self, pattern: str | None) -> None:
+        """Says so where the newest view is older than the newest run."""
+        for crawl in crawls.crawls_covered(self._storage.db, pattern):
+            if (run := runs.last_run(self._storage.db, crawl.id)) and run.is_withheld:
+                log.warning("%s", quarantine_notice(crawl.name, run))
 
     def _known(self, text: str) -> str:
         """Gives a URL in normal form. One typed without its scheme is http if only that is known."""

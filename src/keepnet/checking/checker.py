@@ -114,7 +114,7 @@ class Checker:
                         if locates_skipped or link.verdict is not Verdict.SKIPPED
                     }
                     add_positions(sources, located, self._helpers, control)
-                active.end()
+                active.end(active.conclude())
                 for url in self._urls:
                     judge.judge_start(url)
                 for url in local.unreadable:

@@ -10,7 +10,7 @@ import click
 from keepnet.cli.options import command, config_flag, given, output_flags, settings_flags, worker_flags
 from keepnet.cli.terminal import Terminal
 from keepnet.errors import BusyError, KeepnetError, UsageError
-from keepnet.model import StopReason
+from keepnet.model import QuarantineCause, StopReason
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import as_flag
@@ -103,8 +103,8 @@ def _crawl(terminal: Terminal, request: "RunRequest", output: str | None) -> int
         raise BrokenPipeError
     if control.stopped_by is not None:
         return STOP_STATUSES[control.stopped_by]
-    if crawled.run.state == "finished" and crawled.run.pages < crawled.settings.min_pages:
-        terminal.error(f"{crawled.run.pages:,} pages answered, and --min-pages is {crawled.settings.min_pages:,}.")
+    if crawled.quarantined_by in (QuarantineCause.MIN_PAGES, QuarantineCause.MIN_ITEMS):
+        terminal.error(f"Too little was found: {crawled.run.quarantined}.")
         return _TOO_FEW
     return 0
 

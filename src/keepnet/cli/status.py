@@ -49,6 +49,8 @@ def show_status(terminal: Terminal, store: Store, name: str | None, *, as_json: 
         terminal.print_table(_RUN_HEADING, map(_run_row, runs[crawl.id]))
         for run in runs[crawl.id][-1:]:
             terminal.print(f"Run {run.number}", "bold")
+            if run.quarantined:
+                terminal.print(f"  Quarantined: {run.quarantined}. Believe it with: keepnet accept {crawl.name}", "red")
             for line, style in details_of(run):
                 terminal.print(line, style)
         if crawl.trouble:

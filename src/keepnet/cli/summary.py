@@ -18,6 +18,8 @@ _CUTS: dict[str, str] = {Cut.LENGTH: "--max-size (for a sitemap, 50 MB)", MORE_L
 def ending_of(run: Run) -> str:
     if run.state != "finished":
         return run.state + (f" by {run.stopped_by}" if run.stopped_by else "")
+    if run.quarantined:
+        return "quarantined"
     if run.stopped_by is None:
         return "finished"
     return f"ended at --{run.stopped_by}" if run.stopped_by in LIMITS else f"ended ({run.stopped_by})"
@@ -63,7 +65,7 @@ def summarize_crawl(terminal: Terminal, crawled: Crawled, control: Control, *, i
     ending = "finished, with nothing left to visit" if ending_of(run) == "finished" else ending_of(run)
     terminal.say(
         f"{run.crawl}, run {run.number}{' (resumed)' * crawled.is_resumed}: {ending}",
-        "bold green" if run.state == "finished" else "bold yellow",
+        "bold green" if run.state == "finished" and not run.quarantined else "bold yellow",
     )
     pace = f"in {seconds_text(seconds)}, {speed:,.1f} a second"
     if crawled.is_resumed:  # the time is this command's alone
@@ -81,7 +83,12 @@ def summarize_crawl(terminal: Terminal, crawled: Crawled, control: Control, *, i
             )
     for health in crawled.health:
         summarize_rule(terminal, health)
-    if run.state == "finished" and run.pages == 1 and not run.skipped and crawled.settings.render == "never":
+    if (
+        run.state == "finished"
+        and run.pages == 1
+        and not (run.skipped or run.quarantined)
+        and crawled.settings.render == "never"
+    ):
         terminal.say(
             "Only one page was found. If scripts make its links, try --render auto; or try --sitemaps.", "yellow"
         )
@@ -112,6 +119,10 @@ def _next_steps(run: Run) -> Iterator[str]:
         return
     if run.outcomes.get("failed") or any(status == 429 or status >= 500 for status in run.statuses):
         yield f"crawl --name {run.crawl} --retry-failed"
+    if run.quarantined:
+        yield f"export {run.crawl} --run {run.number}"
+        yield f"accept {run.crawl}"
+        return
     if run.number > 1:
         yield f"diff {run.crawl}"
     yield f"""sql "SELECT url, status, title FROM pages WHERE crawl = '{run.crawl}'\""""

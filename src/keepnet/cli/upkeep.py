@@ -69,6 +69,21 @@ def stop(terminal: Terminal, name: str) -> None:
     terminal.say(f"Stopped. Resume it with: keepnet crawl --name {name}" if was_running else f"{name} is not running.")
 
 
+@command("accept", "keepnet accept shop")
+@click.argument("name")
+@text_or_json
+def accept(terminal: Terminal, name: str, format: str) -> None:
+    """Believe a crawl's newest run, which was quarantined."""
+    with opened(terminal) as store:
+        before, run = store.status(name), store.accept(name)
+    if format == "json":
+        terminal.print_json(run)
+    elif not any(one.quarantined for one in before if one.number == run.number):
+        terminal.say(f"Run {run.number} of {name} is not quarantined.")
+    else:
+        terminal.say(f"Accepted run {run.number} of {name}. See what that changed with: keepnet diff {name}")
+
+
 @command("delete", "keepnet delete shop")
 @click.argument("name")
 @click.option("-y", "--yes", is_flag=True, help="Don't ask, even on a terminal.")

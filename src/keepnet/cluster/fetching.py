@@ -3,20 +3,21 @@
 import threading
 import time
 from collections import Counter
+from functools import partial
 
 from keepnet.api import jobs
 from keepnet.cluster import slices
 from keepnet.cluster.demand import demand_of
 from keepnet.cluster.node import Node
 from keepnet.cluster.slice_loop import SliceLoop
-from keepnet.crawling.run import state
+from keepnet.crawling.run import ending
 from keepnet.crawling.run.plan import Plan
 from keepnet.crawling.run.progress import Control
+from keepnet.crawling.run.request import saved_settings
 from keepnet.crawling.scope.crawl_policy import CrawlPolicy
 from keepnet.errors import UsageError
 from keepnet.model import StopReason
-from keepnet.settings.crawl import CrawlSettings
-from keepnet.settings.schema import build, read_values
+from keepnet.scraping.replay import count_items
 from keepnet.store.archive.segments import check_archive, recover
 from keepnet.store.cluster import leases, workers
 from keepnet.store.rows import crawls, runs
@@ -91,7 +92,7 @@ class Dispatcher:
                 recover(storage)
                 is_checked = True
             if demand.is_over:
-                _end(storage, run_id)
+                _end(storage, run)
             elif plan := self._plan_of(storage, run):
                 loop.start(run, plan)
 
@@ -99,7 +100,7 @@ class Dispatcher:
         """Makes a plan anew for each slice, since one that failed may have left its scope ahead of the store's."""
         try:
             urls = start_urls(storage.db, run.starts)
-            policy = CrawlPolicy(build(CrawlSettings, read_values(CrawlSettings, run.settings)), urls)
+            policy = CrawlPolicy(saved_settings(run), urls)
             return Plan(crawls.CRAWL, crawls.crawl_with_id(storage.db, run.crawl_id).name, urls, policy)
         except UsageError as error:
             slices.give_up(storage, run, f"On {self._node.name}: {error}")
@@ -112,13 +113,18 @@ class Dispatcher:
             self._node.wake(workers.SCRAPE)
 
 
-def _end(storage: Storage, run_id: int) -> None:
+def _end(storage: Storage, run: runs.SavedRun) -> None:
+    """Ends a run that is over, unless another process is at it."""
     db = storage.db
-    with db.transaction(runs.topic_of(run_id)):
-        workers.allow_long_transaction(db)  # a large second run takes minutes to find what is gone
-        if not (demand := demand_of(db, run := runs.run_with_id(db, run_id), 1)).is_over:
-            return
-        if demand.limit is None and (hosts := Visits(db, run_id).queued_hosts()):  # the queue itself has the last word
-            leases.note_hosts(db, run_id, hosts, Counter())
-        else:
-            state.end(db, crawls.crawl_with_id(db, run.crawl_id), run, demand.limit)
+    if (release := storage.locks.take(f"crawl-{run.crawl_id}")) is None:
+        return
+    try:
+        with db.transaction(runs.topic_of(run.id)):
+            if not (demand := demand_of(db, run := runs.run_with_id(db, run.id), 1)).is_over:
+                return
+            if demand.limit is None and (hosts := Visits(db, run.id).queued_hosts()):  # the queue has the last word
+                leases.note_hosts(db, run.id, hosts, Counter())
+                return
+        ending.end(db, run, ending.conclude(db, run, demand.limit, partial(count_items, storage)))
+    finally:
+        release()

@@ -19,7 +19,20 @@ from keepnet.crawling.parser import Parser
 from keepnet.crawling.scope.policy import Policy
 from keepnet.errors import StartError
 from keepnet.fetch.request import Request, SizeLimits
-from keepnet.model import PAGE_KINDS, Fault, Outcome, Response, Role, Skip, Standing, Use, Via, is_success, is_trouble
+from keepnet.model import (
+    PAGE_KINDS,
+    REFUSALS,
+    Fault,
+    Outcome,
+    Response,
+    Role,
+    Skip,
+    Standing,
+    Use,
+    Via,
+    is_success,
+    is_trouble,
+)
 from keepnet.page import sitemaps
 from keepnet.page.headers import has_links
 from keepnet.page.links import Links, unpack_links
@@ -231,6 +244,8 @@ class Visitor:
             capture.error = Fault.TOO_MANY_REDIRECTS
         elif capture.redirect is not None and self._policy.site.is_login(capture.redirect):
             capture.error, capture.standing = Fault.SENT_TO_LOGIN, Standing.TROUBLE
+        elif capture.status in REFUSALS and not self._policy.checks_links and _used_to_answer(answer.claim):
+            capture.standing = Standing.TROUBLE  # until it has lasted
         is_unlisted = not answer.claim.options.is_listed and capture.standing != Standing.TROUBLE
         if is_unlisted or (visit.via == Via.GUESS and _is_wrong_guess(answer, pending)):
             capture.standing = Standing.ASIDE
@@ -261,6 +276,10 @@ class Visitor:
 
 def _is_entry_point(visit: Visit) -> bool:
     return visit.via == Via.START or visit.role == Role.SITEMAP
+
+
+def _used_to_answer(claim: Claim) -> bool:
+    return claim.previous is not None and (claim.previous.capture.status or 0) < 400
 
 
 def _failure(url: str, at: int, fault: Fault, detail: str | None) -> PendingCapture:

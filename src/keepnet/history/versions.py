@@ -7,7 +7,7 @@ from msgspec import Struct
 from keepnet import clock
 from keepnet.errors import NotFoundError
 from keepnet.history.changes import has_same_text
-from keepnet.model import is_success, is_trouble
+from keepnet.model import is_success
 from keepnet.store.reading.pages import Page, stored
 from keepnet.store.reading.selection import pages_of_url
 from keepnet.store.rows.crawls import crawls_matching
@@ -43,12 +43,13 @@ def versions_in(storage: Storage, url: str, crawl_id: int) -> list[tuple[int, Ve
     last_state, last_answer = None, None
     for page in pages_of_url(storage, crawl_id, url):
         at, is_gone = clock.to_datetime(stored(page).at), page.outcome is None
-        state = (is_gone, page.status, page.error, page.redirect, stored(page).content_id)
+        state = (is_gone, page.status, page.error, page.redirect, stored(page).content_id, stored(page).is_believed)
         if state == last_state:
             versions[-1][1].last_run, versions[-1][1].last_seen = page.run, at
             continue
         change = "removed" if is_gone else _change(last_answer, page)
         note = "no longer linked" if is_gone else page.error or (page.redirect and f"to {page.redirect}")
+        note = "its run is quarantined" if stored(page).is_withheld else note
         version = Version(page.crawl, change, page.run, page.run, at, at, page.status, page.size, page.title, note)
         versions.append((stored(page).capture_id, version))
         last_state = state
@@ -58,7 +59,7 @@ def versions_in(storage: Storage, url: str, crawl_id: int) -> list[tuple[int, Ve
 
 
 def _change(before: Page | None, page: Page) -> str:
-    if is_trouble(page.status):
+    if not stored(page).is_believed:
         return "failed"
     if before is None:
         return "added" if (page.status or 0) < 400 else "failed"

@@ -3,17 +3,17 @@
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from keepnet.crawling.run.explanations import FAULTS, SKIPS
-from keepnet.crawling.scope.crawl_policy import CrawlPolicy
+from keepnet.crawling.run.absences import hidden_by_trouble
+from keepnet.crawling.run.explanations import BOT_WALL, FAULTS, SKIPS, quarantine_notice
+from keepnet.crawling.run.request import saved_policy
 from keepnet.model import MORE_LINKS, Skip, Standing, State, Use, Via
-from keepnet.settings.crawl import CrawlSettings
-from keepnet.settings.schema import build, read_values
 from keepnet.store import Database
 from keepnet.store.rows.captures import Capture, capture_in_run, get_capture
 from keepnet.store.rows.crawls import CRAWL, SavedCrawl, crawls_matching
 from keepnet.store.rows.runs import SavedRun, last_run
-from keepnet.store.rows.start_lists import start_urls
+from keepnet.store.rows.urls import find_url
 from keepnet.store.rows.visits import Visit, Visits
 from keepnet.store.storage import Storage
 from keepnet.urls.filters import without_params
@@ -44,11 +44,16 @@ class Explanation(Struct, frozen=True):
 def explain(storage: Storage, url: str, pattern: str | None) -> list[Explanation]:
     """Explains a URL from the last run of each crawl that knows it; if none does, from each crawl."""
     found = [
-        _explain(storage, crawl, run, url)
+        _with_quarantine(_explain(storage, crawl, run, url), run)
         for crawl in crawls_matching(storage.db, pattern, kind=None)
         if (run := last_run(storage.db, crawl.id))
     ]
     return [one for one in found if one.state != "unseen"] or found
+
+
+def _with_quarantine(explanation: Explanation, run: SavedRun) -> Explanation:
+    notice = f" {quarantine_notice(explanation.crawl, run)}" if run.quarantine else ""
+    return replace(explanation, message=explanation.message + notice)
 
 
 def _explain(storage: Storage, crawl: SavedCrawl, run: SavedRun, url: str) -> Explanation:
@@ -69,6 +74,8 @@ def _explain(storage: Storage, crawl: SavedCrawl, run: SavedRun, url: str) -> Ex
     capture, reason = get_capture(storage.db, visit.capture_id), visit.reason
     if visit.state == State.SKIPPED:
         state, message = "skipped", f"Skipped: {_skip(visit.reason or '', visit.detail, run.settings, visit.url)}"
+        if visit.reason == Skip.DEPTH and crawl.kind == CRAWL and (hidden := _behind_trouble(storage.db, run, url)):
+            message += f" {hidden}"
     elif capture is None:
         state, message = "queued", "It is queued, and the run has not come to it yet."
     else:
@@ -89,7 +96,8 @@ def _outcome(capture: Capture) -> str:
         "time": " Its body did not end in time.",
         "disconnect": " Its body broke off.",
     }
-    return f"{str(capture.outcome).capitalize()}: HTTP {capture.status}.{cut.get(capture.detail or '', '')}"
+    wall = f" {BOT_WALL}" * capture.is_challenge
+    return f"{str(capture.outcome).capitalize()}: HTTP {capture.status}.{cut.get(capture.detail or '', '')}{wall}"
 
 
 def _skip(reason: str, detail: str | None, settings: dict[str, Any], url: str) -> str:
@@ -107,15 +115,26 @@ def _skip(reason: str, detail: str | None, settings: dict[str, Any], url: str) -
 def _unseen(db: Database, crawl: SavedCrawl, run: SavedRun, url: str) -> tuple[str | None, str]:
     message = "No page that this run read links to it."
     if crawl.kind == CRAWL and run.starts:
-        policy = CrawlPolicy(
-            build(CrawlSettings, read_values(CrawlSettings, run.settings)), start_urls(db, run.starts) + run.adopted
-        )
-        if isinstance(verdict := policy.judge(url, Use.PAGE, 0, "a"), Skip):
+        if hidden := _behind_trouble(db, run, url):
+            return None, f"This run did not come to it. {hidden}"
+        if isinstance(verdict := saved_policy(db, run).judge(url, Use.PAGE, 0, "a"), Skip):
             return verdict.value, f"{message} It would be skipped anyway: {_skip(verdict, None, run.settings, url)}"
     return (
         None,
         f"{message} Images, styles and scripts need -p; links that scripts make need --render; try --sitemaps too.",
     )
+
+
+def _behind_trouble(db: Database, run: SavedRun, url: str) -> str | None:
+    url_id = find_url(db, without_params(url, run.settings.get("drop_param", ())))
+    troubled = (
+        next((visit for hidden, visit in hidden_by_trouble(db, run) if hidden == url_id), None) if url_id else None
+    )
+    if troubled is None or troubled.url_id == url_id:
+        return None
+    capture = get_capture(db, troubled.capture_id)
+    trouble = _outcome(capture) if capture else f"Skipped: {SKIPS[troubled.reason or ''].sentence(troubled.detail)}"
+    return f"It lies behind {troubled.url}, which gave trouble, so its last answer still stands. {trouble}"
 
 
 def _path(visits: Visits, last: Visit) -> list[Step]:

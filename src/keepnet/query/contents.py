@@ -40,6 +40,7 @@ _RUN_COLUMNS = [
         ("visited", "integer"),
         ("pages", "integer"),
         ("size", "integer"),
+        ("quarantined", "text"),
     ),
 ]
 

@@ -1,7 +1,8 @@
 """Runs a saved rule over every run, so that its items, failures and fill rates are there for all of history."""
 
 from collections.abc import Iterable
-from itertools import count
+from contextlib import closing
+from itertools import count, islice
 
 from keepnet.procpool.pool import Pool, helpers_for
 from keepnet.scraping.extraction import Extractor, extract
@@ -10,10 +11,10 @@ from keepnet.store.cluster.backlog import add_to_backlog
 from keepnet.store.reading.pages import Page
 from keepnet.store.reading.selection import capture_ids_of_run, pages_of_run
 from keepnet.store.rows.captures import newest_capture_id
-from keepnet.store.rows.crawls import crawls_matching
+from keepnet.store.rows.crawls import crawl_with_id, crawls_matching
 from keepnet.store.rows.rule_progress import add_progress, forget_progress
-from keepnet.store.rows.rules import SavedRule
-from keepnet.store.rows.runs import runs_of
+from keepnet.store.rows.rules import SavedRule, rules_for_crawl
+from keepnet.store.rows.runs import SavedRun, runs_of
 from keepnet.store.storage import Storage
 
 
@@ -57,3 +58,17 @@ def replay(storage: Storage, saved: SavedRule, *, retry_failed: bool) -> None:
                     continue
                 extractor = Extractor(storage.db, saved.rule, saved.id, pool)
                 catch_up(storage, saved, run.id, extractor, Health(saved.rule), 0, retry_failed=retry_failed)
+
+
+def count_items(storage: Storage, run: SavedRun, most: int) -> int:
+    """Counts the items that a crawl's saved rules find in one of its runs, and stops at `most`."""
+    with Pool(extract, 1) as pool:
+        rows = (
+            row
+            for saved in rules_for_crawl(storage.db, crawl_with_id(storage.db, run.crawl_id).name)
+            for row in Extractor(storage.db, saved.rule, saved.id, pool, inline=0).rows(
+                pages_of_run(storage, run.id), Health(saved.rule)
+            )
+        )
+        with closing(rows):
+            return sum(1 for _ in islice(rows, most))

@@ -15,7 +15,11 @@ _tags = read.each(lambda tag: read.text(tag).lower(), commas=True)
 
 class CrawlSettings(Settings, frozen=True, kw_only=True):
     max_age: Annotated[float, Option(read.duration, "T", "Don't refetch what was captured more recently.")] = 0.0
-    min_pages: Annotated[int, Option(read.whole(0), "N", "Exit with 3 if fewer pages answer.")] = 0
+    min_pages: Annotated[int, Option(read.whole(0), "N", "Quarantine a run with fewer pages; exit with 3.")] = 0
+    min_items: Annotated[int, Option(read.whole(0), "N", "The same, if saved rules find fewer items.")] = 0
+    max_loss: Annotated[
+        float, Option(read.share, "SHARE", "Quarantine a run that would lose more of the pages. Default 50%.")
+    ] = 0.5
     with_: Annotated[Texts, several(extra_fields, "LIST", "More output fields: text, markdown, links.")] = ()
     content_selector: Annotated[str | None, Option(read.text, "CSS", "The part of a page that text comes from.")] = None
 

@@ -60,6 +60,14 @@ def rate(value: object) -> float:
     return per_second
 
 
+def share(value: object) -> float:
+    """Reads a percentage, or a number from 0 to 1."""
+    found = re.fullmatch(r"(\d+(?:\.\d*)?(?:e-\d+)?|\.\d+)\s*(%?)", str(value).strip())
+    if found is None or (amount := float(found[1]) / (100 if found[2] else 1)) > 1:
+        raise UsageError(f"can't read {value!r}; write a share from 0% to 100%")
+    return amount
+
+
 def whole(least: int, most: int = _LARGEST) -> Callable[[object], int]:
     def read(value: object) -> int:
         text = str(value).strip()

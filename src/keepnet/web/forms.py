@@ -18,7 +18,7 @@ from keepnet.settings.starts import Starts, default_name
 from keepnet.web.setup import this_server
 
 # These are for a command line. A saved crawl keeps what it has for them.
-_NOT_IN_FORMS = ("browser", "metrics_port", "with_", "min_pages", "base_url", "root_dir", "update_baseline")
+_NOT_IN_FORMS = ("browser", "metrics_port", "with_", "base_url", "root_dir", "update_baseline")
 _HARMLESS = (
     *("schedule", "timezone", "depth", "max_pages", "max_pages_per_host", "max_time", "max_age", "include", "exclude"),
     *("rate", "concurrency", "host_concurrency", "timeout", "max_retries", "max_size"),

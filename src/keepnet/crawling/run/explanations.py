@@ -3,9 +3,10 @@
 from itertools import islice
 from typing import NamedTuple
 
-from keepnet.model import Fault, Skip, State, is_success
+from keepnet.model import REFUSALS, Fault, Skip, State, is_success
 from keepnet.store import Database
 from keepnet.store.rows.captures import get_capture
+from keepnet.store.rows.runs import SavedRun
 from keepnet.store.rows.visits import Visit, Visits
 
 
@@ -74,6 +75,15 @@ FAULTS: dict[str, Meaning] = {
     Fault.KILLS_WORKERS: Meaning("workers died again and again while they had it", "--retry-failed tries once more."),
     Fault.LOST_RECORD: Meaning("the archive lost this version, and it was written off"),
 }
+BOT_WALL = "The site turns robots away with a bot wall. Ask its owner to let this crawler in."
+
+
+def quarantine_notice(crawl: str, run: SavedRun) -> str:
+    effect = "Answers still come from the runs before it. " * run.is_withheld
+    return (
+        f"Run {run.number} of {crawl} is quarantined: {run.quarantine}. {effect}"
+        f"See it with `keepnet export {crawl} --run {run.number}`, and believe it with `keepnet accept {crawl}`."
+    )
 
 
 def why_nothing_started(db: Database, visits: Visits) -> str | None:
@@ -103,7 +113,8 @@ def _outcome(db: Database, visits: Visits, start: Visit) -> str:
         if capture.error:
             return moved + FAULTS[capture.error].sentence()
         if capture.redirect is None:
-            advice = " It needs a login: see --user, --load-cookies and --login-url." * (capture.status in (401, 403))
+            login = " It needs a login: see --user, --load-cookies and --login-url." * (capture.status in REFUSALS)
+            advice = f" {BOT_WALL}" if capture.is_challenge else login
             return f"{moved}the server answered HTTP {capture.status}.{advice}"
         visit = visits.find(capture.redirect)
     return "it redirects in a loop."

@@ -10,10 +10,12 @@ from keepnet.crawling.commit import Observer
 from keepnet.crawling.frontier.discovery import Discovery
 from keepnet.crawling.frontier.shard import WholeRun
 from keepnet.crawling.processes.setup import run_loop
-from keepnet.crawling.run import state
+from keepnet.crawling.run import ending, state
+from keepnet.crawling.run.ending import Conclusion
 from keepnet.crawling.run.metrics import serving_metrics
 from keepnet.crawling.run.plan import Plan, Prepared
 from keepnet.crawling.run.progress import Control, StoppedError
+from keepnet.crawling.run.quarantine import ItemCounter
 from keepnet.errors import StartError, disk_error
 from keepnet.model import StopReason
 from keepnet.store.archive.segments import check_archive, recover
@@ -30,7 +32,7 @@ ExtraPass = Callable[[Discovery], None]
 
 
 class ActiveRun:
-    """A run that this process holds. Call `crawl`, and then `end`."""
+    """A run that this process holds. Call `crawl`, `conclude` and `end`."""
 
     def __init__(self, storage: Storage, plan: Plan, control: Control, crawl_id: int, spool: Path) -> None:
         self._storage, self._plan, self._control, self._spool = storage, plan, control, spool
@@ -54,12 +56,14 @@ class ActiveRun:
         if control.stopped_by is not None:
             runs.note_interruption(storage.db, self.run.id, control.stopped_by)
 
-    def end(self) -> None:
+    def conclude(self, count_items: ItemCounter = lambda run, most: 0) -> Conclusion:
+        return ending.conclude(self._storage.db, self.run, self._limit, count_items)
+
+    def end(self, conclusion: Conclusion) -> None:
         """Ends the run, and raises if no start URL gave a page."""
-        with self._storage.db.transaction(runs.topic_of(self.run.id)):
-            failure = state.end(self._storage.db, self.saved_crawl, self.run, self._limit)
-        if failure is not None:
-            raise StartError(failure)
+        ending.end(self._storage.db, self.run, conclusion)
+        if conclusion.failure is not None:
+            raise StartError(conclusion.failure)
 
     def describe(self) -> Run:
         return describe_run(self._storage, self.saved_crawl, runs.run_with_id(self._storage.db, self.run.id))

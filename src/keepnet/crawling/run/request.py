@@ -12,16 +12,30 @@ from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import build, read_values
 from keepnet.settings.starts import Starts, default_name
 from keepnet.store import Database
-from keepnet.store.rows.crawls import CRAWL, crawl_named, find_crawl
-from keepnet.store.rows.runs import last_run
+from keepnet.store.rows.crawls import CRAWL, as_saved, crawl_named, find_crawl
+from keepnet.store.rows.runs import SavedRun, adopted_by, last_run
 from keepnet.store.rows.start_lists import start_urls
 
 # A change to any other setting may change which URLs a run reaches.
 NON_SCOPE_SETTINGS = frozenset(
     {"rate", "concurrency", "host_concurrency", "timeout", "max_retries", "max_time", "max_pages", "max_age"}
-    | {"min_pages", "with_", "processes", "metrics_port", "proxy", "cacert", "insecure", "browser", "convert_links"}
+    | {"with_", "processes", "metrics_port", "proxy", "cacert", "insecure", "browser", "convert_links"}
+    | {"min_pages", "min_items", "max_loss"}
     | {"header", "user", "login_field", "load_cookies", "trust_server_names"}
 )
+
+
+def scope_of(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in as_saved(settings).items() if key not in NON_SCOPE_SETTINGS}
+
+
+def saved_settings(run: SavedRun) -> CrawlSettings:
+    return build(CrawlSettings, read_values(CrawlSettings, run.settings))
+
+
+def saved_policy(db: Database, run: SavedRun) -> CrawlPolicy:
+    """Makes the policy that a crawl's run has come to, with the sites that its start URLs led to."""
+    return CrawlPolicy(saved_settings(run), start_urls(db, run.starts) + adopted_by(db, run.id))
 
 
 @dataclass

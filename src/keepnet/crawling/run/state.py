@@ -1,4 +1,4 @@
-"""Begins or resumes a run, queues its start URLs, and ends it with its reason."""
+"""Begins or resumes a run, and queues its start URLs."""
 
 from collections.abc import Callable
 from itertools import chain
@@ -7,19 +7,16 @@ from typing import NamedTuple
 from keepnet import clock
 from keepnet.crawling.frontier.discovery import Discovery
 from keepnet.crawling.frontier.referrals import Referral
-from keepnet.crawling.run.explanations import why_nothing_started
 from keepnet.crawling.run.plan import Plan
 from keepnet.crawling.run.progress import Control
-from keepnet.crawling.run.request import NON_SCOPE_SETTINGS
+from keepnet.crawling.run.request import scope_of
 from keepnet.crawling.run.schedule import NotDueError
-from keepnet.errors import KeepnetError, UsageError
+from keepnet.errors import UsageError
 from keepnet.model import Skip, StopReason, Use, Via
 from keepnet.store import Database
 from keepnet.store.rows import crawls, runs
-from keepnet.store.rows.absences import mark_absences
 from keepnet.store.rows.activity import forget_old_activity
 from keepnet.store.rows.robots import forget_robots
-from keepnet.store.rows.tallies import tally_of
 from keepnet.store.rows.visits import Visits
 
 _STARTS_AT_ONCE = 10_000
@@ -48,12 +45,13 @@ def begin(
         if is_last:
             on_queued(run_id)
 
+    last = runs.last_run(db, crawl_id)
     with db.transaction(f"crawl-{crawl_id}"):
         crawl = crawls.save_crawl(db, plan.kind, plan.name, starts, plan.crawl_settings)
-        run_id, resumed = _open_run(db, plan, crawl)
+        run_id, resumed = _open_run(db, plan, crawl, last)
         discovery = Discovery(db, Visits(db, run_id), plan.policy)
         discovery.load_adopted()
-        has_new_scope = resumed is not None and _scope_of(plan.run_settings) != _scope_of(resumed.settings)
+        has_new_scope = resumed is not None and scope_of(plan.run_settings) != scope_of(resumed.settings)
         if resumed:
             forget_robots(db, run_id)
             _resume(plan, discovery, has_new_scope=has_new_scope)
@@ -61,6 +59,8 @@ def begin(
         queued = resumed.starts_queued if resumed and resumed.starts == crawl.starts and not has_new_scope else 0
         runs.note_start(db, run_id, crawl.starts.id, is_partial=plan.is_partial)
         queue_starts(queued)
+    if last and not resumed:
+        Visits(db, last.id).leave_queued(StopReason.RESTART)
     for position in range(queued + _STARTS_AT_ONCE, len(plan.urls), _STARTS_AT_ONCE):
         db.let_others_write()
         with db.transaction(runs.topic_of(run_id)):
@@ -74,26 +74,10 @@ def begin(
     return StartedRun(crawl, runs.run_with_id(db, run_id), discovery, resumed is not None)
 
 
-def end(db: Database, crawl: crawls.SavedCrawl, run: runs.SavedRun, limit: StopReason | None) -> str | None:
-    """Ends a run, within a transaction. Gives the cause if no start URL gave a page."""
-    visits, limit, now = Visits(db, run.id), limit or run.earlier_limit, clock.now()
-    if limit is not None:
-        visits.leave_queued(limit)
-    elif visits.has_queued():
-        raise KeepnetError(f"{crawl.name} still has URLs queued, so its run was not ended. Run it again to go on.")
-    elif Skip.HOST_LIMIT in tally_of(db, run.id).skipped:
-        limit = StopReason.MAX_PAGES_PER_HOST
-    failure = why_nothing_started(db, visits) if run.starts else None
-    is_complete = limit is None and failure is None and not run.is_partial
-    if is_complete and run.number > 1 and crawl.kind == crawls.CRAWL:
-        mark_absences(db, crawl.id, run.id, now)
-    runs.end_run(db, run.id, limit or (StopReason.START_FAILED if failure else None), is_complete=is_complete, at=now)
-    return failure
-
-
-def _open_run(db: Database, plan: Plan, crawl: crawls.SavedCrawl) -> tuple[int, runs.SavedRun | None]:
+def _open_run(
+    db: Database, plan: Plan, crawl: crawls.SavedCrawl, last: runs.SavedRun | None
+) -> tuple[int, runs.SavedRun | None]:
     """Gives the run's ID and, if it is resumed, the run as it was."""
-    last = runs.last_run(db, crawl.id)
     is_same_crawl = last is not None and last.starts.fingerprint == crawl.starts.fingerprint
     if plan.retry_failed and not is_same_crawl:
         raise UsageError(f"{plan.name} has no run to mend yet. Run it without --retry-failed first.")
@@ -106,15 +90,10 @@ def _open_run(db: Database, plan: Plan, crawl: crawls.SavedCrawl) -> tuple[int, 
         runs.reopen_run(db, last, plan.run_settings, last.stopped_by if is_cut_short else last.earlier_limit)
         return last.id, last
     if last and last.finished_at is None:
-        Visits(db, last.id).leave_queued(StopReason.RESTART)
         runs.end_run(db, last.id, StopReason.RESTART, is_complete=False)
     run_id = runs.begin_run(db, crawl.id, crawl.starts.id, plan.run_settings, clock.now()).id
     forget_old_activity(db, crawl.id, run_id, clock.now())
     return run_id, None
-
-
-def _scope_of(settings: dict[str, object]) -> dict[str, object]:
-    return {key: value for key, value in crawls.as_saved(settings).items() if key not in NON_SCOPE_SETTINGS}
 
 
 def _resume(plan: Plan, discovery: Discovery, *, has_new_scope: bool) -> None:

@@ -97,8 +97,3 @@ def open_for_worker(place: str) -> Storage:
     storage = Storage(place)
     storage.db.execute("SET idle_in_transaction_session_timeout = '10s'")
     return storage
-
-
-def allow_long_transaction(db: Database) -> None:
-    """Lifts that limit for the present transaction."""
-    db.execute("SET LOCAL idle_in_transaction_session_timeout = '10min'")

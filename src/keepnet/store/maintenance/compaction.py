@@ -12,7 +12,7 @@ from keepnet.store.archive.segments import check_archive, path_of, recover
 from keepnet.store.archive.writer import SEGMENT_SIZE, SegmentWriter
 from keepnet.store.db.database import Row, id_list, overwriting
 from keepnet.store.places import is_s3
-from keepnet.store.reading.selection import END_OF_TIME
+from keepnet.store.reading.view import END_OF_TIME
 from keepnet.store.rows.crawls import SavedCrawl
 from keepnet.store.storage import Storage
 

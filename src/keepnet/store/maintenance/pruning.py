@@ -3,7 +3,7 @@
 from keepnet.model import Standing
 from keepnet.store.db.database import Database, id_list
 from keepnet.store.maintenance.compaction import MaintenanceReport, maintaining, rewrite_wasteful
-from keepnet.store.reading.selection import END_OF_TIME, NEWEST
+from keepnet.store.reading.view import END_OF_TIME, NEWEST
 from keepnet.store.rows.crawls import SavedCrawl
 from keepnet.store.rows.runs import WORKING_TABLES
 from keepnet.store.storage import Storage

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from keepnet import clock
-from keepnet.model import Kind, is_success
+from keepnet.model import Kind, Standing, is_success
 from keepnet.page.document import Document
 from keepnet.page.extract.selectors import Selector, xpath_values
 from keepnet.page.views import followed_links
@@ -33,6 +33,8 @@ class _PageRow(NamedTuple):
     rendered_start: int
     rendered_length: int
     is_lost: bool | None
+    standing: str
+    is_withheld: bool
     crawl: str
     run: int
     url: str
@@ -67,6 +69,7 @@ _SOURCES = {
     "capture_id": "c.id",
     "crawl": "crawl.name",
     "run": "run.number",
+    "is_withheld": "run.is_withheld",
     "url": "url.text",
     "depth": "visit.depth",
     "parent": "parent.text",
@@ -116,6 +119,12 @@ class Stored(NamedTuple):
     raw: Location | None
     body: Body
     is_lost: bool  # `verify` could not read it
+    is_trouble: bool
+    is_withheld: bool  # its run is quarantined
+
+    @property
+    def is_believed(self) -> bool:
+        return not (self.is_trouble or self.is_withheld)
 
 
 class Page:
@@ -196,7 +205,8 @@ class Page:
         rendered = self._locate(row.rendered_place, row.rendered_segment, row.rendered_start, row.rendered_length)
         body = Body(row.url, Kind(row.kind or Kind.OTHER), row.encoding, row.size or 0, rendered or raw)
         ids = (row.capture_id, row.url_id, row.content_id, row.links_id)
-        return Stored(*ids, row.at, row.last_modified, raw, body, bool(row.is_lost))
+        flags = (bool(row.is_lost), row.standing == Standing.TROUBLE, bool(row.is_withheld))
+        return Stored(*ids, row.at, row.last_modified, raw, body, *flags)
 
     def _locate(self, place: str | None, segment: str | None, start: int, length: int) -> Location | None:
         return Location(path_of(self._store_place, place, segment), start, length) if segment else None

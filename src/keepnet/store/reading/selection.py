@@ -7,20 +7,16 @@ from typing import TypedDict, Unpack
 from keepnet.errors import NotFoundError, UsageError
 from keepnet.model import Standing
 from keepnet.settings import values
-from keepnet.store.db.database import BATCH, NO_LIMIT, Database
-from keepnet.store.reading.pages import PAGE_COLUMNS, PAGE_JOINS, SELECT_PAGES, Page, stored
+from keepnet.store.db.database import NO_LIMIT, Database
+from keepnet.store.reading.pages import SELECT_PAGES, Page, stored
+from keepnet.store.reading.view import END_OF_TIME, View, capture_ids_in
 from keepnet.store.rows.crawls import SavedCrawl, crawls_matching
-from keepnet.store.rows.runs import run_numbered, runs_of
+from keepnet.store.rows.runs import BELIEVED, run_numbered, runs_of, runs_with_captures
 from keepnet.store.rows.urls import find_url
 from keepnet.store.storage import Storage
 
-END_OF_TIME = 2**62
 LISTED = f"c.standing IN ('{Standing.ANSWER}', '{Standing.TROUBLE}')"
-# A URL's newest answer, or the mark that it is gone. An error status stands only where there is nothing better.
-NEWEST = f"""
-    SELECT id FROM capture n WHERE n.crawl_id = :crawl AND n.url_id = known.url_id AND n.at <= :at AND n.run_id <= :run
-    AND n.standing != '{Standing.ASIDE}' AND (n.standing != '{Standing.TROUBLE}' OR n.status IS NOT NULL)
-    ORDER BY n.standing = '{Standing.TROUBLE}', n.at DESC, n.id DESC LIMIT 1"""
+_IS_DOUBTED = f"(run.is_withheld OR c.standing = '{Standing.TROUBLE}')"
 
 
 class WhichPages(TypedDict, total=False):
@@ -100,8 +96,9 @@ def pages_of_run(storage: Storage, run_id: int, after: int = 0, through: int = N
 
 def pages_of_url(storage: Storage, crawl_id: int, url: str) -> list[Page]:
     """Gives a URL's answers and its marks of being gone, the oldest first."""
-    sql = f"{SELECT_PAGES} WHERE c.crawl_id = ? AND c.url_id = ? AND c.standing != ? ORDER BY c.at, c.id"
-    return [Page(storage, row) for row in storage.db.rows(sql, [crawl_id, find_url(storage.db, url), Standing.ASIDE])]
+    is_gone = f"c.standing = '{Standing.GONE}' AND (SELECT {BELIEVED} FROM capture n WHERE n.id = c.id)"
+    sql = f"{SELECT_PAGES} WHERE c.crawl_id = ? AND c.url_id = ? AND ({LISTED} OR {is_gone}) ORDER BY c.at, c.id"
+    return [Page(storage, row) for row in storage.db.rows(sql, [crawl_id, find_url(storage.db, url)])]
 
 
 def page_fetched_since(storage: Storage, crawl_id: int, url: str, since: int) -> Page | None:
@@ -129,30 +126,23 @@ def newest_page(storage: Storage, url: str, pattern: str | None, at: int | None)
         for crawl in crawls_matching(storage.db, pattern)
         for row in storage.db.rows(
             f"{SELECT_PAGES} WHERE c.crawl_id = ? AND c.url_id = ? AND c.at <= ? "
-            f"AND c.body_id IS NOT NULL ORDER BY c.standing = '{Standing.TROUBLE}', c.at DESC, c.id DESC LIMIT 1",
+            f"AND c.body_id IS NOT NULL ORDER BY {_IS_DOUBTED}, c.at DESC, c.id DESC LIMIT 1",
             [crawl.id, url_id, END_OF_TIME if at is None else at],
         )
     ]
     if not found:
         hint = f"from that time. Try: keepnet history {url}" if at is not None else f"for it. Try: keepnet why {url}"
         raise NotFoundError(f"The store has no page {hint}")
-    return max((Page(storage, row) for row in found), key=lambda page: stored(page).at)
+    return max((Page(storage, row) for row in found), key=lambda page: (stored(page).is_believed, stored(page).at))
 
 
 def _in_view(storage: Storage, crawl: SavedCrawl, selection: Selection, url_id: int | None) -> Iterator[Page]:
-    at = END_OF_TIME if selection.at is None else selection.at
-    given = {"crawl": crawl.id, "at": at, "run": selection.through_run_id}
-    known = "SELECT DISTINCT url_id FROM capture WHERE crawl_id = :crawl AND url_id > :after"
+    view = View(crawl.id, END_OF_TIME if selection.at is None else selection.at, selection.through_run_id)
     after, last = (selection.after_url_id, END_OF_TIME) if url_id is None else (url_id - 1, url_id)
-    while ids := storage.db.rows(
-        f"{known} AND url_id <= :last ORDER BY 1 LIMIT {BATCH}", given | {"after": after, "last": last}
-    ):
-        sql = (
-            f"SELECT {PAGE_COLUMNS} FROM ({known} AND url_id <= :last) known CROSS JOIN capture c ON c.id = ({NEWEST}) "
-            f"{PAGE_JOINS} WHERE {LISTED} ORDER BY c.url_id"
-        )
-        yield from (Page(storage, row) for row in storage.db.rows(sql, given | {"after": after, "last": ids[-1][0]}))
-        after = ids[-1][0]
+    for capture_ids in capture_ids_in(storage.db, view, after, last):
+        # Sorted here: PostgreSQL, which is told to avoid sorts, would walk the whole crawl to get this order.
+        rows = storage.db.rows_for(f"{SELECT_PAGES} WHERE {LISTED} AND c.id IN", capture_ids)
+        yield from sorted((Page(storage, row) for row in rows), key=lambda page: stored(page).url_id)
 
 
 def _in_runs(storage: Storage, crawl: SavedCrawl, selection: Selection, url_id: int | None) -> Iterator[Page]:
@@ -163,7 +153,7 @@ def _in_runs(storage: Storage, crawl: SavedCrawl, selection: Selection, url_id: 
         pages = (Page(storage, row) for row in storage.db.rows(sql, [crawl.id, url_id]))
         yield from (page for page in pages if selection.run in (None, page.run))
         return
-    for run in sorted(runs_of(storage.db, crawl.id), key=lambda run: (run.started_at, run.number)):
+    for run in runs_with_captures(storage.db, crawl.id):
         is_in_span = run.started_at <= until and (run.finished_at or END_OF_TIME) >= since
         if is_in_span and selection.run in (None, run.number):
             yield from _pages_where(storage, run.id, condition)

@@ -40,6 +40,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     state: str
     stopped_by: str | None
     complete: bool
+    quarantined: str | None = None  # the reason
     started_at: datetime
     finished_at: datetime | None
     moved_to: list[str]
@@ -59,7 +60,8 @@ def describe_run(storage: Storage, crawl: SavedCrawl, run: SavedRun) -> Run:
         number=run.number,
         state="finished" if finished is not None else "running" if storage.is_running(crawl.id) else "interrupted",
         stopped_by=run.stopped_by and run.stopped_by.value,
-        complete=bool(run.is_complete),
+        complete=run.is_complete and run.quarantine is None,
+        quarantined=run.quarantine,
         started_at=clock.to_datetime(run.started_at),
         finished_at=None if finished is None else clock.to_datetime(finished),
         moved_to=run.adopted,

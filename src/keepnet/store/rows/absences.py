@@ -1,47 +1,51 @@
-"""Marks the URLs that a complete run no longer reached. What lies behind a page that gave trouble is not among them."""
+"""What a run's end writes among its captures: marks for what is gone, and refusals that have come to be believed."""
 
-from keepnet.model import Standing
-from keepnet.page.links import unpack_links
-from keepnet.store.db.database import Database
-from keepnet.store.rows.captures import Capture, add_captures, previous_capture
-from keepnet.store.rows.urls import UrlIds
-from keepnet.store.rows.visits import Visits
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from keepnet.model import REFUSALS, Standing
+from keepnet.store.db.database import Database, id_list, in_batches
+from keepnet.store.rows.captures import Capture, add_captures
+from keepnet.store.rows.runs import SavedRun, topic_of
 
 
-def mark_absences(db: Database, crawl_id: int, run_id: int, at: int) -> None:
-    newest = (
-        "SELECT standing FROM capture n WHERE n.crawl_id = :crawl AND n.url_id = known.url_id AND standing != :aside "
-        "ORDER BY at DESC LIMIT 1"
+class Refusal(NamedTuple):
+    """A 401 or a 403 on a page that used to answer."""
+
+    capture_id: int
+    times: int  # in a row
+    first_at: int
+
+
+def mark_gone(db: Database, run: SavedRun, url_ids: Iterable[int], at: int) -> None:
+    """Replaces a run's marks. They count for nothing until it has ended as complete."""
+
+    def drop(rows: list[tuple[int, str]]) -> None:
+        db.execute(f"DELETE FROM capture WHERE id IN ({id_list(key for key, kind in rows if kind == Standing.GONE)})")
+
+    def add(batch: list[int]) -> None:
+        add_captures(db, run.crawl_id, run.id, ((url_id, Capture(at, at, Standing.GONE, None)) for url_id in batch))
+
+    own = db.batches(
+        "SELECT id, standing FROM capture WHERE run_id = :run AND id > :after ORDER BY id", {"run": run.id}
     )
-    reached = (
-        "SELECT standing FROM visit JOIN capture ON capture.id = capture_id "
-        "WHERE visit.run_id = :run AND visit.url_id = known.url_id"
-    )
-    missing = set(
-        db.column(
-            "SELECT url_id FROM (SELECT DISTINCT url_id FROM capture WHERE crawl_id = :crawl) known "
-            f"WHERE coalesce(({reached}), :aside) = :aside AND ({newest}) != :gone",
-            {"crawl": crawl_id, "run": run_id, "aside": Standing.ASIDE, "gone": Standing.GONE},
-        )
-    )
-    visits = Visits(db, run_id)
-    hidden = [visit.url_id for visit in visits.troubled()] if missing else []
-    walked = set(hidden)
-    missing -= walked
-    while hidden and missing:
-        led_to = set(UrlIds(db, _led_to(db, crawl_id, run_id, hidden.pop())).found.values()) - walked
-        unvisited = led_to - visits.get_all(led_to).keys()
-        walked |= unvisited
-        missing -= unvisited
-        hidden += unvisited
-    add_captures(db, crawl_id, run_id, ((url_id, Capture(at, at, Standing.GONE, None)) for url_id in sorted(missing)))
+    if db.value("SELECT 1 FROM capture WHERE run_id = ? AND standing = ? LIMIT 1", [run.id, Standing.GONE]):
+        db.write_in_turns(own, drop, topic_of(run.id))
+    db.write_in_turns(in_batches(sorted(url_ids)), add, topic_of(run.id))
 
 
-def _led_to(db: Database, crawl_id: int, run_id: int, url_id: int) -> list[str]:
-    """Gives where a URL led before this run."""
-    previous = previous_capture(db, crawl_id, url_id, db.value("SELECT started_at - 1 FROM run WHERE id = ?", [run_id]))
-    if previous is None:
-        return []
-    if previous.capture.redirect:
-        return [previous.capture.redirect]
-    return unpack_links(previous.packed_links).urls() if previous.packed_links else []
+def refusals_in(db: Database, run_id: int) -> Iterator[Refusal]:
+    same_url = "FROM capture n WHERE n.crawl_id = c.crawl_id AND n.url_id = c.url_id"
+    other = f"SELECT coalesce(max(at), 0) {same_url} AND coalesce(n.status, 0) NOT IN ({id_list(REFUSALS)})"
+    sql = f"""SELECT id, (SELECT count(*) {same_url} AND at > ({other})), (SELECT min(at) {same_url} AND at > ({other}))
+        FROM capture c WHERE run_id = :run AND id > :after AND standing = '{Standing.TROUBLE}'
+        AND status IN ({id_list(REFUSALS)}) AND NOT is_challenge ORDER BY id"""
+    return map(Refusal._make, db.scan(sql, {"run": run_id}))
+
+
+def believe_refusals(db: Database, run_id: int, refusals: Iterable[Refusal]) -> None:
+    def believe(batch: list[Refusal]) -> None:
+        ids = id_list(refusal.capture_id for refusal in batch)
+        db.execute(f"UPDATE capture SET standing = '{Standing.ANSWER}' WHERE id IN ({ids})")
+
+    db.write_in_turns(in_batches(refusals), believe, topic_of(run_id))

@@ -10,6 +10,7 @@ from keepnet.page.headers import location_of
 from keepnet.page.links import Links, unpack_links
 from keepnet.store.archive.warc import Original
 from keepnet.store.db.database import NO_LIMIT, Database, Row
+from keepnet.store.rows.runs import BELIEVED
 from keepnet.store.rows.tallies import NEW_BYTES, add_to_tally, ending_name
 from keepnet.store.rows.urls import find_url
 
@@ -60,7 +61,7 @@ _PREVIOUS_JOINS = """LEFT JOIN record ON record.id = body_id AND NOT is_lost
 _PREVIOUS = f"""
     SELECT u.id, {_PREVIOUS_COLUMNS} FROM url u CROSS JOIN capture c ON c.id = (
         SELECT id FROM capture n WHERE n.crawl_id = ? AND n.url_id = u.id AND n.standing != '{Standing.TROUBLE}'
-        AND n.status < 500 AND n.at <= ? ORDER BY n.at DESC, n.id DESC LIMIT 1
+        AND n.status < 500 AND n.at <= ? AND {BELIEVED} ORDER BY n.at DESC, n.id DESC LIMIT 1
     ) {_PREVIOUS_JOINS} WHERE u.id IN"""
 _BOT_WALL_HEADERS = frozenset({"cf-mitigated", "x-amzn-waf-action", "x-datadome", "x-vercel-mitigated"})
 
@@ -131,7 +132,7 @@ def get_capture(db: Database, capture_id: int | None) -> Capture | None:
 def previous_captures(
     db: Database, crawl_id: int, url_ids: Collection[int], before: int = NO_LIMIT
 ) -> dict[int, Previous]:
-    """Finds each URL's last answer, in one query."""
+    """Finds each URL's last answer that is believed, in one query."""
     return {row[0]: _previous(row[1:]) for row in db.rows_for(_PREVIOUS, url_ids, (crawl_id, before))}
 
 

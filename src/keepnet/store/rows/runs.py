@@ -1,19 +1,27 @@
 """Runs: one pass over a crawl."""
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from keepnet import clock
 from keepnet.errors import NotFoundError
-from keepnet.model import LIMITS, Standing, StopReason
+from keepnet.model import LIMITS, QuarantineCause, Standing, StopReason
 from keepnet.store.db.database import NO_LIMIT, Database
 from keepnet.store.rows.crawls import SavedCrawl
 from keepnet.store.rows.start_lists import StartList, select_with_starts
 
 # Their rows matter only while a run is unfinished.
 WORKING_TABLES = ("trap_budget", "run_host", "suspect", "robots")
+# Whether the capture `n` counts for the view. Marks of what is gone are written ahead of their run's end.
+BELIEVED = f"(SELECT NOT is_withheld AND (is_complete OR n.standing != '{Standing.GONE}') FROM run WHERE id = n.run_id)"
+
+
+class Quarantine(NamedTuple):
+    cause: QuarantineCause
+    reason: str
+    is_withheld: bool  # from the view. Only a run that has no earlier page to replace is not
 
 
 class SavedRun(msgspec.Struct, frozen=True):
@@ -28,18 +36,28 @@ class SavedRun(msgspec.Struct, frozen=True):
     started_at: int
     finished_at: int | None
     stopped_by: StopReason | None
-    is_complete: bool
+    is_complete: bool  # it reached all that it could, whether or not it is believed
+    is_pruned: bool
     is_partial: bool  # narrower than the saved crawl, so what it misses is not gone
-    earlier_limit: StopReason | None  # what ended it before it was reopened to mend its failures
+    earlier_limit: StopReason | None  # what had ended it, or begun to, before it was taken up again
     queue: str | None  # set while the workers have it
     handed_at: int | None
     timed_from: int | None  # when a worker first took it up, which is where --max-time counts from
     waiting_for: str
+    quarantined_by: QuarantineCause | None
+    quarantine: str | None  # the reason
+    is_withheld: bool
+    is_accepted: bool
 
 
 def runs_of(db: Database, crawl_id: int, limit: int = NO_LIMIT) -> list[SavedRun]:
     """Gives a crawl's runs, the newest first. A pruned one is left out: it only holds answers that still stand."""
     return _select(db, "crawl_id = ? AND NOT is_pruned ORDER BY number DESC LIMIT ?", [crawl_id, limit])
+
+
+def runs_with_captures(db: Database, crawl_id: int) -> list[SavedRun]:
+    """Gives a crawl's runs, pruned ones too, the oldest first."""
+    return _select(db, "crawl_id = ? ORDER BY started_at, number", [crawl_id])
 
 
 def run_with_id(db: Database, run_id: int) -> SavedRun:
@@ -83,8 +101,6 @@ def reopen_run(db: Database, run: SavedRun, settings: dict[str, Any], earlier_li
         "stop_requested = FALSE, earlier_limit = ? WHERE id = ?",
         [json.dumps(settings), earlier_limit, run.id],
     )
-    if run.is_complete:
-        db.execute("DELETE FROM capture WHERE run_id = ? AND standing = ?", [run.id, Standing.GONE])
 
 
 def end_run(
@@ -96,6 +112,21 @@ def end_run(
         "UPDATE run SET finished_at = ?, stopped_by = ?, is_complete = ?, queue = NULL, waiting_for = '' WHERE id = ?",
         [at or clock.now(), stopped_by, is_complete, run_id],
     )
+
+
+def set_quarantine(db: Database, run_id: int, quarantine: Quarantine | None) -> None:
+    sql = "UPDATE run SET quarantined_by = ?, quarantine = ?, is_withheld = ? WHERE id = ?"
+    db.execute(sql, [*(quarantine or (None, None, False)), run_id])
+
+
+def accept_run(db: Database, run_id: int) -> None:
+    with db.transaction(topic_of(run_id)):
+        set_quarantine(db, run_id, None)
+        db.execute("UPDATE run SET is_accepted = TRUE WHERE id = ?", [run_id])
+
+
+def note_limit(db: Database, run_id: int, limit: StopReason) -> None:
+    db.execute("UPDATE run SET earlier_limit = ? WHERE id = ?", [limit, run_id])
 
 
 def note_interruption(db: Database, run_id: int, stopped_by: StopReason) -> None:
@@ -156,9 +187,9 @@ def unfinished_runs(db: Database) -> list[SavedRun]:
 
 
 def last_successes(db: Database) -> dict[int, int]:
-    """Gives, by crawl ID, when a run last ended with nothing left to visit or at a limit."""
+    """Gives, by crawl ID, when a run that is believed last ended with nothing left to visit or at a limit."""
     limits = ", ".join(f"'{limit}'" for limit in LIMITS)
-    ended_well = f"finished_at IS NOT NULL AND (stopped_by IS NULL OR stopped_by IN ({limits}))"
+    ended_well = f"finished_at IS NOT NULL AND quarantine IS NULL AND (stopped_by IS NULL OR stopped_by IN ({limits}))"
     return dict(db.rows(f"SELECT crawl_id, max(finished_at) FROM run WHERE {ended_well} GROUP BY 1"))
 
 

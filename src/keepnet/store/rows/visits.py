@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from keepnet.model import PASSING_SKIPS, Cut, Role, Skip, Standing, State, Via
 from keepnet.store.db.database import BATCH, Database, Row, adding_up, overwriting
 from keepnet.store.rows import tallies
+from keepnet.store.rows.runs import topic_of
 from keepnet.store.rows.urls import digest_of
 
 
@@ -146,14 +147,18 @@ class Visits:
         self._db.execute(sql, [self.run_id, tallies.QUEUED, tallies.SKIPPED + "%"])
 
     def leave_queued(self, limit: str) -> None:
-        db, queue = self._db, "UPDATE visit INDEXED BY visit_queue SET {} WHERE run_id = ? AND state = 0"
-        left = db.execute(
-            queue.format("state = 2, reason = ?, detail = ?") + " AND capture_id IS NULL",
-            [Skip.LIMIT, limit, self.run_id],
-        )
-        tallies.add_to_tally(db, self.run_id, {tallies.QUEUED: -left, tallies.SKIPPED + Skip.LIMIT: left})
-        while requeued := [_loaded(row) for row in db.rows(f"{_QUEUE} ? AND state = 0 LIMIT {BATCH}", [self.run_id])]:
-            self.save(replace(visit, state=State.DONE) for visit in requeued)
+        """Gives up the queue, in short transactions. A visit that was only to be asked again keeps its capture."""
+
+        def leave(rows: list[Row]) -> None:
+            self.save(
+                replace(visit, state=State.DONE)
+                if visit.capture_id
+                else replace(visit, state=State.SKIPPED, reason=Skip.LIMIT, detail=limit)
+                for visit in map(_loaded, rows)
+            )
+
+        queue = iter(lambda: self._db.rows(f"{_QUEUE} ? AND state = 0 LIMIT {BATCH}", [self.run_id]), [])
+        self._db.write_in_turns(queue, leave, topic_of(self.run_id))
 
     def spend(self, key: str, budget: int) -> bool:
         spent: int = self._db.value(
