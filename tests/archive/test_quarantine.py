@@ -112,8 +112,13 @@ def test_two_runs_are_not_enough_nor_are_runs_that_disagree(site, good, wait):
 
 @pytest.mark.parametrize(
     ("kept", "flags", "is_believed"),
-    [(14, (), True), (13, (), False), (0, ("--max-loss", "100%"), True), (20, ("--max-loss", "10%"), False)]
-    + [(21, ("--max-loss", "0%"), True)],
+    [
+        (14, (), True),
+        (13, (), False),
+        (0, ("--max-loss", "100%"), True),
+        (20, ("--max-loss", "10%"), False),
+        (21, ("--max-loss", "0%"), True),
+    ],
 )
 def test_how_much_may_be_lost(site, good, kept, flags, is_believed):
     site["/list"] = links(*PATHS[:kept])

@@ -1,4 +1,4 @@
-"""Tells why a run did not reach a URL: the site has dropped it, it lies behind trouble, or the settings leave it out."""
+"""Tells why a run did not reach a URL: the site has dropped it, it lies behind trouble, or settings leave it out."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator

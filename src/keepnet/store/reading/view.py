@@ -32,7 +32,7 @@ class View(NamedTuple):
 
 
 class Replacement(NamedTuple):
-    """What a run has in the place of a page of the view. A look is the same for pages that a reader can't tell apart."""
+    """What a run has in the place of a page of the view. Pages that a reader can't tell apart have one look."""
 
     url_id: int
     is_gone: bool
