@@ -20,11 +20,11 @@ from keepnet.store.reading.selection import Selection, select_pages
 from keepnet.store.rows.crawls import all_crawls
 from keepnet.store.rows.rules import saved_rules
 from keepnet.store.storage import Storage
+from keepnet.wording import one_line
 
 log = logging.getLogger("keepnet")
 
 _TRACE = (("url", "text"), ("fetched_at", "time"), ("crawl", "text"), ("run", "integer"))
-_FETCHED_AT_ONCE = 256
 
 
 class Answer:
@@ -41,7 +41,8 @@ class Answer:
         self._storage, self._selection, self._processes = storage, selection, processes
         self._rules = {name.lower(): saved.rule for name, saved in saved_rules(storage.db).items()}
         self._query = rewrite(sql, [*PLAIN_TABLES, *self._rules], [crawl.name for crawl in all_crawls(storage.db)])
-        self._has_warned, self._memory = False, memory
+        self._memory = memory
+        self._warned: set[str] = set()
         with self._session(narrowed=False) as session:
             statements = session.connection.extract_statements(self._query.sql)
             if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
@@ -61,8 +62,7 @@ class Answer:
     def tuples(self) -> Iterator[Row]:
         with self.in_duckdb() as (session, query):
             session.connection.execute(query)
-            while rows := session.connection.fetchmany(_FETCHED_AT_ONCE):
-                yield from rows
+            yield from iter(session.connection.fetchone, None)
 
     @contextmanager
     def in_duckdb(self) -> Iterator[tuple[Session, str]]:
@@ -127,13 +127,14 @@ class Answer:
             try:
                 if locale is not None:
                     locale_named(locale)
-                return None if text is None else read_number(text, locale)
+                value = None if text is None else read_number(text, locale)
+                if value is None and text and any(map(str.isdigit, text)):
+                    self._warn_once("number(): %r is not plainly one number, and is null.", text)
+                return value
             except AmbiguousError:
-                if not self._has_warned:
-                    self._has_warned = True
-                    log.warning(
-                        "number(): %r could be read two ways, and is null. Name a locale: number(x, 'de').", text
-                    )
+                self._warn_once(
+                    "number(): %r could be read two ways, and is null. Name a locale: number(x, 'de').", text
+                )
                 return None
             except UsageError as error:
                 session.failure = UsageError(f"number(): {error}")
@@ -147,6 +148,11 @@ class Answer:
                 "CREATE MACRO number(x) AS read_number(x::VARCHAR, CASE WHEN typeof(x) != 'VARCHAR' THEN 'en' END), "
                 "(x, locale) AS read_number(x::VARCHAR, locale)"
             )
+
+    def _warn_once(self, message: str, text: str | None) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            log.warning(message, one_line(text or "", 60))
 
     def _raise_with_place(self, session: Session) -> None:
         """Raises a query's fault with its position.

@@ -7,16 +7,21 @@ from functools import cache
 
 from keepnet.page.extract.numbers import AmbiguousError, locale_named
 
-_YEAR_FIRST = re.compile(r"(?<!\d)(\d{4})\s*[-/.年년]\s*(\d\d?)\s*[-/.月월]\s*(\d\d?)(?!\d)")
+_YEAR_FIRST = re.compile(r"(?<![\da-z])(\d{4})\s*(?:([-/.])|[年년])\s*(\d\d?)\s*(?(2)\2|[月월])\s*(\d\d?)(?!\d|[./]\d)")
 _ERA = re.compile(r"(令和|平成|昭和)\s*(\d\d?|元)\s*年\s*(\d\d?)\s*月\s*(\d\d?)")
 _ERA_STARTS = {"令和": 2018, "平成": 1988, "昭和": 1925}
-_YEAR_LAST = re.compile(r"(?<![\d.a-z])(\d\d?)\s*([-/.])\s*(\d\d?)\s*\2\s*(\d{4}|\d\d)(?!\d)")
+_YEAR_LAST = re.compile(r"(?<![\d.a-z])(\d\d?)\s*([-/.])\s*(\d\d?)\s*\2\s*(\d{4}|\d\d)(?!\d|\2\d+(?![\d:./]))")
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.|º|o)?"
 _MONTH = r"(?P<month>[^\W\d_]{3,})\.?"
 _NAMED = (
-    re.compile(rf"(?<!\d){_DAY}[\s-]*(?:of |de )?{_MONTH},?[\s-]*(?:del? )?(?P<year>\d{{4}})(?!\d)"),
+    re.compile(rf"(?<![\d#])(?<!\d[:.,]){_DAY}[\s-]*(?:of |de )?{_MONTH},?[\s-]*(?:del? )?(?P<year>\d{{4}})(?!\d)"),
     re.compile(rf"(?<!\w){_MONTH}\s+{_DAY},?\s+(?P<year>\d{{4}})(?!\d)"),
     re.compile(rf"(?<!\d)(?P<year>\d{{4}})\.?\s+{_MONTH}\s+{_DAY}(?!\d)"),
+)
+# Before a day's number, these make it the end of a span of days, or no day at all.
+_NOT_THE_DAY = re.compile(
+    r"(?:(?<![\d:.])\d\d?(?:st|nd|rd|th|er|\.)?(?: [^\W\d_]{3,}\.?)?\s?(?:[-–—/&]|\b(?:to|and|bis|au|al|or)\b)"
+    r"|\b(?:no|nr|vol|volume|issue|number|page|week|chapter|version|ver)\.?)\s?\Z"
 )
 # Without a locale, month names are looked up in these, and must mean the same in all that have them.
 _COMMON_LOCALES = ("en", "de", "fr", "es", "it", "pt", "nl", "pl", "ru", "uk", "cs", "sv", "tr")
@@ -28,19 +33,31 @@ def read_date(text: str, locale: str | None = None) -> date | None:
     matches = (found for pattern in (_ERA, _YEAR_FIRST, _YEAR_LAST, *_NAMED) for found in pattern.finditer(text))
     for found in sorted(matches, key=re.Match.start):
         try:
-            if found.re is _ERA:
-                return date(_ERA_STARTS[found[1]] + int(found[2].replace("元", "1")), int(found[3]), int(found[4]))
-            if found.re is _YEAR_FIRST:
-                return date(*map(int, found.groups()))
-            if found.re is _YEAR_LAST:
-                return _numeric(found, locale)
-            if month := _month(found["month"], locale):
-                return date(int(found["year"]), month, int(found["day"]))
+            day = _date_of(found, locale)
         except AmbiguousError:
             raise
         except ValueError:
             continue
+        if day is not None:
+            is_part = found.re is not _YEAR_FIRST and _NOT_THE_DAY.search(text, 0, found.start())
+            return None if is_part or _is_of_another_calendar(day, found) else day
     return None
+
+
+def _date_of(found: re.Match[str], locale: str | None) -> date | None:
+    if found.re is _ERA:
+        return date(_ERA_STARTS[found[1]] + int(found[2].replace("元", "1")), int(found[3]), int(found[4]))
+    if found.re is _YEAR_FIRST:
+        return date(int(found[1]), int(found[3]), int(found[4]))
+    if found.re is _YEAR_LAST:
+        return _numeric(found, locale)
+    month = _month(found["month"], locale)
+    return date(int(found["year"]), month, int(found["day"])) if month else None
+
+
+def _is_of_another_calendar(day: date, found: re.Match[str]) -> bool:
+    """Knows Buddhist years, and Persian and Islamic ones, whose months have names of their own."""
+    return 2400 < day.year < 2700 or (1300 < day.year < 1500 and found.re not in _NAMED)
 
 
 def _numeric(found: re.Match[str], locale: str | None) -> date:

@@ -17,3 +17,6 @@ ALTER TABLE run ADD COLUMN quarantined_by TEXT;
 ALTER TABLE run ADD COLUMN quarantine TEXT;
 ALTER TABLE run ADD COLUMN is_withheld BOOLEAN NOT NULL DEFAULT FALSE;
 ALTER TABLE run ADD COLUMN is_accepted BOOLEAN NOT NULL DEFAULT FALSE;
+
+-- Format 1's release misread some values. Rules are replayed from the archive when they are next used.
+DELETE FROM extraction;
