@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 @click.option("--rule", "name", metavar="NAME", help="Which of the file's rules; or the name for one made from flags.")
 @crawl_flag
 @click.option("--match", metavar="REGEX", help="Only URLs in which this is found.")
-@click.option("--each", metavar="CSS", help="One item for each match. Default: one for each page.")
+@click.option("--each", metavar="SELECTOR", help="One item for each match. Default: one for each page.")
 @click.option("--field", "fields", multiple=True, metavar="NAME[:TYPE]=CSS", help="A field. NAME[] takes every match.")
 @click.option("--key", multiple=True, metavar="FIELD", help="What makes two items the same one in diff.")
 @click.option("--locale", metavar="NAME", help="How numbers and dates are written, such as de.")

@@ -9,7 +9,7 @@ from turbohtml import Element, Node
 
 from keepnet.model import PAGE_KINDS, Kind
 from keepnet.page import charsets
-from keepnet.page.extract.selectors import Selector
+from keepnet.page.extract.selectors import Selector, outermost
 from keepnet.page.headers import kind_of
 from keepnet.page.markdown import markdown_to_html
 from keepnet.urls.normal import resolve
@@ -72,9 +72,12 @@ class Document:
             return self._parse(markdown_to_html(self.source))
         if self.kind is Kind.XML:
             try:
-                return turbohtml.parse_xml(_XML_PART.sub(_mend_xml, self.source.lstrip()))
+                tree = turbohtml.parse_xml(_XML_PART.sub(_mend_xml, self.source.lstrip()))
             except (turbohtml.HTMLParseError, ValueError):
                 return self._parse(self.source)
+            for element in tree.select("[xmlns]"):
+                del element.attrs["xmlns"]  # or `//entry` would find nothing in Atom
+            return tree
         return self._parse("")
 
     @property
@@ -109,17 +112,17 @@ class Document:
         if self.kind is Kind.OTHER:
             return None
         if self.kind is Kind.XML:
-            return "\n".join(line for part in self._parts(selector) for line in part.stripped_strings)
+            return "\n".join(line for part in self.parts(selector) for line in part.stripped_strings)
         if self.kind not in PAGE_KINDS:
             return self.source
         if selector not in self._texts:
-            self._texts[selector] = "\n\n".join([part.to_text() for part in self._parts(selector)]).strip()
+            self._texts[selector] = "\n\n".join([part.to_text() for part in self.parts(selector)]).strip()
         return self._texts[selector]
 
     def markdown(self, selector: str | None = None) -> str | None:
         if self.kind not in PAGE_KINDS:
             return self.text(selector)
-        return "\n\n".join(markdown_of(part, self.base) for part in self._parts(selector)).strip()
+        return "\n\n".join(markdown_of(part, self.base) for part in self.parts(selector)).strip()
 
     def clean_html(self) -> str:
         """Gives HTML that is well-formed, and declared as the UTF-8 that it will be written in."""
@@ -131,12 +134,11 @@ class Document:
             head.insert(0, Element("meta", {"charset": "utf-8"}))
         return tree.html
 
-    def _parts(self, selector: str | None) -> list[Node]:
+    def parts(self, selector: str | None) -> list[Node]:
+        """Gives the whole tree, or the outermost elements that the selector finds."""
         if selector is None:
             return [self.tree]
-        found = Selector(selector).elements(self.tree)
-        chosen = set(found)
-        return [element for element in found if not any(above in chosen for above in element.ancestors)]
+        return [*outermost(Selector(selector).elements(self.tree))]
 
     def _parse(self, markup: str | bytes, encoding: str | None = None) -> turbohtml.Document:
         # Where a tag ends is costly to keep, and needed only for the lines within a <style>.

@@ -7,7 +7,7 @@ from turbohtml import Element
 
 from keepnet.errors import StartError
 from keepnet.page.document import Document
-from keepnet.page.extract.selectors import folded_text
+from keepnet.page.extract.text import folded_text
 from keepnet.urls.normal import resolve
 from keepnet.wording import one_line
 

@@ -14,6 +14,7 @@ from keepnet.query.rewrite import Table
 from keepnet.scraping.extraction import columns_of
 from keepnet.scraping.items import Items, tuples_of
 from keepnet.settings.rules import Field, Rule
+from keepnet.store.reading.dropped_params import DroppedParams
 from keepnet.store.reading.pages import Page, stored
 from keepnet.store.reading.selection import Selection, select_pages
 from keepnet.store.reading.summaries import describe_run
@@ -71,8 +72,10 @@ def rule_contents(storage: Storage, rule: Rule, selection: Selection, processes:
     def rows(chosen: Selection) -> Iterator[Row]:
         items = Items(storage, rule, chosen, processes=processes)
         yield from tuples_of(items)
-        if items.health.failed or (not items.health.items and chosen.admits is None):
-            for line in items.health.warnings:
+        health = items.health
+        # A condition may rightly leave no items.
+        if health.items or health.failed or health.gaps.warnings() or chosen.admits is None:
+            for line in health.warnings:
                 log.warning("%s: %s", rule.name, line.replace("`each`", "the selector"))
 
     return Contents(columns_of(rule), rows, selection, rule.crawl, "_")
@@ -97,9 +100,11 @@ def trace_of(page: Page, prefix: str) -> Row:
 
 
 def _links(storage: Storage, selection: Selection) -> Iterator[Row]:
+    dropped = DroppedParams(storage.db)
     for page in select_pages(storage, None, selection):
         links = get_links(storage.db, stored(page).links_id)
-        pairs = dict.fromkeys((url, group.tag) for group in (links.groups if links else []) for url in group.urls)
+        groups = links.groups if links else []
+        pairs = dict.fromkeys((dropped.removed_from(url, page), group.tag) for group in groups for url in group.urls)
         yield from ((page.url, page.fetched_at, page.crawl, page.run, *pair) for pair in pairs)
 
 

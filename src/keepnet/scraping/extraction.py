@@ -15,6 +15,7 @@ from keepnet.procpool.pool import Pool
 from keepnet.scraping.health import Health
 from keepnet.settings.rules import TRACE_COLUMNS, Rule
 from keepnet.store import Database
+from keepnet.store.reading.dropped_params import DroppedParams
 from keepnet.store.reading.pages import Body, Page, is_readable, stored
 from keepnet.store.rows.extractions import Extraction, Extractions, Key
 from keepnet.urls.patterns import Patterns
@@ -33,6 +34,10 @@ def extract(job: ExtractionJob) -> Extraction:
         return Extraction(msgspec.msgpack.encode(compiled(rule).extract(body.document())), None)
     except ValueError as error:  # a fault of the store is not the rule's, and ends the scrape
         return Extraction(None, str(error))
+
+
+def _weight(job: ExtractionJob) -> int:
+    return job[1].size
 
 
 def _as_extraction(answer: object) -> Extraction:
@@ -57,7 +62,10 @@ class Extractor:
         self._db, self._rule, self._rule_id, self._pool, self._inline = db, rule, rule_id, pool, inline
         self._match = Patterns([rule.match] if rule.match else [])
         self._runaways = 0
-        self._dates = [index for index, field in enumerate(rule.fields) if field.type == "date"]
+        self._dropped = DroppedParams(db)
+        self._finished_late = [
+            (index, one.type) for index, one in enumerate(rule.fields) if one.type in ("date", "url")
+        ]
 
     def rows(
         self, pages: Iterable[Page], health: Health, *, retry_failed: bool = False, has_repeats: bool = False
@@ -65,7 +73,7 @@ class Extractor:
         """Yields a rule's rows. Without `has_repeats`, an unsaved rule's work is not remembered."""
         if self._rule_id is None and not has_repeats:
             jobs = ((page, (self._rule, stored(page).body)) for page in self._matching(pages, health))
-            for page, answer in self._pool.map(jobs, self._inline):
+            for page, answer in self._pool.map(jobs, self._inline, _weight):
                 health.parsed += 1
                 yield from self._rows_of(page, _as_extraction(answer), health)
             return
@@ -86,7 +94,7 @@ class Extractor:
                         under_way.add(key)
                     yield (page, key, found), (self._rule, where.body) if is_new else None
 
-            for (page, key, found), answer in self._pool.map(work(), self._inline):
+            for (page, key, found), answer in self._pool.map(work(), self._inline, _weight):
                 if answer is not None:
                     health.parsed += 1
                     found = _as_extraction(answer)
@@ -96,9 +104,12 @@ class Extractor:
                 yield from self._rows_of(page, found or known.get(key), health)
 
     def _matching(self, pages: Iterable[Page], health: Health) -> Iterator[Page]:
-        for page in filter(is_readable, pages):
-            health.pages += 1
-            if not self._match or self._match.match(page.url):
+        for page in pages:
+            health.pages += is_readable(page)
+            if self._match and not self._match.match(page.url):
+                continue
+            health.add_page(page)
+            if is_readable(page):
                 health.matched += 1
                 yield page
 
@@ -116,11 +127,12 @@ class Extractor:
         health.add(page.crawl, page.run, extracted)
         trace = (page.url, clock.to_datetime(stored(page).at), page.crawl, page.run)
         for item in extracted.items:
-            for index in self._dates:
-                value = item[index]
-                item[index] = (
-                    [*map(date.fromisoformat, value)]
-                    if isinstance(value, list)
-                    else value and date.fromisoformat(value)
-                )
+            for index, kind in self._finished_late:
+                item[index] = self._finished(item[index], kind, page)
             yield (*item, *trace)
+
+    def _finished(self, value: Any, kind: str, page: Page) -> Any:
+        """Does what a kept extraction can't hold: it has no date type, and serves runs with different settings."""
+        if isinstance(value, list):
+            return [self._finished(one, kind, page) for one in value]
+        return value and (date.fromisoformat(value) if kind == "date" else self._dropped.removed_from(value, page))

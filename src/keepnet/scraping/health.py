@@ -4,10 +4,21 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from keepnet.page.extract.items import Extracted
+from keepnet.page.extract.matches import Trouble
 from keepnet.settings.rules import Rule
+from keepnet.store.reading.gaps import Gaps
+from keepnet.store.reading.pages import Page, stored
 from keepnet.wording import plural
 
 _EXAMPLES = 5
+_CHOOSE = """Choose with a filter, such as [?"@type" == '{first}'] | [0].name"""
+_TROUBLES = {
+    Trouble.UNREADABLE: """{values} such as "{}" can't be read as {type}.""",
+    Trouble.AMBIGUOUS: '{values} such as "{}" could be read two ways; give the rule a locale.',
+    Trouble.NOT_JSON: """{values} such as "{}" can't be read as JSON.""",
+    Trouble.CHOSEN: "on {pages}, several things in the JSON-LD have it ({}), and the {first}'s was taken. " + _CHOOSE,
+    Trouble.SEVERAL: "on {pages}, several things in the JSON-LD have it ({}), so it is null. " + _CHOOSE,
+}
 
 
 @dataclass
@@ -28,10 +39,11 @@ class Health:
     dropped: int = 0
     failed: int = 0
     failures: list[tuple[str, str]] = field(default_factory=list)  # the first few URLs, with their errors
+    gaps: Gaps = field(default_factory=Gaps, repr=False)
     _failed_urls: set[str] = field(default_factory=set, repr=False)
     _runs: dict[tuple[str, int], _RunTally] = field(default_factory=dict, repr=False)
-    _unread: Counter[tuple[str, str]] = field(default_factory=Counter, repr=False)
-    _examples: dict[tuple[str, str], str] = field(default_factory=dict, repr=False)
+    _unread: Counter[tuple[str, Trouble]] = field(default_factory=Counter, repr=False)
+    _examples: dict[tuple[str, Trouble], str] = field(default_factory=dict, repr=False)
     _is_history: bool = field(default=False, repr=False)
 
     @property
@@ -46,16 +58,12 @@ class Health:
 
     @property
     def warnings(self) -> list[str]:
-        lines = list(filter(None, [self._why_nothing()]))
+        lines = self.gaps.warnings() + list(filter(None, [self._why_nothing()]))
         types = {one.name: one.type for one in self.rule.fields}
         for (name, trouble), count in self._unread.items():
             example = self._examples[name, trouble]
-            cause = (
-                "could be read two ways; give the rule a locale"
-                if trouble == "ambiguous"
-                else f"can't be read as {types[name]}"
-            )
-            lines.append(f'{name}: {plural(count, "value")} such as "{example}" {cause}.')
+            said = {"values": plural(count, "value"), "pages": plural(count, "page"), "type": types.get(name)}
+            lines.append(f"{name}: " + _TROUBLES[trouble].format(example, first=example.partition(",")[0], **said))
         if self.dropped:
             lines.append(f"Dropped {plural(self.dropped, 'item')} for want of a required field.")
         if self.failed:
@@ -77,6 +85,12 @@ class Health:
             self._unread[name, trouble] += 1
             self._examples.setdefault((name, trouble), text)
 
+    def add_page(self, page: Page) -> None:
+        """Notes a page that the rule is for, whether or not it can be read."""
+        self.gaps.note(page)
+        if stored(page).is_lost:
+            self._failed_urls.add(page.url)
+
     def add_failure(self, url: str, error: str) -> None:
         self.failed += 1
         self._failed_urls.add(url)
@@ -85,6 +99,8 @@ class Health:
 
     def _why_nothing(self) -> str | None:
         rule = self.rule
+        if (self.gaps.lost or self.gaps.cut) and not self.matched:
+            return None
         if not self.pages:
             return f"No items: {rule.crawl or 'the store'} has no page from that time or run. See `keepnet status`."
         if not self.matched:

@@ -47,6 +47,7 @@ _FIELD_KEYS = {
     "many": values.switch,
     "required": values.switch,
 }
+_PREFIXED = re.compile(r"(xpath|json|regex):(.+)", re.DOTALL)
 _RULE_KEYS = ("crawl", "match", "each", "key", "locale", "fields")
 
 
@@ -79,10 +80,10 @@ def read_rule(name: str, table: object) -> Rule:
 
 def field_from_flag(text: str) -> tuple[str, dict[str, Any]]:
     """Reads `NAME=CSS`, where the name may end in `:TYPE` or `[]`, and the selector may start with `xpath:` or such."""
-    flag = re.fullmatch(r"([^=:\[\]]+?)(\[\])?(?::(\w+))?(\[\])?\s*=(?:(xpath|json|regex):)?(.+)", text, re.DOTALL)
+    flag = re.fullmatch(r"([^=:\[\]]+?)(\[\])?(?::(\w+))?(\[\])?\s*=(.+)", text, re.DOTALL)
     if flag is None:
         raise UsageError(f"--field: can't read {text!r}. Write NAME=SELECTOR, such as price:number=span.price")
-    return flag[1].strip(), {flag[5] or "css": flag[6], "type": flag[3] or "text", "many": bool(flag[2] or flag[4])}
+    return flag[1].strip(), _by_prefix(flag[5]) | {"type": flag[3] or "text", "many": bool(flag[2] or flag[4])}
 
 
 def _read(key: str, read: Any, given: Mapping[str, object]) -> Any:
@@ -93,7 +94,7 @@ def _read(key: str, read: Any, given: Mapping[str, object]) -> Any:
 
 
 def _read_field(name: str, value: object) -> Field:
-    table = lower_keys(dict(value)) if isinstance(value, Mapping) else {"css": value}
+    table = lower_keys(dict(value)) if isinstance(value, Mapping) else _by_prefix(value)
     try:
         if unknown := next((key for key in table if key not in _FIELD_KEYS), None):
             raise UsageError(f"there is no key {unknown}.{did_you_mean(unknown, _FIELD_KEYS)}")
@@ -105,6 +106,12 @@ def _read_field(name: str, value: object) -> Field:
     except UsageError as error:
         raise UsageError(f"{label_of(name)}: {error}") from error
     return field
+
+
+def _by_prefix(value: object) -> dict[str, Any]:
+    """Reads a bare selector, which is CSS unless it starts with `xpath:`, `json:` or `regex:`."""
+    found = _PREFIXED.fullmatch(value) if isinstance(value, str) else None
+    return {found[1]: found[2]} if found else {"css": value}
 
 
 def as_toml(rule: Rule) -> str:

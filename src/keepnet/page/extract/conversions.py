@@ -10,14 +10,18 @@ from keepnet.page.document import Document, markdown_of
 from keepnet.page.extract.dates import read_date
 from keepnet.page.extract.matches import Json, Match, node_of, raw_of, text_of
 from keepnet.page.extract.numbers import read_number
+from keepnet.page.extract.selectors import Attribute
+from keepnet.page.extract.text import number_text
 from keepnet.urls.normal import resolve
+
+_MACHINE_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
 
 
 def converted(match: Match, kind: str, document: Document, locale: str | None) -> Any:
     if kind == "text":
         return text_of(match) or None
     if kind == "html":
-        return (match.html if isinstance(match, Node) else raw_of(match)) or None
+        return (match.html if isinstance(match, Node) else str(raw_of(match))) or None
     if kind == "markdown":
         return markdown_of(node_of(match), document.base) or None
     if kind == "url":
@@ -25,22 +29,30 @@ def converted(match: Match, kind: str, document: Document, locale: str | None) -
         url = resolve(document.base, reference, document.encoding) if reference else None
         return url and url + "".join((reference or "").strip().partition("#")[1:])
     if kind == "date":
-        day = read_date((match.attr("datetime") if isinstance(match, Element) else None) or text_of(match), locale)
+        text = (match.attr("datetime") if isinstance(match, Element) else None) or text_of(_or_content(match))
+        day = read_date(text, locale)
         return day and day.isoformat()
-    text = text_of(match)
-    if (
-        isinstance(match, Element)
-        and (cents := match.select_one("sup"))
-        and re.fullmatch(r"\d\d", small := cents.text.strip())
-    ):
-        before = text.rpartition(small)[0].rstrip("., ")
-        dollars = read_number(before, locale, whole=True) if before[-1:].isdigit() else None
-        if dollars is not None:  # $19⁹⁹
-            return float(f"{dollars}.{small}") if kind == "number" else None
-    # JSON writes its numbers one way, whatever the page's language.
-    is_machine_made = isinstance(match, Json) and re.fullmatch(r"-?\d+(\.\d+)?(e[-+]?\d+)?", text) is not None
-    number = read_number(text, "en" if is_machine_made else locale, whole=kind == "integer" and not is_machine_made)
+    number = _number(_or_content(match), locale, whole=kind == "integer")
     return None if kind == "integer" and not isinstance(number, int) else number
+
+
+def _or_content(match: Match) -> Match:
+    """Gives the `content` of an element that has no text, such as a <meta>."""
+    content = match.attr("content") if isinstance(match, Element) and not text_of(match) else None
+    return Attribute.named("content", content) if content else match
+
+
+def _number(match: Match, locale: str | None, *, whole: bool) -> int | float | None:
+    text = number_text(match) if isinstance(match, Node) else text_of(match)
+    if not isinstance(match, Json | Attribute) or not _MACHINE_NUMBER.fullmatch(text):
+        return read_number(text, locale, whole=whole)
+    as_machine = read_number(text, "en")
+    # JSON and microdata write their numbers one way, whatever the page's language.
+    if isinstance(match, Json) or match.name == "content":
+        return as_machine
+    as_written = read_number(text, locale, whole=whole)
+    is_for_scripts = match.name == "value" or match.name.startswith("data-")
+    return None if is_for_scripts and as_written != as_machine else as_written
 
 
 def _reference(match: Match, document: Document) -> str | None:

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from keepnet.errors import UsageError
 from keepnet.page.document import Document
 from keepnet.page.extract.conversions import converted
-from keepnet.page.extract.matches import Match, WholePage, text_of
+from keepnet.page.extract.matches import Match, Trouble, WholePage, text_of
 from keepnet.page.extract.numbers import AmbiguousError, locale_named
-from keepnet.page.extract.steps import Step, steps_of
+from keepnet.page.extract.steps import Chain, Warn, chains_of
 from keepnet.settings.rules import Field, Rule
 from keepnet.wording import one_line
 
@@ -22,14 +22,14 @@ class Extracted(Struct, array_like=True):
     items: list[list[Any]]
     dropped: int  # for want of a required field
     filled: list[int]  # for each field, in how many matches of `each`
-    warnings: list[tuple[str, str, str]]  # field, "ambiguous" or "unreadable", the text
+    warnings: list[tuple[str, Trouble, str]]  # with the field before it, and the text after
 
 
 class CompiledRule:
     def __init__(self, rule: Rule) -> None:
         self._rule = rule
-        self._each = steps_of(rule.each) if rule.each else None
-        self._fields = [(field, steps_of(field)) for field in rule.fields]
+        self._each = chains_of(rule.each, many=True) if rule.each else None
+        self._fields = [(field, chains_of(field, many=field.many)) for field in rule.fields]
         if rule.locale:
             try:
                 locale_named(rule.locale)
@@ -39,9 +39,11 @@ class CompiledRule:
     def extract(self, document: Document) -> Extracted:
         page = WholePage(document)
         result = Extracted([], 0, [0] * len(self._fields), [])
-        scopes = [page] if self._each is None else _matches(self._each, page, lambda match: match)
+        scopes = [page]
+        if self._each is not None:
+            scopes = _Search(lambda match: match, _warner(result, "each")).values(self._each, page)
         for scope in scopes:
-            item = [self._value(field, steps, scope, document, result) for field, steps in self._fields]
+            item = [self._value(field, chains, scope, document, result) for field, chains in self._fields]
             is_dropped = False
             for index, value in enumerate(item):
                 if value is not None and value != []:
@@ -54,19 +56,20 @@ class CompiledRule:
                 result.items.append(item)
         return result
 
-    def _value(self, field: Field, steps: list[list[Step]], scope: Match, document: Document, result: Extracted) -> Any:
+    def _value(self, field: Field, chains: list[Chain], scope: Match, document: Document, result: Extracted) -> Any:
+        warn = _warner(result, field.name)
+
         def convert(match: Match) -> Any:
             try:
-                value, trouble = converted(match, field.type, document, self._rule.locale), "unreadable"
+                value, trouble = converted(match, field.type, document, self._rule.locale), Trouble.UNREADABLE
             except AmbiguousError:
-                value, trouble = None, "ambiguous"
+                value, trouble = None, Trouble.AMBIGUOUS
             if value is None and field.type != "text" and (text := text_of(match)):
-                result.warnings.append((field.name, trouble, one_line(text, 60)))
+                warn(trouble, text)
             return value
 
-        values = _matches(
-            steps, scope, convert, first=not field.many, skips_empty=field.type in ("text", "html", "markdown", "url")
-        )
+        is_textual = field.type in ("text", "html", "markdown", "url")
+        values = _Search(convert, warn, wants_one=not field.many, skips_unreadable=is_textual).values(chains, scope)
         return values if field.many else values[0] if values else None
 
 
@@ -75,26 +78,32 @@ def compiled(rule: Rule) -> CompiledRule:
     return CompiledRule(rule)
 
 
-def _matches(
-    steps: list[list[Step]],
-    scope: Match,
-    convert: Callable[[Match], Any],
-    *,
-    first: bool = False,
-    skips_empty: bool = True,
-) -> list[Any]:
-    """Gives the values from the first fallback that gives any."""
-    for step in steps[0]:
-        values = []
-        for match in step(scope):
-            if len(steps) > 1:
-                values += _matches(steps[1:], match, convert, first=first, skips_empty=skips_empty)
-            elif (value := convert(match)) is not None:
-                values.append(value)
-            elif first and not skips_empty and text_of(match):
-                break  # a later match is another price, not a better reading of this one
-            if first and values:
-                break
-        if values:
-            return values
-    return []
+def _warner(result: Extracted, name: str) -> Warn:
+    return lambda trouble, text: result.warnings.append((name, trouble, one_line(text, 60)))
+
+
+class _Search(NamedTuple):
+    convert: Callable[[Match], Any]
+    warn: Warn
+    wants_one: bool = False
+    skips_unreadable: bool = True
+
+    def values(self, chains: list[Chain], scope: Match) -> list[Any]:
+        return next(filter(None, (self._along(chain, scope) for chain in chains)), [])
+
+    def _along(self, chain: Chain, scope: Match) -> list[Any]:
+        """Gives the values from the first fallback that gives any."""
+        for step in chain[0]:
+            values = []
+            for match in step(scope, self.warn):
+                if len(chain) > 1:
+                    values += self._along(chain[1:], match)
+                elif (value := self.convert(match)) is not None:
+                    values.append(value)
+                elif self.wants_one and not self.skips_unreadable and text_of(match):
+                    break  # a later match is another price, not a better reading of this one
+                if self.wants_one and values:
+                    break
+            if values:
+                return values
+        return []

@@ -1,6 +1,7 @@
 """What a rule's selectors find: the page, an element, text or a JSON value. Each can be read as the others."""
 
 import json
+from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,17 @@ from msgspec import Struct
 from turbohtml import Node
 
 from keepnet.page.document import Document
-from keepnet.page.extract.selectors import folded_text
+from keepnet.page.extract.text import folded_text
+
+
+class Trouble(StrEnum):
+    """Why a field's value is null, or may not be the one that was meant."""
+
+    UNREADABLE = "unreadable"
+    AMBIGUOUS = "ambiguous"
+    NOT_JSON = "not-json"
+    CHOSEN = "chosen"  # several things in the JSON-LD have it, and the page is about one
+    SEVERAL = "several"
 
 
 class Json(Struct):

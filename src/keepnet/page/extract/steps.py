@@ -1,53 +1,47 @@
 """A field's selectors, compiled. Each step leads from one match to the next ones."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from turbohtml import Element
 
 from keepnet.errors import UsageError
-from keepnet.page.extract.matches import Json, Match, WholePage, node_of, parsed_json, raw_of, text_of
-from keepnet.page.extract.selectors import Selector, compile_xpath
+from keepnet.page.extract.json_ld import main_things, types_of
+from keepnet.page.extract.matches import Json, Match, Trouble, WholePage, node_of, parsed_json, raw_of, text_of
+from keepnet.page.extract.selectors import Selector
+from keepnet.page.extract.xpath import compile_xpath
 from keepnet.settings.rules import Field, label_of
 from keepnet.urls.patterns import compile_pattern
 
 _REGEX_PATIENCE, _PATIENCE_AFTER_THAT = 5.0, 0.2
 BACKTRACKS = "backtracks without end"
 
+Warn = Callable[[Trouble, str], None]
+Step = Callable[[Match, Warn], Iterable[Match]]
+Chain = Sequence[Sequence[Step]]  # for each kind of selector, its fallbacks
 
-Step = Callable[[Match], Iterable[Match]]
 
-
-def steps_of(field: Field) -> list[list[Step]]:
-    kinds = ((_css, field.css), (_xpath, field.xpath), (_jmespath, field.json), (_regex, field.regex))
+def chains_of(field: Field, *, many: bool) -> list[Chain]:
+    """Gives the orders in which to try a field's steps: `regex` may narrow what `json` found, or find the JSON."""
     try:
-        return [[make(source) for source in sources] for make, sources in kinds if sources]
+        markup = [*map(_css, field.css), *map(_xpath, field.xpath)]
+        json, regex = [_jmespath(source, many=many) for source in field.json], [*map(_regex, field.regex)]
     except UsageError as error:
         raise UsageError(f"{label_of(field.name)}: {error}") from error
+    orders = [(markup, json, regex), (markup, regex, json)] if json and regex else [(markup, json, regex)]
+    return [[steps for steps in order if steps] for order in orders]
 
 
 def _css(source: str) -> Step:
     selector = Selector(source)
-
-    def step(scope: Match) -> Iterator[Match]:
-        # The first match is nearly always the one wanted, and finding it need not walk the whole page.
-        node, attribute = node_of(scope), selector.attribute
-        for is_first in (True, False):
-            elements = selector.elements(node, first=is_first)[not is_first :]
-            for element in elements:
-                if (found := element if attribute is None else element.attr(attribute)) is not None:
-                    yield found
-            if not elements:
-                return
-
-    return step
+    return lambda scope, _warn: selector.matches(node_of(scope))
 
 
 def _xpath(source: str) -> Step:
     compiled = compile_xpath(source)
 
-    def step(scope: Match) -> list[Match]:
+    def step(scope: Match, _warn: Warn) -> list[Match]:
         found = compiled(node_of(scope))
         if isinstance(found, float):  # not text, so no locale applies
             return [Json(int(found) if found.is_integer() else found)] if math.isfinite(found) else []
@@ -56,7 +50,7 @@ def _xpath(source: str) -> Step:
     return step
 
 
-def _jmespath(source: str) -> Step:
+def _jmespath(source: str, *, many: bool) -> Step:
     import jmespath
 
     try:
@@ -74,27 +68,43 @@ def _jmespath(source: str) -> Step:
             return []
         return [Json(value) for value in (found if isinstance(found, list) else [found]) if value is not None]
 
-    def step(scope: Match) -> list[Match]:
-        if isinstance(scope, WholePage) and scope.document.has_tree:
-            # In each thing; or else in the list of them all, for a filter such as [?"@type" == 'Product'].
-            found = [match for thing in scope.data for match in search(thing, is_one_of_many=True)]
-            return found or search(scope.data, is_one_of_many=True)
-        roots = (
-            scope.data
-            if isinstance(scope, WholePage)
-            else [scope.value]
-            if isinstance(scope, Json)
-            else parsed_json(raw_of(scope))
-        )
-        return [match for root in roots for match in search(root)]
+    def step(scope: Match, warn: Warn) -> list[Match]:
+        if isinstance(scope, Json):
+            return search(scope.value)
+        if not isinstance(scope, WholePage):
+            roots = parsed_json(text := raw_of(scope).strip().removesuffix(";"))
+            if not roots and text.startswith(("{", "[")) and isinstance(scope, str):
+                warn(Trouble.NOT_JSON, text)
+            return [match for root in roots for match in search(root)]
+        if not scope.document.has_tree:
+            return [match for root in scope.data for match in search(root)]
+        # In each thing; or else in the list of them all, for a filter such as [?"@type" == 'Product'].
+        having = [(thing, found) for thing in scope.data if (found := search(thing, is_one_of_many=True))]
+        if not having:
+            return search(scope.data, is_one_of_many=True)
+        return [match for _, found in having for match in found] if many else _of_main_thing(having, warn)
 
     return step
+
+
+def _of_main_thing(having: list[tuple[Any, list[Match]]], warn: Warn) -> list[Match]:
+    """Chooses among the things that have a value, or gives none if the page is about several that differ."""
+    if all(found == having[0][1] for _, found in having):
+        return having[0][1]
+    things = [thing for thing, _ in having]
+    mains = [having[index][1] for index in main_things(things)]
+    is_clear = bool(mains) and all(found == mains[0] for found in mains)
+    names = [next(iter(types_of(thing)), "no type") for thing in things]
+    if is_clear:
+        names.insert(0, names.pop(main_things(things)[0]))
+    warn(Trouble.CHOSEN if is_clear else Trouble.SEVERAL, ", ".join(names))
+    return mains[0] if is_clear else []
 
 
 def _regex(source: str) -> Step:
     pattern, timeout = compile_pattern(source), _REGEX_PATIENCE
 
-    def step(scope: Match) -> list[Match]:
+    def step(scope: Match, _warn: Warn) -> list[Match]:
         nonlocal timeout
         is_code = isinstance(scope, WholePage) or (isinstance(scope, Element) and scope.tag in ("script", "style"))
         try:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from keepnet import clock
 from keepnet.model import Kind, Standing, is_success
 from keepnet.page.document import Document
-from keepnet.page.extract.selectors import Selector, xpath_values
+from keepnet.page.extract.selectors import Selector
+from keepnet.page.extract.xpath import xpath_values
 from keepnet.page.views import followed_links
 from keepnet.store.archive.reader import Location, RecordReader
 from keepnet.store.archive.segments import path_of
@@ -18,6 +19,7 @@ from keepnet.store.storage import Storage
 
 class _PageRow(NamedTuple):
     capture_id: int
+    run_id: int
     url_id: int
     content_id: int | None
     links_id: int | None
@@ -111,6 +113,7 @@ class Stored(NamedTuple):
     """Where a page lies in the store."""
 
     capture_id: int
+    run_id: int
     url_id: int
     content_id: int | None
     links_id: int | None
@@ -204,7 +207,7 @@ class Page:
         raw = self._locate(row.raw_place, row.raw_segment, row.raw_start, row.raw_length)
         rendered = self._locate(row.rendered_place, row.rendered_segment, row.rendered_start, row.rendered_length)
         body = Body(row.url, Kind(row.kind or Kind.OTHER), row.encoding, row.size or 0, rendered or raw)
-        ids = (row.capture_id, row.url_id, row.content_id, row.links_id)
+        ids = (row.capture_id, row.run_id, row.url_id, row.content_id, row.links_id)
         flags = (bool(row.is_lost), row.standing == Standing.TROUBLE, bool(row.is_withheld))
         return Stored(*ids, row.at, row.last_modified, raw, body, *flags)
 
