@@ -27,6 +27,8 @@ _TYPES = {
 _EPOCH = date(1970, 1, 1).toordinal()
 # Small at first, so that LIMIT stops a scan early.
 _FIRST_BATCH, _LARGEST_BATCH = 16, 1024
+_BATCH_BYTES = 4 * 1024**2
+_SIZED = (str, list)
 
 
 class Scan:
@@ -52,7 +54,7 @@ class Scan:
         try:
             rows, size = self._rows(), _FIRST_BATCH
             self._passes.append(rows)
-            while batch := list(islice(rows, size)):
+            while batch := _up_to_bytes(islice(rows, size)):
                 arrays = [
                     _array(list(values), kind)
                     for values, (_, kind) in zip(zip(*batch, strict=True), self._columns, strict=True)
@@ -76,12 +78,17 @@ class Session:
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
             "threads": 1,
+            "preserve_insertion_order": False,  # which Parquet's limit by bytes asks for; one thread keeps the order
             "temp_directory": self._scratch.name,
         }
         self.connection = duckdb.connect(config=config)
+        # Its caching would gather our batches into 2,048 rows, however large those are.
         self.connection.execute(
-            "SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET streaming_buffer_size = '64KB'"
+            "SET TimeZone = 'UTC'; SET streaming_buffer_size = '64KB'; SET enable_caching_operators = false"
         )
+        # In a notebook without ipywidgets it is off, and even turning it off is an error.
+        if self.connection.execute("SELECT current_setting('enable_progress_bar')").fetchall()[0][0]:
+            self.connection.execute("SET enable_progress_bar = false")
         if memory is not None:
             self.connection.execute(
                 f"SET memory_limit = '{memory}MB'; SET temp_directory = ''; SET enable_external_access = false; "
@@ -111,6 +118,16 @@ class Session:
             raise KeyboardInterrupt from None
         if isinstance(error, duckdb.Error):
             raise UsageError(re.sub(r"^[\w ]+ Error: ", "", str(error)).rstrip()) from error
+
+
+def _up_to_bytes(rows: Iterator[Row]) -> list[Row]:
+    batch, size = [], 0
+    for row in rows:
+        batch.append(row)
+        size += sum([len(value) if type(value) is str else 64 * len(value) for value in row if type(value) in _SIZED])
+        if size > _BATCH_BYTES:
+            break
+    return batch
 
 
 def _arrow_type(kind: str) -> DataType:

@@ -1,11 +1,15 @@
 """Pages as rows. Text and Markdown are made on demand, on all cores."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from keepnet.page.views import views_of
 from keepnet.procpool.pool import Pool, helpers_for
+from keepnet.store.reading.gaps import Gaps
 from keepnet.store.reading.pages import FIELDS, Body, Page, stored
+
+log = logging.getLogger("keepnet")
 
 _TYPES = {"fetched_at": "time", "truncated": "boolean", "links": "text[]"} | dict.fromkeys(
     ("status", "text_len", "elapsed_ms", "depth", "size", "run"), "integer"
@@ -31,9 +35,16 @@ def tagged_tuples(
         for tag, page in pages
     )
     blank: list[Any] = [[] if name == "links" else None for name in extras]
+    gaps = Gaps()
     with Pool(_views, helpers_for(None)) as pool:
-        for (tag, page), views in pool.map(work, _INLINE_PAGES):
+        for (tag, page), views in pool.map(work, _INLINE_PAGES, lambda job: job[0].size):
+            if isinstance(views, Exception):
+                log.warning("%s has no %s: %s.", page.url, " or ".join(extras), views)
+            elif views is not None:
+                gaps.note(page)
             yield tag, (*(getattr(page, name) for name in _NAMES), *(views if isinstance(views, list) else blank))
+    for line in gaps.cut_warnings():
+        log.warning("%s", line)
 
 
 def _views(job: tuple[Body, Sequence[str], str | None]) -> list[Any]:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 FORMATS = ("table", "jsonl", "json", "csv", "parquet")
 _TABLE_BLOCK = 1000
 _WIDEST_CELL = 80
+_ROW_GROUPS = "ROW_GROUP_SIZE 8192, ROW_GROUP_SIZE_BYTES '16MB'"
 _encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
 
 
@@ -95,7 +96,8 @@ def write_csv(file: BinaryIO, names: list[str], rows: Iterator["Row"]) -> None:
 def _table(file: BinaryIO, names: list[str], rows: Iterator["Row"], room: int) -> None:
     from rich.cells import cell_len, set_cell_size
 
-    block = list(islice(rows, _TABLE_BLOCK))  # the first rows set the widths
+    # The first rows set the widths.
+    block = [tuple(one[:1000] if isinstance(one, str) else one for one in row) for row in islice(rows, _TABLE_BLOCK)]
     heading = [one_line(name) for name in names]
     columns = list(zip(*block, strict=True)) or [()] * len(names)
     is_number = [
@@ -141,7 +143,7 @@ def _parquet(producer: Producer, path: Pathish | None) -> int:
         with producer.in_duckdb() as (session, query):
             # Into a table first would hold every row; COPY streams in row groups.
             quoted = str(target).replace("'", "''")
-            options = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 8192, USE_TMP_FILE false"
+            options = f"FORMAT parquet, COMPRESSION zstd, {_ROW_GROUPS}, USE_TMP_FILE false"
             return int(session.connection.execute(f"COPY ({query}\n) TO '{quoted}' ({options})").fetchall()[0][0])
 
     if path is not None and path != "-":

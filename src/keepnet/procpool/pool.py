@@ -17,6 +17,7 @@ Tag = TypeVar("Tag")
 
 TIMEOUT = 60.0
 _BATCH = 32
+_MOST_BYTES = 16 * 1024**2
 _STARTS = 3
 _CLOSED = KeepnetError("The helpers were stopped.")
 
@@ -69,10 +70,14 @@ class Pool(Generic[Item, Answer]):
         return None
 
     def map(
-        self, work: Iterable[tuple[Tag, Item | None]], inline: int = 0
+        self, work: Iterable[tuple[Tag, Item | None]], inline: int = 0, weigh: Callable[[Item], int] = lambda _: 0
     ) -> Iterator[tuple[Tag, Answer | HelperError | None]]:
-        """Yields answers in order, with a bounded number under way. The first `inline` items need no helper."""
-        under_way: deque[tuple[Tag, Future[object]]] = deque()
+        """Yields answers in order, with a bounded number of items and of their bytes under way.
+
+        The first `inline` items need no helper.
+        """
+        under_way: deque[tuple[Tag, Future[object], int]] = deque()
+        load = 0
         for count, (tag, item) in enumerate(work):
             future: Future[object] = Future()
             if item is None:
@@ -81,14 +86,20 @@ class Pool(Generic[Item, Answer]):
                 future.set_result(call(self._function, item))
             else:
                 self.submit(item, future.set_result)
-            under_way.append((tag, future))
+            under_way.append((tag, future, 0 if item is None else weigh(item)))
+            load += under_way[-1][2]
             # The window starts small, so that a reader who wants few answers causes little work.
+            window = min(8 + count // 2, 4 * _BATCH * self._size)
             while under_way and (
-                under_way[0][1].done() or len(under_way) > min(8 + count // 2, 4 * _BATCH * self._size)
+                under_way[0][1].done()
+                or len(under_way) > window
+                or (load > _MOST_BYTES and len(under_way) > self._size)
             ):
-                yield self._take(*under_way.popleft())
+                tag, future, weight = under_way.popleft()
+                load -= weight
+                yield self._take(tag, future)
         while under_way:
-            yield self._take(*under_way.popleft())
+            yield self._take(*under_way.popleft()[:2])
 
     def close(self) -> None:
         with self._changed:
