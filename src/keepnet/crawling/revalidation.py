@@ -1,5 +1,8 @@
 """Decides when a URL's previous capture can stand in for a new one. Nothing here does I/O."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from keepnet.crawling.messages import Claim
 from keepnet.model import Response, is_success
 from keepnet.page.decoding import Decoded
@@ -8,7 +11,13 @@ from keepnet.page.headers import charset_of, media_type_of
 from keepnet.page.reading import ParseOptions
 from keepnet.store.rows.captures import Previous
 
+_IN_REQUESTS = ("header", "user_agent", "user", "load_cookies", "login_url", "login_field", "proxy")
 _PRESCAN = 1024  # the bytes within which HTML must declare its encoding
+
+
+def asks_alike(settings: Mapping[str, Any], others: Mapping[str, Any]) -> bool:
+    """Says whether two runs' saved settings make the same requests. Many servers vary without sending `Vary`."""
+    return all(settings.get(name) == others.get(name) for name in _IN_REQUESTS)
 
 
 def is_fresh(claim: Claim, previous: Previous, signature: str, now: int, *, checks_links: bool) -> bool:
@@ -17,7 +26,7 @@ def is_fresh(claim: Claim, previous: Previous, signature: str, now: int, *, chec
     age = max(0, now - capture.fetched_at)  # its writer's clock may have been ahead of ours
     if age >= claim.options.max_age * 1000 or claim.visit.returns or capture.error or not previous.original:
         return False
-    if checks_links and (capture.status or 0) >= 400:
+    if previous.was_asked_otherwise or (checks_links and (capture.status or 0) >= 400):
         return False
     is_whole = not previous.is_truncated or not claim.options.limits.file_size  # a check needs no file's body
     return is_whole and previous.signature in (None, signature) and not (capture.redirect and capture.sets_cookie)
@@ -25,7 +34,7 @@ def is_fresh(claim: Claim, previous: Previous, signature: str, now: int, *, chec
 
 def conditions_for(previous: Previous, signature: str) -> tuple[str, ...]:
     """Gives the headers of a conditional request (RFC 9110, 13.1), or none if a 304 would not do."""
-    if not _is_reusable(previous) or previous.signature not in (None, signature):
+    if not _is_reusable(previous) or previous.was_asked_otherwise or previous.signature not in (None, signature):
         return ()
     validators = (("If-None-Match", previous.capture.etag), ("If-Modified-Since", previous.capture.last_modified))
     return tuple(

@@ -3,10 +3,11 @@
 from keepnet.crawling.frontier.discovery import Discovery
 from keepnet.crawling.frontier.scheduler import Assignment
 from keepnet.crawling.messages import Assign, Claim, HostClaims
+from keepnet.crawling.revalidation import asks_alike
 from keepnet.crawling.scope.policy import FetchOptions, Policy
 from keepnet.store import Database
 from keepnet.store.rows.captures import previous_captures
-from keepnet.store.rows.runs import SavedRun
+from keepnet.store.rows.runs import SavedRun, run_with_id
 from keepnet.store.rows.visits import Visit
 
 
@@ -14,10 +15,13 @@ class Claims:
     def __init__(self, db: Database, run: SavedRun, policy: Policy, discovery: Discovery) -> None:
         self._db, self._run, self._policy, self._discovery = db, run, policy, discovery
         self.suspects: set[int] = set()  # the URL IDs that a fetcher had when it died
+        self._alike: dict[int, bool] = {}  # by run ID
 
     def message_for(self, assignments: list[Assignment]) -> Assign:
         url_ids = [visit.url_id for one in assignments for visit in one.visits] if self._run.number > 1 else []
         previous, version = previous_captures(self._db, self._run.crawl_id, url_ids), self._discovery.scope_version
+        for one in previous.values():
+            one.was_asked_otherwise = not self._asked_alike(one.run_id)
 
         def claim_of(visit: Visit) -> Claim:
             return Claim(
@@ -27,6 +31,11 @@ class Claims:
         return Assign(
             [HostClaims(host, share, rate, list(map(claim_of, visits))) for host, share, rate, visits in assignments]
         )
+
+    def _asked_alike(self, run_id: int) -> bool:
+        if run_id not in self._alike:
+            self._alike[run_id] = asks_alike(self._run.settings, run_with_id(self._db, run_id).settings)
+        return self._alike[run_id]
 
     def _options(self, visit: Visit) -> FetchOptions:
         """Gives a visit's options. A file that is wanted by name is still wanted where its redirects end."""

@@ -43,19 +43,23 @@ class Previous(msgspec.Struct, array_like=True, gc=False):
     original: Original | None
     is_truncated: bool
     capture_id: int
+    run_id: int
     content_digest: bytes | None
     media_type: str | None
     encoding: str | None
     size: int | None
     signature: str | None
     packed_links: bytes | None
+    was_asked_otherwise: bool = False  # its request had other headers, for which the server may have another answer
 
 
 OWN_FRAGMENT = "to an anchor"  # the detail of a redirect that overrides its link's fragment
+# A file past the size limit has the size that its headers gave, and none of those bytes.
+KEPT_SIZE = f"CASE WHEN truncated AND kind = '{Kind.OTHER}' THEN 0 ELSE size END"
 _COLUMNS = Capture.__struct_fields__
 _LISTED = ", ".join(f"c.{name}" for name in _COLUMNS)
 _PREVIOUS_COLUMNS = f"""{_LISTED}, warc_id, date, payload_digest, truncated,
-    c.id, content.digest, media_type, encoding, size, signature, packed"""
+    c.id, c.run_id, content.digest, media_type, encoding, size, signature, packed"""
 _PREVIOUS_JOINS = """LEFT JOIN record ON record.id = body_id AND NOT is_lost
     LEFT JOIN content ON content.id = content_id LEFT JOIN links ON links.id = links_id"""
 _PREVIOUS = f"""
@@ -116,7 +120,7 @@ def tally_captures(db: Database, run_id: int, sized: Iterable[tuple[Capture, int
 
 
 def drop_captures(db: Database, run_id: int, capture_ids: Collection[int]) -> list[Capture]:
-    sql = f"SELECT {_LISTED}, size FROM capture c LEFT JOIN content ON content.id = content_id WHERE c.id IN"
+    sql = f"SELECT {_LISTED}, {KEPT_SIZE} FROM capture c LEFT JOIN content ON content.id = content_id WHERE c.id IN"
     dropped = [(Capture(*row[:-1]), row[-1] or 0) for row in db.rows_for(sql, capture_ids)]
     tally_captures(db, run_id, dropped, -1)
     for capture_id in capture_ids:
