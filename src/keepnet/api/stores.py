@@ -134,6 +134,10 @@ class Store:
         )
         if (convert_links or trust_server_names) and format != "files":
             raise UsageError("--convert-links and --trust-server-names are for --format files.")
+        if with_ and format in ("files", "warc"):
+            raise UsageError(
+                f"--with adds fields to rows, and --format {format} has none. Leave it out, or write jsonl."
+            )
         if format == "warc":
             return export.write_warc(output)
         if format != "files":

@@ -5,7 +5,8 @@ from itertools import groupby
 
 from keepnet import clock
 from keepnet.cli.terminal import Terminal
-from keepnet.history.changes import Diff, ItemChange, PageChange
+from keepnet.history.changes import Diff, PageChange
+from keepnet.history.item_changes import ItemChange
 from keepnet.history.versions import Version
 from keepnet.wording import bytes_text, one_line
 

@@ -3,15 +3,15 @@
 import difflib
 import logging
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from keepnet.errors import NotFoundError, UsageError
+from keepnet.history.item_changes import ADDED, CHANGED, REMOVED, ItemChange, changed_items
 from keepnet.model import is_success
-from keepnet.scraping.items import Items
+from keepnet.page.comparing import has_part, wording_of
 from keepnet.settings.rules import Rule
 from keepnet.store.reading.pages import Page, stored
 from keepnet.store.reading.selection import Selection, pages_of_crawl
@@ -23,7 +23,6 @@ from keepnet.wording import plural
 
 log = logging.getLogger("keepnet")
 
-ADDED, CHANGED, REMOVED = "added", "changed", "removed"
 # difflib's time grows with the square of this.
 _MOST_LINES = 5000
 
@@ -34,14 +33,6 @@ class PageChange(Struct, frozen=True):
     diff: list[str]  # of the text, in the unified format; empty unless the page changed
 
 
-class ItemChange(Struct, frozen=True):
-    rule: str
-    key: dict[str, Any]
-    change: str
-    before: dict[str, Any] | None
-    after: dict[str, Any] | None
-
-
 class Diff(Struct, frozen=True):
     crawl: str
     from_run: int
@@ -50,10 +41,44 @@ class Diff(Struct, frozen=True):
     items: list[ItemChange]
 
 
+class Comparison:
+    """Compares two versions of a page by what they say.
+
+    A new token in the markup is no change. A file that has no text is compared by its bytes.
+    """
+
+    def __init__(self, selector: str | None = None, views: Sequence[str] = ()) -> None:
+        self._selector, self._views = selector, views
+        self._unmatched, self._example = 0, ""
+
+    def diff(self, old: Page, new: Page) -> Callable[[], list[str]] | None:
+        """Gives None if they say the same, and otherwise a way to get the lines that differ."""
+        if stored(old).content_id == stored(new).content_id:
+            return None
+        documents, selector = [stored(page).body.document() for page in (old, new)], self._selector
+        if selector is not None and not any(has_part(document, selector) for document in documents):
+            selector, self._unmatched, self._example = None, self._unmatched + 1, self._example or new.url
+        before, after = (wording_of(document, selector, self._views) for document in documents)
+        titles = [[f"Title: {page.title}"] * (selector is None and old.title != new.title) for page in (old, new)]
+        if before and after and before.essence == after.essence and titles[0] == titles[1]:
+            return None
+        olds, news = titles[0] + (before.lines if before else []), titles[1] + (after.lines if after else [])
+        return lambda: _changed_lines(olds, news, str.strip) or _changed_lines(olds, news, str.rstrip)
+
+    def warn(self) -> None:
+        if self._unmatched:
+            log.warning(
+                "--content-selector %s finds nothing on %s such as %s, so all of their text was compared.",
+                self._selector,
+                plural(self._unmatched, "page"),
+                self._example,
+            )
+
+
 def changed_pages(
-    storage: Storage, crawl: SavedCrawl, before: Selection, after: Selection, selector: str | None = None
-) -> Iterator[tuple[str, Page | None, Page | None]]:
-    """Yields what differs between two views.
+    storage: Storage, crawl: SavedCrawl, before: Selection, after: Selection, comparison: Comparison
+) -> Iterator[tuple[str, Page, Callable[[], list[str]]]]:
+    """Yields what differs between two views, each with its newest page and a way to get the lines that differ.
 
     Both views come in the order of their URLs' IDs, so they are merged and neither is held.
     """
@@ -63,26 +88,20 @@ def changed_pages(
     old, new = next(olds, None), next(news, None)
     while old or new:
         if old and (new is None or stored(old).url_id < stored(new).url_id):
-            yield REMOVED, old, None
+            yield REMOVED, old, list
             old = next(olds, None)
         elif new and (old is None or stored(new).url_id < stored(old).url_id):
-            yield ADDED, None, new
+            yield ADDED, new, list
             new = next(news, None)
         elif old and new:
-            if not has_same_text(old, new, selector):
-                yield CHANGED, old, new
+            if lines := comparison.diff(old, new):
+                yield CHANGED, new, lines
             old, new = next(olds, None), next(news, None)
+    comparison.warn()
 
 
-def has_same_text(old: Page, new: Page, selector: str | None = None) -> bool:
-    """Compares two pages by their text.
-
-    A new token or timestamp in the markup is no change. A file that has no text is compared by its bytes.
-    """
-    if stored(old).content_id == stored(new).content_id:
-        return True
-    texts = [stored(page).body.document().text(selector) for page in (old, new)]
-    return texts[0] is not None and texts[0] == texts[1] and (selector is not None or old.title == new.title)
+def has_same_text(old: Page, new: Page) -> bool:
+    return Comparison().diff(old, new) is None
 
 
 def diff_runs(
@@ -90,14 +109,11 @@ def diff_runs(
 ) -> Diff:
     first, second = _pick_runs(storage, crawl, *numbers)
     before, after = Selection(through_run_id=first.id), Selection(through_run_id=second.id)
-    pages = [
-        PageChange(page.url, change, text_diff(old, new, selector) if old and new else [])
-        for change, old, new in changed_pages(storage, crawl, before, after, selector)
-        if (page := new or old)
-    ]
+    changed = changed_pages(storage, crawl, before, after, Comparison(selector))
+    pages = [PageChange(page.url, change, lines()) for change, page, lines in changed]
     rules = [rule] if rule else [saved.rule for saved in rules_for_crawl(storage.db, crawl.name)]
     items = [
-        change for one in rules for change in _changed_items(storage, replace(one, crawl=crawl.name), before, after)
+        change for one in rules for change in changed_items(storage, replace(one, crawl=crawl.name), before, after)
     ]
     return Diff(crawl.name, first.number, second.number, pages, items)
 
@@ -120,44 +136,13 @@ def _pick_runs(storage: Storage, crawl: SavedCrawl, first: int | None, second: i
 
 
 def text_diff(old: Page, new: Page, selector: str | None) -> list[str]:
-    sides = []
-    for page in (old, new):
-        lines = (stored(page).body.document().text(selector) or "").splitlines()
-        title = [f"Title: {page.title}"] if old.title != new.title and selector is None else []
-        sides.append(title + [line.strip() for line in lines if line.strip()])
-    before, after = sides
+    return (Comparison(selector).diff(old, new) or list)()
+
+
+def _changed_lines(old: list[str], new: list[str], trimmed: Callable[[str], str]) -> list[str]:
+    before, after = ([trimmed(line) for line in lines if line.strip()] for lines in (old, new))
     if max(len(before), len(after)) > _MOST_LINES:  # lines that merely moved are then not shown
         gone, come = Counter(before) - Counter(after), Counter(after) - Counter(before)
         return [f"-{line}" for line in gone.elements()] + [f"+{line}" for line in come.elements()]
     changes = difflib.unified_diff(before, after, n=1, lineterm="")
     return ["@@" if line.startswith("@@") else line for line in list(changes)[3:]]
-
-
-def _changed_items(storage: Storage, rule: Rule, before: Selection, after: Selection) -> Iterator[ItemChange]:
-    names = [field.name for field in rule.fields]
-    # Without a key, a page's one item is known by its URL, and any other by all of its fields.
-    key_names = rule.key or (["_url"] if rule.each is None else names)
-
-    sides = [Items(storage, rule, selection) for selection in (before, after)]
-    rows = [list(items) for items in sides]
-    if failed := sum(items.health.failed for items in sides):
-        log.warning(
-            "%s failed on %s, whose items are left out. `keepnet scrape` says why.", rule.name, plural(failed, "page")
-        )
-
-    def by_key(found: list[dict[str, Any]]) -> dict[tuple[str, int], dict[str, Any]]:
-        repeats: Counter[str] = Counter()
-        items = {}
-        for item in found:
-            if not any(side.health.has_failed_on(item["_url"]) for side in sides):
-                key = repr([item[name] for name in key_names])
-                repeats[key] += 1
-                items[key, repeats[key]] = {name: item[name] for name in (*names, "_url")}
-        return items
-
-    olds, news = map(by_key, rows)
-    for key, item in (olds | news).items():
-        old, new = olds.get(key), news.get(key)
-        if old is None or new is None or any(old[name] != new[name] for name in names):
-            change = ADDED if old is None else REMOVED if new is None else CHANGED
-            yield ItemChange(rule.name, {name: item[name] for name in key_names}, change, old, new)

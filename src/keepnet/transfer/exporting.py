@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from keepnet.errors import UsageError
-from keepnet.history.changes import changed_pages
+from keepnet.history.changes import Comparison, changed_pages
 from keepnet.output.pages import page_columns, tagged_tuples
 from keepnet.output.producers import Generated
 from keepnet.output.rows import Rows
@@ -40,7 +40,7 @@ class Export:
 
     def rows(self, extras: Sequence[str]) -> Rows:
         def tuples() -> Iterator[tuple[object, ...]]:
-            for change, row in tagged_tuples(self._changes(), extras, self._selector):
+            for change, row in tagged_tuples(self._changes(extras), extras, self._selector):
                 yield row if change is None else (*row, change)
 
         return Rows(Generated(page_columns(extras) + [("change", "text")] * (self._since is not None), tuples))
@@ -81,11 +81,10 @@ class Export:
                         write(location.raw())
         return count
 
-    def _changes(self) -> Iterator[tuple[str | None, Page]]:
+    def _changes(self, extras: Sequence[str] = ()) -> Iterator[tuple[str | None, Page]]:
         if self._since is None:
             yield from ((None, page) for page in select_pages(self._storage, self._pattern, self._selection))
         for crawl, run in self._since or ():
             before = Selection(through_run_id=run.id)
-            for change, old, new in changed_pages(self._storage, crawl, before, self._selection, self._selector):
-                if page := new or old:
-                    yield change, page
+            changed = changed_pages(self._storage, crawl, before, self._selection, Comparison(self._selector, extras))
+            yield from ((change, page) for change, page, _ in changed)

@@ -9,7 +9,7 @@ from keepnet.store.archive.segments import path_of, size_of
 from keepnet.store.db.database import Database
 from keepnet.store.maintenance.compaction import maintaining, rewrite_wasteful
 from keepnet.store.maintenance.pruning import drop_unused_rows
-from keepnet.store.rows.captures import Capture, get_capture, tally_captures, update_capture
+from keepnet.store.rows.captures import KEPT_SIZE, Capture, get_capture, tally_captures, update_capture
 from keepnet.store.rows.crawls import CRAWL, SavedCrawl, all_crawls
 from keepnet.store.storage import Storage
 
@@ -17,7 +17,7 @@ _IS_LOST = "coalesce((SELECT is_lost FROM record WHERE record.id = c.{}), FALSE)
 _BODY_IS_LOST = f"({_IS_LOST.format('body_id')} OR {_IS_LOST.format('rendered_id')})"
 _HAS_LOSS = f"({_BODY_IS_LOST} OR {_IS_LOST.format('record_id')})"
 _HARMED = f"""
-    SELECT c.id, run_id, text, {_BODY_IS_LOST}, (SELECT size FROM content WHERE id = content_id),
+    SELECT c.id, run_id, text, {_BODY_IS_LOST}, (SELECT {KEPT_SIZE} FROM content WHERE id = content_id),
         (SELECT kind = '{CRAWL}' FROM crawl WHERE id = crawl_id)
     FROM capture c JOIN url ON url.id = url_id WHERE {_HAS_LOSS} AND c.id > :after ORDER BY c.id"""
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from keepnet.model import Content, Outcome
+from keepnet.model import Content, Kind, Outcome
 from keepnet.page.reading import Reading
 from keepnet.store.archive.warc import WarcRecord
 from keepnet.store.archive.writer import SegmentWriter
@@ -28,7 +28,8 @@ class PendingCapture(Struct, array_like=True, gc=False):
     def take(self, reading: Reading, signature: str, previous: Previous | None) -> None:
         """Takes what a parse found. What is as it was in the previous capture is shared with that."""
         capture, content = self.capture, reading.content
-        self.size, self.content, self.signature = content.size, content, signature
+        self.size = 0 if content.truncated and content.kind is Kind.OTHER else content.size  # as KEPT_SIZE has it
+        self.content, self.signature = content, signature
         self.links = reading.links.pack() if reading.links else None
         capture.detail = capture.detail or reading.limit
         if previous is None:

@@ -1,0 +1,96 @@
+"""Which of a rule's items were added, changed and removed between two views. Only the differences are held."""
+
+import logging
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from typing import Any
+
+from msgspec import Struct
+
+from keepnet.scraping.items import Items
+from keepnet.settings.rules import Rule
+from keepnet.store.reading.selection import Selection
+from keepnet.store.storage import Storage
+from keepnet.wording import plural
+
+log = logging.getLogger("keepnet")
+
+ADDED, CHANGED, REMOVED = "added", "changed", "removed"
+Item = dict[str, Any]
+Sides = tuple[list[Item], list[Item]]  # before and after
+
+
+class ItemChange(Struct, frozen=True):
+    rule: str
+    key: dict[str, Any]
+    change: str
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+
+
+def changed_items(storage: Storage, rule: Rule, before: Selection, after: Selection) -> Iterator[ItemChange]:
+    names = [field.name for field in rule.fields]
+    # Without a key, a page's one item is known by its URL, and any other by all of its fields.
+    key_names = rule.key or (["_url"] if rule.each is None else names)
+    sides = [Items(storage, rule, selection) for selection in (before, after)]
+    unmatched, key_hashes = _cancel_equals(sides, names, key_names)
+    repeated = _repeated(key_hashes[0]) | _repeated(key_hashes[1]) if rule.key else set()
+    if repeated:
+        log.warning(
+            "%s: %s on more than one item. Those are paired only where one changed on a page; add to `key`.",
+            rule.name,
+            plural(len(repeated), "key") + (" is" if len(repeated) == 1 else " are"),
+        )
+    if failed := sum(items.health.failed + items.health.gaps.lost for items in sides):
+        log.warning(
+            "%s failed on %s, whose items are left out. `keepnet scrape` says why.", rule.name, plural(failed, "page")
+        )
+    for line in sides[1].health.gaps.cut_warnings():
+        log.warning("%s: %s", rule.name, line)
+    groups: dict[tuple[str, str | None], Sides] = defaultdict(lambda: ([], []))
+    for side in (0, 1):
+        for item in (item for items in unmatched.values() for item in items[side]):
+            if not any(items.health.has_failed_on(item["_url"]) for items in sides):
+                key = _spelled(item, key_names)
+                groups[key, item["_url"] if hash(key) in repeated else None][side].append(item)
+    for olds, news in groups.values():
+        key_values = {name: (olds or news)[0][name] for name in key_names}
+        if len(olds) == len(news) == 1:
+            yield ItemChange(rule.name, key_values, CHANGED, olds[0], news[0])
+        else:
+            yield from (ItemChange(rule.name, key_values, REMOVED, old, None) for old in olds)
+            yield from (ItemChange(rule.name, key_values, ADDED, None, new) for new in news)
+
+
+def _cancel_equals(
+    sides: list[Items], names: Sequence[str], key_names: Sequence[str]
+) -> tuple[dict[str, Sides], list["array[int]"]]:
+    """Reads both sides in step. Gives the items that have no equal on the other, and the hash of every item's key."""
+    unmatched: dict[str, Sides] = {}
+    key_hashes, compared = [array("q"), array("q")], list(dict.fromkeys([*names, *key_names]))
+    for pair in zip_longest(*sides):
+        for side, item in enumerate(pair):
+            if item is None:
+                continue
+            key_hashes[side].append(hash(_spelled(item, key_names)))
+            waiting = unmatched.setdefault(values := _spelled(item, compared), ([], []))
+            if not waiting[1 - side]:
+                waiting[side].append({name: item[name] for name in (*names, "_url")})
+                continue
+            waiting[1 - side].pop()
+            if not waiting[1 - side]:
+                del unmatched[values]
+    return unmatched, key_hashes
+
+
+def _spelled(item: Item, names: Sequence[str]) -> str:
+    return repr([item[name] for name in names])
+
+
+def _repeated(hashes: "array[int]") -> set[int]:
+    import numpy
+
+    values, counts = numpy.unique(numpy.frombuffer(hashes, numpy.int64), return_counts=True)
+    return set(values[counts > 1].tolist())
