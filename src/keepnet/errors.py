@@ -37,6 +37,14 @@ class DamageError(StoreError):
     """A record is not where, or not what, the database says."""
 
 
+class UnwritableError(StoreError):
+    """The store's disk is full or read-only, which need not keep it from being read."""
+
+
+class FullDiskError(UnwritableError):
+    """No more can be written until some space is freed."""
+
+
 class FormatError(StoreError):
     """The store is of another release."""
 
@@ -73,11 +81,14 @@ def disk_error(error: OSError, place: object) -> StoreError:
         return StoreError("Too many files are open. What was saved is safe: raise `ulimit -n`, or lower --concurrency.")
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return full_disk(place)
-    return StoreError(f"Can't use {error.filename or place}: {error.strerror or error}. Check the path and its rights.")
+    kind = UnwritableError if error.errno in (errno.EROFS, errno.EACCES) else StoreError
+    return kind(f"Can't use {error.filename or place}: {error.strerror or error}. Check the path and its rights.")
 
 
 def full_disk(place: object) -> StoreError:
-    return StoreError(f"The disk that holds {place} is full. What was saved is safe: free some space and run it again.")
+    return FullDiskError(
+        f"The disk that holds {place} is full. What was saved is safe: free some space and run it again."
+    )
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

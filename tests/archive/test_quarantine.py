@@ -126,8 +126,8 @@ def test_how_much_may_be_lost(site, good, kept, flags, is_believed):
     assert len(view()) == (kept + 2 if is_believed else 32)
 
 
-def test_a_share_needs_its_sign():
-    assert "from 0% to 100%" in error_of("crawl", "http://127.0.0.1:1/", "--max-loss", 50)
+def test_a_share_needs_its_sign(site):
+    assert "from 0% to 100%" in error_of("crawl", site.url, "--max-loss", 50)
 
 
 @pytest.mark.parametrize("flags", [("--exclude", "/list"), ("--exclude", "/p/"), ("--depth", 1)])

@@ -344,8 +344,8 @@ def test_a_schedule_whose_worker_dies_within_a_long_start_list_is_taken_up(site)
     site.fallback, urls = "page", [f"{site.url}{number}" for number in range(25)]
     Path("keepnet.toml").write_text(f'[crawl.s]\nurls = {urls}\nschedule = "0 0 1 1 *"\n')
     cli("apply", "keepnet.toml")
-    killer = """import os, types, keepnet.crawling.run.state as state
-state._STARTS_AT_ONCE, state.time = 10, types.SimpleNamespace(sleep=lambda _: os.kill(os.getpid(), 9))
+    killer = """import os, keepnet.crawling.run.state as state, keepnet.store.db.postgres as db
+state._STARTS_AT_ONCE, db.Postgres.let_others_write = 10, lambda _: os.kill(os.getpid(), 9)
 from keepnet.cli import main; main()"""
     with Worker(command=("-c", killer, "worker", "--processes", "1")) as worker:
         assert (worker.child.wait(PATIENCE), last_run("s")["queued"]) == (-9, 10)

@@ -1,12 +1,12 @@
 import sqlite3
 from contextlib import closing
-from types import SimpleNamespace
 
 import pytest
 from support.running import PATIENCE, cli, process, write_files
 
 import keepnet
 from keepnet.crawling.run import state
+from keepnet.store.db.sqlite import Sqlite
 from keepnet.store.rows import start_lists
 
 FLAGS = ("crawl", "--name", "s", "--input-file", "list.txt")
@@ -41,8 +41,8 @@ def test_a_list_is_stored_once_and_read_only_by_what_needs_it(urls, monkeypatch)
 @pytest.mark.parametrize("order", [list, reversed])
 def test_a_kill_between_the_parts_of_a_long_list_loses_none_of_it(site, urls, monkeypatch, order):
     killer = """if True:
-        import os, types, keepnet.crawling.run.state as state
-        state._STARTS_AT_ONCE, state.time = 10, types.SimpleNamespace(sleep=lambda _: os.kill(os.getpid(), 9))"""
+        import os, keepnet.crawling.run.state as state, keepnet.store.db.sqlite as db
+        state._STARTS_AT_ONCE, db.Sqlite.let_others_write = 10, lambda _: os.kill(os.getpid(), 9)"""
     with process(*FLAGS, prelude=killer) as child:
         assert child.wait(PATIENCE) == -9
     (run,) = cli("status", "--format", "json").json()["crawls"][0]["runs"]
@@ -59,6 +59,6 @@ def test_a_stop_is_obeyed_between_the_parts_of_a_long_list(site, urls, monkeypat
             db.execute("UPDATE run SET stop_requested = TRUE")
 
     monkeypatch.setattr(state, "_STARTS_AT_ONCE", 10)
-    monkeypatch.setattr(state, "time", SimpleNamespace(sleep=request_stop))
+    monkeypatch.setattr(Sqlite, "let_others_write", request_stop)
     cli(*FLAGS, status=143)
     assert ("interrupted by stop" in cli("status").out, site.log) == (True, [])

@@ -27,7 +27,8 @@ XPATH = [
     *("//dd/preceding-sibling::dt[1]//text()", "//p[following-sibling::pre[1]]/text()", "//*[local-name()='h1']/@*"),
     *("//p/text()[1]/following-sibling::code[1]/text()", "(//p/following-sibling::p[1])[2]/text()"),
 ]
-PAGE = """<h1 id=t>Nets</h1><div id=a>one<div>two <a href=/1.html>1</a></div>three<p><del>$30</del> $20<code>c</code></p>
+PAGE = """<h1 id=t>Nets</h1>
+<div id=a>one<div>two <a href=/1.html>1</a></div>three<p><del>$30</del> $20<code>c</code></p>
 <p>next<pre>x</pre></div><h2>Rods</h2><dl>
 <dt>a<div><dl><dt>b<dd><a href=/in>in</a></dl></div></dt><dd><a href=/out>out</a></dl>
 <ul><li><b>x</b>y</ul>"""

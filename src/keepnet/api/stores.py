@@ -22,6 +22,7 @@ from keepnet.settings.config import Config
 from keepnet.settings.crawl import extra_fields
 from keepnet.settings.files import Pathish, format_of
 from keepnet.store.maintenance import compaction, pruning, verification
+from keepnet.store.maintenance.locking import MaintenanceReport
 from keepnet.store.places import archive_place
 from keepnet.store.reading.pages import Page
 from keepnet.store.reading.selection import Selection, WhichPages, newest_page, select_pages, selection_of
@@ -179,22 +180,20 @@ class Store:
                 runs.accept_run(db, run.id)
         return describe_run(self._storage, saved, runs.run_with_id(db, run.id))
 
-    def delete(self, name: str) -> compaction.MaintenanceReport:
+    def delete(self, name: str) -> MaintenanceReport:
         """Deletes a crawl with all its runs and pages; or, if no crawl has the name, a saved rule."""
         db = self._storage.db
         chosen = [one for one in crawls.all_crawls(db, None) if one.name == name]
         if not chosen and name in rules.saved_rules(db):
             rules.delete_rule(db, name)
-            return compaction.MaintenanceReport()
+            return MaintenanceReport()
         return pruning.delete_crawls(self._storage, chosen or [crawls.crawl_named(db, name)])
 
-    def prune(
-        self, older_than: object, *, crawl: str | None = None, dry_run: bool = False
-    ) -> compaction.MaintenanceReport:
+    def prune(self, older_than: object, *, crawl: str | None = None, dry_run: bool = False) -> MaintenanceReport:
         chosen = crawls.crawls_matching(self._storage.db, crawl, None)
         return pruning.prune(self._storage, chosen, _cutoff(older_than), dry_run=dry_run)
 
-    def compact(self, *, older_than: object = None, to: Pathish | None = None) -> compaction.MaintenanceReport:
+    def compact(self, *, older_than: object = None, to: Pathish | None = None) -> MaintenanceReport:
         place = None if to is None else archive_place(to)
         return compaction.compact(self._storage, None if older_than is None else _cutoff(older_than), place)
 

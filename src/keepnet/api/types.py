@@ -5,7 +5,7 @@ from keepnet.crawling.run.progress import Control, StoppedError
 from keepnet.crawling.run.request import RunRequest
 from keepnet.crawling.run.schedule import NotDueError
 from keepnet.store.cluster.workers import QUEUES, Cluster, Stage
-from keepnet.store.maintenance.compaction import MaintenanceReport
+from keepnet.store.maintenance.locking import MaintenanceReport
 from keepnet.store.reading.pages import Page
 from keepnet.store.reading.summaries import Run
 from keepnet.store.rows.crawls import CHECK, CRAWL, SavedCrawl

@@ -113,6 +113,7 @@ class Committer:
 
     def commit(self) -> Commit:
         started, commit = time.monotonic(), Commit([], [], {}, [], {})
+        self._db.check_room()
         with self._db.transaction(runs.topic_of(self._run.id)):
             self._discovery.load_adopted()
             self._follow_links()

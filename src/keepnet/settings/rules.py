@@ -54,9 +54,9 @@ _RULE_KEYS = ("crawl", "match", "each", "key", "locale", "fields")
 def read_rule(name: str, table: object) -> Rule:
     if not isinstance(table, Mapping):
         raise UsageError(f"{name} is not a table. Start a rule with a line such as [rule.products]")
-    if not re.fullmatch(r"\w[\w-]*", name) or name.lower() in PLAIN_TABLES:
+    if not re.fullmatch(r"\w[\w-]{0,199}", name) or name.lower() in PLAIN_TABLES:
         raise UsageError(
-            f"A rule is a table in SQL: name it with letters and digits, and not {', '.join(PLAIN_TABLES)}."
+            f"A rule is a table in SQL: name it with up to 200 letters and digits, and not {', '.join(PLAIN_TABLES)}."
         )
     given = {key: value for key, value in lower_keys(dict(table)).items() if value is not None}
     if unknown := next((key for key in given if key not in _RULE_KEYS), None):

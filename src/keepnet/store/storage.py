@@ -1,5 +1,6 @@
 """An open store: its database, where its archive lies, and the locks on its crawls."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -12,8 +13,9 @@ from keepnet.settings.files import Pathish
 from keepnet.store.db import schema
 from keepnet.store.db.database import Database
 from keepnet.store.db.locks import DatabaseLocks, FileLocks, Locks
-from keepnet.store.db.sqlite import Sqlite
+from keepnet.store.db.opening import closing_on_error, open_database
 from keepnet.store.places import NO_STORE, is_postgres, place_of, store_folder
+from keepnet.store.reserve import keep_reserve
 
 _DATABASE = "keepnet.db"
 _WITH_WORKERS = """
@@ -26,6 +28,7 @@ class Storage:
     locks: Locks
     place: str  # opens it again from anywhere, and may hold a password; `db.name` is the one to show
     folder: Path | None = None  # None on PostgreSQL
+    is_writable = True
 
     def __init__(self, given: Pathish | None, *, create: bool = False) -> None:
         place = place_of(given)
@@ -64,6 +67,10 @@ class Storage:
             if release is not None:
                 release()
 
+    def keep_reserve(self) -> None:
+        if self.folder and not self.is_temporary:
+            keep_reserve(self.folder, self.folder / _DATABASE)
+
     @contextmanager
     def spool(self, crawl_id: int) -> Iterator[Path]:
         """Yields a folder for bodies too large for memory.
@@ -78,6 +85,7 @@ class Storage:
             yield path
         finally:
             shutil.rmtree(path, ignore_errors=True)
+            self.keep_reserve()
 
     def close(self) -> None:
         self.db.close()
@@ -96,7 +104,7 @@ class Storage:
 
         db = Postgres(url)
         self.place, self.db, self.locks = url, db, DatabaseLocks(db)
-        with _closing_on_error(db):
+        with closing_on_error(db):
             if not (found := schema.format_of(db)):
                 raise StoreError(f"{db.name} is not a store yet. Set it up with: keepnet init --archive PLACE")
             if found < schema.FORMAT:  # not unasked, since older workers may be using it
@@ -112,33 +120,18 @@ class Storage:
                 _create(folder, place, may_create)
         except OSError as error:
             raise disk_error(error, folder) from error
-        db = Sqlite(folder / _DATABASE)
-        self.place, self.db, self.locks = str(folder), db, FileLocks(folder / "locks")
-        with _closing_on_error(db):
-            found = schema.format_of(db)
-            db.use_write_ahead_log("NORMAL")
-            if 0 < found < schema.FORMAT:
-                self._refuse_upgrade_in_use()
-            if found < schema.FORMAT:
-                schema.migrate(db)
+        self.place, self.locks = str(folder), FileLocks(folder / "locks")
+        self.db, is_writable = open_database(folder / _DATABASE, self._refuse_upgrade_in_use)
+        self.is_writable = is_writable and os.access(folder, os.W_OK)
 
-    def _refuse_upgrade_in_use(self) -> None:
+    def _refuse_upgrade_in_use(self, db: Database) -> None:
         """Raises if an older release is crawling, since that would fail once its tables had changed."""
-        for crawl_id, name in self.db.rows("SELECT id, name FROM crawl"):
-            if self.locks.is_held(f"crawl-{crawl_id}") and schema.format_of(self.db) < schema.FORMAT:
+        for crawl_id, name in db.rows("SELECT id, name FROM crawl"):
+            if self.locks.is_held(f"crawl-{crawl_id}") and schema.format_of(db) < schema.FORMAT:
                 raise BusyError(
-                    f"The store {self.db.name} needs an upgrade, and an older Keepnet is running {name} in it. "
+                    f"The store {db.name} needs an upgrade, and an older Keepnet is running {name} in it. "
                     "Wait for that, or end it with Ctrl-C; it can be resumed after the upgrade."
                 )
-
-
-@contextmanager
-def _closing_on_error(db: Database) -> Iterator[None]:
-    try:
-        yield
-    except BaseException:
-        db.close()
-        raise
 
 
 def _create(folder: Path, place: str, may: bool) -> None:

@@ -112,13 +112,14 @@ class _Import:
                 if len(self._written) >= _BATCH or self._writer.size >= self._committed_size + OBJECT_SIZE:
                     self._commit()
         self._commit()
-        with self._db.transaction(f"crawl-{self._crawl.id}"):
-            if orphans := sum(not self._save_revisit(found) for found in revisits):
-                self._report.problems.append(
-                    f"{orphans:,} revisit records refer to bodies that are in none of these files. "
-                    "Import the files that hold them too."
-                )
-            self._end()
+        saved: list[bool] = []
+        self._db.write_in_turns(revisits, lambda one: saved.append(self._save_revisit(one)), f"crawl-{self._crawl.id}")
+        if orphans := saved.count(False):
+            self._report.problems.append(
+                f"{orphans:,} revisit records refer to bodies that are in none of these files. "
+                "Import the files that hold them too."
+            )
+        self._end()
         return self._report
 
     def _write(self, found: Foreign, packed: object) -> None:
@@ -145,6 +146,7 @@ class _Import:
         written, self._written = self._written, {}
         if not written:
             return
+        self._db.check_room()
         self._writer.make_durable(point := self._writer.checkpoint())
         with self._writer.committing([point], f"crawl-{self._crawl.id}"):
             capture_ids = self._add([(url, pending) for (url, _, _), (_, pending) in written.items()])
@@ -208,5 +210,6 @@ class _Import:
         """Ends the run, with the times of its records. It is not known to be complete, so it removes no page."""
         if self._run is not None:
             last = imports.date_run_by_captures(self._db, self._run.id)
-            runs.end_run(self._db, self._run.id, None, is_complete=False, at=last)
+            with self._db.transaction(f"crawl-{self._crawl.id}"):
+                runs.end_run(self._db, self._run.id, None, is_complete=False, at=last)
             self._report.run = self._run.number

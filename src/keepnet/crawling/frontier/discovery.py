@@ -24,6 +24,7 @@ log = logging.getLogger("keepnet")
 
 _OFFERS_AT_ONCE = 5000
 # No other link can change these.
+_LONGEST_TRAP = 500  # a trap's name is indexed, and PostgreSQL's entries hold 2,704 bytes
 _FINAL_SKIPS = (Skip.TRAP, Skip.ROBOTS, Skip.ROBOTS_UNAVAILABLE, Skip.THROTTLED, Skip.HOST_LIMIT, Skip.LIMIT)
 _LINK_SKIPS = (Skip.TAGS, Skip.NOFOLLOW, Skip.RELATIVE)
 _LINKED = (Via.START, Via.LINK, Via.REDIRECT)
@@ -179,7 +180,7 @@ class Discovery:
         if isinstance(verdict, Skip):
             visit.state, visit.reason, visit.detail = _SKIPPED, verdict, None
         elif verdict > Role.PROBE and traps and (trap := self._trap_in(traps, visit.url)):
-            visit.state, visit.reason, visit.detail = _SKIPPED, Skip.TRAP, trap
+            visit.state, visit.reason, visit.detail = _SKIPPED, Skip.TRAP, trap[:_LONGEST_TRAP]
         else:
             visit.state, visit.role, visit.reason, visit.detail = _QUEUED, verdict, None, None
         if visit.reason is not None and self._logs_skips:

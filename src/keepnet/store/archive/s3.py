@@ -20,6 +20,7 @@ _KEY_SOURCES = (
     *("AWS_ACCESS_KEY_ID", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_SKIP_SIGNATURE", "KEEPNET_S3_INSTANCE_ROLE"),
     *("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"),
 )
+_PASSING = ("RequestTimeout", "IncompleteBody")  # these come with a 400, and mean that an upload stalled
 _WINDOW = 2 * 1024**2
 _PART = 16 * 1024**2
 
@@ -120,7 +121,13 @@ def _explain(bucket: str, error: Exception) -> Exception:
         return StoreError(f"There is no bucket {bucket}. Make it, or check its name and AWS_ENDPOINT_URL.")
     if isinstance(error, FileNotFoundError) or code == "InvalidRange":
         return FileNotFoundError(2, "the object is missing or cut short")
-    if re.search(r"\b40[013] |Received redirect", text) or "Missing SecretAccessKey" in text:
+    if code == "InvalidObjectState":
+        return StoreError(
+            f"A segment in s3://{bucket} is in an archive class such as Glacier. Restore it there, and keep the "
+            "segments that you query in a class that can be read at once."
+        )
+    is_refused = re.search(r"\b40[013] |Received redirect", text) or "Missing SecretAccessKey" in text
+    if is_refused and code not in _PASSING:
         return StoreError(
             f"s3://{bucket} refused the request{f' ({code})' * bool(code)}. "
             "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_REGION, and the bucket's rights."

@@ -5,6 +5,7 @@ A file grows from commit to commit. An object on S3 can't, so it is filled on th
 
 import logging
 import os
+import sys
 import tempfile
 import time
 import uuid
@@ -113,7 +114,7 @@ class SegmentWriter:
         if segment is None or (file := segment.file) is None:
             return
         try:
-            _upload(segment.path, file, may_wait) if self.commits_whole else os.fsync(file.fileno())
+            _upload(segment.path, file, may_wait) if self.commits_whole else _sync(file.fileno())
         except OSError as error:
             raise self._disk_error(error) from error
 
@@ -125,6 +126,11 @@ class SegmentWriter:
             yield
             commit_checkpoints(self._storage.db, reached)
         self.seal(reached)
+
+    def commit_bytes(self, points: Iterable[Checkpoint | None]) -> None:
+        """Commits records whose rows take several transactions. Compaction drops those that no row comes to name."""
+        with self.committing(points, "segments"):
+            pass
 
     def seal(self, committed: Collection[Checkpoint]) -> None:
         """Seals the full segments that these checkpoints have committed to their end."""
@@ -187,10 +193,20 @@ def _upload(url: str, file: IO[bytes], may_wait: Callable[[], bool]) -> None:
             time.sleep(0.5)
 
 
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin":  # where fsync leaves the bytes in the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # some network file systems lack it
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
 def _sync_folder(path: Path) -> None:
     if os.name != "nt":
         descriptor = os.open(path, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)

@@ -122,6 +122,26 @@ class Database(ABC):
                     return
             self.let_others_write()
 
+    def delete_in_turns(self, table: str, condition: str, key: str, topic: str | None = None, after: Any = -1) -> int:
+        """Deletes any number of rows, in the order of an indexed key that starts past `after`. Gives their number."""
+        counts = []
+
+        def delete(rows: list[Row]) -> None:
+            sql = f"DELETE FROM {table} WHERE {condition} AND {key} BETWEEN ? AND ?"
+            counts.append(self.execute(sql, [rows[0][0], rows[-1][0]]))
+
+        keys = f"SELECT {key} FROM {table} WHERE {condition} AND {key} > :after ORDER BY {key}"
+        self.write_in_turns(self.batches(keys, {}, after), delete, topic)
+        return sum(counts)
+
+    @abstractmethod
+    def check_room(self) -> None:
+        """Raises if the disk is so nearly full that a further commit might leave no way to free it."""
+
+    @abstractmethod
+    def shrink(self) -> None:
+        """Gives the space of deleted rows back to the file system."""
+
     @abstractmethod
     def let_others_write(self) -> None:
         """Gives writers that are waiting their turn. Call it between two transactions of a long job."""
@@ -141,7 +161,7 @@ class Database(ABC):
         for rows in self.batches(sql, values, after):
             yield from rows
 
-    def batches(self, sql: str, values: Mapping[str, object], after: int = 0) -> Iterator[list[Row]]:
+    def batches(self, sql: str, values: Mapping[str, object], after: Any = 0) -> Iterator[list[Row]]:
         while rows := self.rows(f"{sql} LIMIT {BATCH}", {**values, "after": after}):
             yield rows
             after = rows[-1][0]

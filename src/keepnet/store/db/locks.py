@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 from filelock import FileLock, Timeout
 
 from keepnet.clock import keep_trying
-from keepnet.errors import UnreachableError, disk_error
+from keepnet.errors import UnreachableError, UnwritableError, disk_error
 
 if TYPE_CHECKING:
     from keepnet.store.db.postgres import Postgres
@@ -42,7 +42,11 @@ class FileLocks:
 
     def is_held(self, name: str) -> bool:
         # Another process that only looks, as this one does, lets go at once.
-        if release := self.take(name, 0.05):
+        try:
+            release = self.take(name, 0.05)
+        except UnwritableError:
+            return False
+        if release:
             release()
         return release is None
 

@@ -1,5 +1,6 @@
 """The database of a store that is a folder."""
 
+import shutil
 import sqlite3
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -9,12 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from keepnet import clock
-from keepnet.errors import CorruptDatabaseError, StoreError, full_disk
+from keepnet.errors import CorruptDatabaseError, StoreError, UnwritableError, full_disk
 from keepnet.model import Role, Skip, State, Via
-from keepnet.store.db.database import BATCH, Database, Row, Values
+from keepnet.store.db.database import BATCH, NO_LIMIT, Database, Row, Values
 
 TIMEOUT = 30.0
+_OLDEST = (3, 35)  # for RETURNING and DROP COLUMN
 _ROWS_AT_ONCE = 32
+_PAGES_AT_ONCE = 100  # that a step of shrinking moves
+_LEAST_ROOM = 1024**2
+_TIGHT_ROOM = 128 * 1024**2  # with less, the log must not grow to its usual 32 MB and more
 _WRITERS_GAP = 0.03  # SQLite has no queue of writers, so others need a moment in which the lock is free
 
 # For a value that is not exactly an int, a float or a str, sqlite3 first tries two look-ups that fail slowly. These
@@ -27,14 +32,20 @@ for _kind, _adapter in _ADAPTERS.items():
 
 
 class Sqlite(Database):
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, options: str = "") -> None:
         """With no path it is private: in memory while it is small, and gone when it is closed."""
+        if sqlite3.sqlite_version_info < _OLDEST:
+            raise StoreError(
+                f"Keepnet needs SQLite 3.35 or newer, and this Python has {sqlite3.sqlite_version}. "
+                "Use a Python that brings its own, such as uv's or conda's."
+            )
         self._path = path or Path("the folder for temporary files", "scratch")
         self.name = str(self._path.parent)
         self._is_closed = False
         try:
+            address = f"{path.as_uri()}?{options}" if path and options else path or ""
             self._connection = sqlite3.connect(
-                path or "", timeout=TIMEOUT, isolation_level=None, check_same_thread=False
+                address, timeout=TIMEOUT, isolation_level=None, check_same_thread=False, uri=bool(options)
             )
         except sqlite3.Error as error:
             raise self._explain(error) from error
@@ -96,8 +107,43 @@ class Sqlite(Database):
             raise
 
     def let_others_write(self) -> None:
-        if not self._connection.in_transaction:
+        if self._connection.in_transaction:
+            return
+        if self._room() < _TIGHT_ROOM:
+            self.rows("PRAGMA wal_checkpoint(PASSIVE)")  # the next transaction then writes over the log
+        else:
             time.sleep(_WRITERS_GAP)
+
+    def check_room(self) -> None:
+        # The database may have to grow by all that the log holds, before the log can be reused.
+        with suppress(OSError):
+            if self._room() < Path(f"{self._path}-wal").stat().st_size + _LEAST_ROOM:
+                raise full_disk(self._path.parent)
+
+    def shrink(self) -> None:
+        if self.value("PRAGMA auto_vacuum"):
+            steps = range(0, self.value("PRAGMA freelist_count"), _PAGES_AT_ONCE)
+            self.write_in_turns(steps, self._free_pages)
+        self._empty_log()
+
+    def can_shrink(self) -> bool:
+        return bool(self.value("PRAGMA auto_vacuum"))
+
+    def rebuild_to_shrink(self) -> None:
+        """Rewrites a database of format 1, if there is room, so that it can shrink from then on. Others must wait."""
+        live = (self.value("PRAGMA page_count") - self.value("PRAGMA freelist_count")) * self.value("PRAGMA page_size")
+        if self._room() > 3 * live + _LEAST_ROOM:
+            self.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            self.execute("VACUUM")
+
+    def private_copy(self) -> "Sqlite":
+        copy = Sqlite(None)
+        try:
+            self._connection.backup(copy._connection)
+        except sqlite3.Error as error:
+            raise copy._explain(error) from error
+        copy._path, copy.name = self._path, self.name
+        return copy
 
     def tables(self) -> set[str]:
         return set(self.column("SELECT name FROM sqlite_master WHERE type = 'table'"))
@@ -146,8 +192,30 @@ class Sqlite(Database):
                     raise self._explain(error) from error
                 time.sleep(0.02)
         self.execute(f"PRAGMA synchronous = {synchronous}")
+        self.execute("PRAGMA fullfsync = ON")  # macOS's plain fsync leaves the bytes in the drive's cache
         self.execute("PRAGMA cache_size = -32000")
         self.execute("PRAGMA wal_autocheckpoint = 8000")  # pages. An index page that many commits change is copied once
+
+    def _free_pages(self, _step: int) -> None:
+        for _ in range(_PAGES_AT_ONCE):  # one by one, since sqlite3 stops a statement that gives no rows at its first
+            self.rows("PRAGMA incremental_vacuum(1)")
+
+    def _empty_log(self) -> None:
+        """Empties the log's file, unless that means waiting for a reader."""
+        self.execute("PRAGMA busy_timeout = 0")
+        try:
+            self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            self.execute(f"PRAGMA busy_timeout = {TIMEOUT * 1000:.0f}")
+
+    def _room(self) -> int:
+        try:
+            return shutil.disk_usage(self._path.parent).free
+        except OSError:
+            return NO_LIMIT
+
+    def _longest_turn(self) -> float:
+        return 0 if self._room() < _TIGHT_ROOM else super()._longest_turn()
 
     def _in_insertion_order(self, rows: list[Row]) -> list[Row]:
         """Leaves rows in the order of their IDs, which is the table's own. No two transactions write at once."""
@@ -165,7 +233,7 @@ class Sqlite(Database):
                 f"with: keepnet import {place / 'archive'} --name NAME --store NEW"
             )
         if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM", "SQLITE_IOERR")):
-            return StoreError(f"Can't use {self._path}: {error}. Check its rights and its disk.")
+            return UnwritableError(f"Can't use {self._path}: {error}. Check its rights and its disk.")
         if self._is_closed:
             return StoreError("The store is closed. Read its pages and rows within the `with` block.")
         return error

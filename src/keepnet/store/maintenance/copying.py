@@ -1,10 +1,11 @@
 """Copies crawls with all their history, and saved rules, into another store.
 
-A crawl's records go first, and then its rows in one transaction, so it is there whole or not at all.
+A crawl's records go first, and then its rows. It is hidden until the last of them is in.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, nullcontext
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -13,8 +14,11 @@ from keepnet.errors import UsageError
 from keepnet.store.archive.reader import Location
 from keepnet.store.archive.segments import check_archive, path_of, recover
 from keepnet.store.archive.writer import SEGMENT_SIZE, Checkpoint, SegmentWriter
-from keepnet.store.db.database import BATCH, Database, Row
+from keepnet.store.db.database import BATCH, Database, Row, in_batches
 from keepnet.store.db.sqlite import Sqlite
+from keepnet.store.maintenance.compaction import rewrite_wasteful
+from keepnet.store.maintenance.locking import MaintenanceReport, records_held
+from keepnet.store.maintenance.unused_rows import drop_hidden_crawls
 from keepnet.store.rows import crawls, rules, runs
 from keepnet.store.storage import Storage
 
@@ -25,7 +29,8 @@ _TARGETS = {
     "parent_id": "url",
 }
 _SHARED = ("url", "content", "start_list")  # found by digest, and the other store may have them already
-_OF_A_RUN = {"visit": "url_id", "tally": None, "trap_budget": None, "host_activity": None}
+_TOPIC = "copy"
+_OF_A_RUN = {"capture": "id", "visit": "url_id", "tally": None, "trap_budget": None, "host_activity": None}
 _OF_A_CRAWL = {"imported_body": None, "link_history": None, "reported_link": "number"}
 
 
@@ -43,13 +48,17 @@ def copy_store(source: Storage, target: Storage, pattern: str | None, on_crawl: 
     chosen = crawls.all_crawls(source.db, None) if pattern is None else crawls.crawls_matching(source.db, pattern, None)
     report = Copied(already_there=[crawl.name for crawl in chosen if _is_there(source.db, target.db, crawl)])
     check_archive(target.archive)
-    recover(target)
-    for crawl in chosen:
-        if crawls.find_crawl(target.db, crawl.name, crawl.kind) is None:
-            on_crawl(crawl.name)
-            with source.holding(crawl.id, crawl.name), closing(_Copy(source, target, crawl.id)) as copy:
-                report.captures += copy.run()
-            report.crawls.append(crawl.name)
+    with records_held(target):
+        recover(target)
+        _clear_up(target)
+        for crawl in chosen:
+            if crawls.find_crawl(target.db, crawl.name, crawl.kind) is None:
+                on_crawl(crawl.name)
+                held = source.holding(crawl.id, crawl.name) if source.is_writable else nullcontext()
+                with held, closing(_Copy(source, target, crawl)) as copy:
+                    report.captures += copy.run()
+                report.crawls.append(crawl.name)
+    target.keep_reserve()
     there = rules.saved_rules(target.db)
     for name, saved in rules.saved_rules(source.db).items():
         if name not in there:
@@ -59,6 +68,13 @@ def copy_store(source: Storage, target: Storage, pattern: str | None, on_crawl: 
         elif there[name].rule != saved.rule:
             report.rules_kept.append(name)
     return report
+
+
+def _clear_up(target: Storage) -> None:
+    """Removes what a copy that was cut short has left."""
+    if target.db.value("SELECT 1 FROM crawl WHERE kind = ?", [crawls.HIDDEN]):
+        drop_hidden_crawls(target.db)
+        rewrite_wasteful(target, MaintenanceReport())
 
 
 def _is_there(source: Database, target: Database, crawl: crawls.SavedCrawl) -> bool:
@@ -76,8 +92,8 @@ def _is_there(source: Database, target: Database, crawl: crawls.SavedCrawl) -> b
 
 
 class _Copy:
-    def __init__(self, source: Storage, target: Storage, crawl_id: int) -> None:
-        self._source, self._from, self._to, self._crawl_id = source, source.db, target.db, crawl_id
+    def __init__(self, source: Storage, target: Storage, crawl: crawls.SavedCrawl) -> None:
+        self._source, self._from, self._to, self._crawl = source, source.db, target.db, crawl
         self._writer = SegmentWriter(target, target.archive)
         self._columns: dict[str, list[str]] = {}
         self._scratch = Sqlite(None)
@@ -85,18 +101,19 @@ class _Copy:
         self._scratch.execute("CREATE TABLE placed (id INTEGER PRIMARY KEY, segment_id, start, length)")
 
     def run(self) -> int:
-        run_ids = self._from.column("SELECT id FROM run WHERE crawl_id = ? ORDER BY id", [self._crawl_id])
-        points, captures = self._copy_records(run_ids), 0
-        with self._writer.committing(points, "copy"):
-            self._new_ids("crawl", [self._crawl_id])
-            self._new_ids("run", run_ids)
-            for run_id in run_ids:
-                for rows in self._batches("capture", "run_id", run_id, "id"):
-                    self._add("capture", rows)
-                    captures += len(rows)
-                self._copy_rows(_OF_A_RUN, "run_id", run_id)
-            self._copy_rows(_OF_A_CRAWL, "crawl_id", self._crawl_id)
-        return captures
+        crawl, to = self._crawl, self._to
+        run_ids = self._from.column("SELECT id FROM run WHERE crawl_id = ? ORDER BY id", [crawl.id])
+        with to.transaction(_TOPIC):
+            new_id = self._new_ids("crawl", [crawl.id])[crawl.id]
+            to.execute("UPDATE crawl SET kind = ?, name = ? WHERE id = ?", [crawls.HIDDEN, str(new_id), new_id])
+        self._writer.commit_bytes(self._copy_records(run_ids))
+        to.write_in_turns(in_batches(run_ids), partial(self._new_ids, "run"), _TOPIC)
+        to.write_in_turns(self._batches_of_rows(run_ids), lambda batch: self._write(*batch), _TOPIC)
+        with to.transaction("crawls"):
+            if crawls.find_crawl(to, crawl.name, crawl.kind):
+                raise UsageError(f"{to.name} got a {crawl.kind} named {crawl.name} during the copy. Delete it there.")
+            to.execute("UPDATE crawl SET kind = ?, name = ? WHERE id = ?", [crawl.kind, crawl.name, new_id])
+        return int(self._from.value("SELECT count(*) FROM capture WHERE crawl_id = ?", [crawl.id]))
 
     def close(self) -> None:
         self._writer.close()
@@ -125,10 +142,18 @@ class _Copy:
         writer.make_durable(points[-1])
         return points
 
-    def _copy_rows(self, tables: dict[str, str | None], owner: str, owner_id: int) -> None:
-        for table, key in tables.items():
-            for rows in self._batches(table, owner, owner_id, key):
-                self._to.put(table, ", ".join(self._columns_of(table)), self._renumbered(table, rows))
+    def _batches_of_rows(self, run_ids: list[int]) -> Iterator[tuple[str, list[Row]]]:
+        for run_id in run_ids:
+            for table, key in _OF_A_RUN.items():
+                yield from ((table, rows) for rows in self._batches(table, "run_id", run_id, key))
+        for table, key in _OF_A_CRAWL.items():
+            yield from ((table, rows) for rows in self._batches(table, "crawl_id", self._crawl.id, key))
+
+    def _write(self, table: str, rows: list[Row]) -> None:
+        if table == "capture":
+            self._add(table, rows)
+        else:
+            self._to.put(table, ", ".join(self._columns_of(table)), self._renumbered(table, rows))
 
     def _batches(self, table: str, owner: str, owner_id: int, key: str | None) -> Iterable[list[Row]]:
         columns = ", ".join(self._columns_of(table))

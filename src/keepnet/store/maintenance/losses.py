@@ -6,9 +6,10 @@ from msgspec.structs import replace
 
 from keepnet.model import Fault, Outcome, Standing, is_success
 from keepnet.store.archive.segments import path_of, size_of
-from keepnet.store.db.database import Database
-from keepnet.store.maintenance.compaction import maintaining, rewrite_wasteful
-from keepnet.store.maintenance.pruning import drop_unused_rows
+from keepnet.store.db.database import Database, Row
+from keepnet.store.maintenance.compaction import rewrite_wasteful
+from keepnet.store.maintenance.locking import TOPIC, maintaining
+from keepnet.store.maintenance.unused_rows import drop_unused_rows
 from keepnet.store.rows.captures import KEPT_SIZE, Capture, get_capture, tally_captures, update_capture
 from keepnet.store.rows.crawls import CRAWL, SavedCrawl, all_crawls
 from keepnet.store.storage import Storage
@@ -38,26 +39,31 @@ def mend_losses(storage: Storage, *, write_off: bool) -> Losses:
     What is left still names its record, in case that turns up. With `write_off` it becomes a failure.
     """
     db, restored, left = storage.db, 0, []
+
+    def mend(row: Row) -> None:
+        nonlocal restored
+        capture_id, run_id, url, is_body_lost, size, is_of_crawl = row
+        old = get_capture(db, capture_id)
+        assert old is not None
+        new = replace(old, record_id=None)
+        if is_body_lost and not (is_of_crawl and is_success(old.status) and old.standing != Standing.ASIDE):
+            new.body_id = new.rendered_id = None  # its row says all that matters, and a check fetches anew
+        elif is_body_lost and (twin := _twin_of(db, capture_id)):
+            new.body_id, new.rendered_id = twin
+            restored += 1
+        elif is_body_lost:
+            left.append(url)
+            if not write_off:
+                return
+            new = Capture(old.at, old.fetched_at, Standing.TROUBLE, Outcome.FAILED, error=Fault.LOST_RECORD)
+            tally_captures(db, run_id, [(old, size or 0)], -1)
+            tally_captures(db, run_id, [(new, 0)])
+        update_capture(db, capture_id, new)
+
     with maintaining(storage, crawls_with_losses(db)) as report:
-        with db.transaction():
-            for capture_id, run_id, url, is_body_lost, size, is_of_crawl in db.scan(_HARMED, {}):
-                old = get_capture(db, capture_id)
-                assert old is not None
-                new = replace(old, record_id=None)
-                if is_body_lost and not (is_of_crawl and is_success(old.status) and old.standing != Standing.ASIDE):
-                    new.body_id = new.rendered_id = None  # its row says all that matters, and a check fetches anew
-                elif is_body_lost and (twin := _twin_of(db, capture_id)):
-                    new.body_id, new.rendered_id = twin
-                    restored += 1
-                elif is_body_lost:
-                    left.append(url)
-                    if not write_off:
-                        continue
-                    new = Capture(old.at, old.fetched_at, Standing.TROUBLE, Outcome.FAILED, error=Fault.LOST_RECORD)
-                    tally_captures(db, run_id, [(old, size or 0)], -1)
-                    tally_captures(db, run_id, [(new, 0)])
-                update_capture(db, capture_id, new)
-            drop_unused_rows(db)
+        for rows in db.batches(_HARMED, {}):
+            db.write_in_turns(rows, mend, TOPIC)
+        drop_unused_rows(db)
         segments = db.rows("SELECT id, length, place, name FROM segment WHERE state = 'sealed'")
         rewrite_wasteful(
             storage, report, [row[0] for row in segments if size_of(path_of(storage.place, *row[2:])) != row[1]]

@@ -1,16 +1,19 @@
 """Checks the database against the archive."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
-from keepnet.errors import DamageError
+from keepnet.errors import DamageError, UnwritableError
 from keepnet.model import Problem, digest_text
 from keepnet.store.archive import s3
 from keepnet.store.archive.reader import Location, RecordReader
 from keepnet.store.archive.segments import archive_places, path_of, recover, size_of
+from keepnet.store.db.database import Database
+from keepnet.store.maintenance.locking import TOPIC, records_held
 from keepnet.store.places import is_s3
 from keepnet.store.storage import Storage
 
@@ -41,11 +44,17 @@ class Verification(Struct, frozen=True):
 
 def verify(storage: Storage) -> Verification:
     """Marks the records that it can't read, so that the next run asks for their pages whole and refers to none."""
+    with records_held(storage):
+        return _verify(storage)
+
+
+def _verify(storage: Storage) -> Verification:
     db = storage.db
     s3.forget_reads()
     for place in filter(is_s3, archive_places(storage)):
         s3.check_bucket(place)
-    recover(storage)
+    with suppress(UnwritableError):
+        recover(storage)
     problems = [Problem("database", line) for line in db.faults()]
     for table, column, target in _REFERENCES:
         is_there = f"EXISTS (SELECT 1 FROM {target} WHERE id = {table}.{column})"
@@ -59,19 +68,26 @@ def verify(storage: Storage) -> Verification:
             problems.append(Problem(path, "the segment is missing"))
         elif size < length or (size > length and state == "sealed"):
             problems.append(Problem(path, f"the segment has {size:,} bytes, and should have {length:,}"))
-        damaged.update(_damaged_records(storage, segment_id, path, size or 0))
-    if damaged or db.value("SELECT 1 FROM record WHERE is_lost LIMIT 1"):
-        with db.transaction():
-            db.execute("UPDATE record SET is_lost = FALSE WHERE is_lost")
-            for record_id in damaged:
-                db.execute("UPDATE record SET is_lost = TRUE WHERE id = ?", [record_id])
+        damaged.update(_damaged_records(storage, segment_id, path, length, size or 0))
+    with suppress(UnwritableError):
+        _mark_lost(db, damaged.keys())
     problems += _pages_of(storage, damaged)
     return Verification(len(segments), db.value("SELECT count(*) FROM record"), problems)
 
 
-def _damaged_records(storage: Storage, segment_id: int, path: str, size: int) -> Iterator[tuple[int, str]]:
-    sql = "SELECT start, length, id, warc_id FROM record WHERE segment_id = :id AND start > :after ORDER BY start"
-    for start, length, record_id, warc_id in storage.db.scan(sql, {"id": segment_id}):
+def _mark_lost(db: Database, lost: Set[int]) -> None:
+    changed = lost ^ set(db.column("SELECT id FROM record WHERE is_lost"))
+    sql = "UPDATE record SET is_lost = ? WHERE id = ?"
+    db.write_in_turns(changed, lambda record_id: db.execute(sql, [record_id in lost, record_id]), TOPIC)
+
+
+def _damaged_records(
+    storage: Storage, segment_id: int, path: str, committed: int, size: int
+) -> Iterator[tuple[int, str]]:
+    """Reads as far as the segment had been committed before its size was taken, since a crawl may be adding to it."""
+    sql = """SELECT start, length, id, warc_id FROM record WHERE segment_id = :id AND start > :after AND start < :end
+        ORDER BY start"""
+    for start, length, record_id, warc_id in storage.db.scan(sql, {"id": segment_id, "end": committed}):
         try:
             location = Location(path, start, length)
             if start + length > size:

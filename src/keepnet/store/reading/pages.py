@@ -14,6 +14,7 @@ from keepnet.page.views import followed_links
 from keepnet.store.archive.reader import Location, RecordReader
 from keepnet.store.archive.segments import path_of
 from keepnet.store.db.database import Database, Row, id_list
+from keepnet.store.rows.crawls import HIDDEN
 from keepnet.store.storage import Storage
 
 
@@ -83,7 +84,7 @@ _FIELD_JOINS = """
     LEFT JOIN visit ON visit.run_id = c.run_id AND visit.url_id = c.url_id
     LEFT JOIN url parent ON parent.id = visit.parent_id"""
 PAGE_JOINS = f"""{_FIELD_JOINS}
-    JOIN run ON run.id = c.run_id JOIN crawl ON crawl.id = c.crawl_id
+    JOIN run ON run.id = c.run_id JOIN crawl ON crawl.id = c.crawl_id AND crawl.kind != '{HIDDEN}'
     LEFT JOIN record r ON r.id = c.body_id LEFT JOIN segment s ON s.id = r.segment_id
     LEFT JOIN record rr ON rr.id = c.rendered_id LEFT JOIN segment rs ON rs.id = rr.segment_id"""
 SELECT_PAGES = f"SELECT {PAGE_COLUMNS} FROM capture c {PAGE_JOINS}"

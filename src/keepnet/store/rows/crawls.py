@@ -10,6 +10,7 @@ from keepnet.store.db.database import Database, overwriting
 from keepnet.store.rows.start_lists import PackedStarts, StartList, add_start_list, select_with_starts
 
 CRAWL, CHECK = "crawl", "check"
+HIDDEN = "hidden"  # the kind of one that is being copied in or deleted, and so is not whole
 
 
 class SavedCrawl(NamedTuple):
@@ -103,7 +104,8 @@ def as_saved(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _select(db: Database, condition: str, values: list[Any]) -> list[SavedCrawl]:
-    rows = select_with_starts(db, "crawl", SavedCrawl._fields, f"{condition} ORDER BY kind DESC, name", values)
+    condition = f"kind != '{HIDDEN}' AND {condition} ORDER BY kind DESC, name"
+    rows = select_with_starts(db, "crawl", SavedCrawl._fields, condition, values)
     for row in rows:
         row["settings"] = json.loads(row["settings"])
     return [SavedCrawl(**row) for row in rows]

@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from keepnet.store.db.database import Database, overwriting
 from keepnet.store.rows.urls import find_url
 
+_LONGEST = 500  # more is no digest, and would overflow PostgreSQL's index
+
 
 def note_bodies(db: Database, crawl_id: int, capture_ids: Mapping[str, int]) -> None:
     """Saves which capture holds each of another tool's payload digests."""
-    rows = [(crawl_id, digest, capture_id) for digest, capture_id in capture_ids.items()]
+    rows = [(crawl_id, digest, capture_id) for digest, capture_id in capture_ids.items() if len(digest) < _LONGEST]
     db.put("imported_body", "crawl_id, digest, capture_id", rows, overwriting("crawl_id, digest", "capture_id"))
 
 

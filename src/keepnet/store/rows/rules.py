@@ -37,19 +37,18 @@ def save_rule(db: Database, rule: Rule) -> SavedRule:
         if newest is not None and newest.rule == rule:
             return newest
         version = newest.version + 1 if newest else 1
-        # Items can always be made again from the archive, so only the newest version's are kept.
-        _forget_work(db, rule.name)
-        return SavedRule(_add(db, rule.name, version, rule), version, rule)
+        saved = SavedRule(_add(db, rule.name, version, rule), version, rule)
+    if newest is not None:  # items can always be made again from the archive, so only the newest version's are kept
+        _forget_work(db, newest.id)
+    return saved
 
 
 def add_temporary_rule(db: Database, rule: Rule) -> SavedRule:
     """Puts an unsaved rule where workers can find it, with version 0 and a name that no saved rule can have."""
     name = "~" + digest_of(msgspec.json.encode(rule).decode()).hex()
+    for stale in db.column("SELECT name FROM rule WHERE version = 0 AND saved_at < ?", [clock.now() - _TEMPORARY_FOR]):
+        delete_rule(db, stale)
     with db.transaction():
-        for stale in db.column(
-            "SELECT name FROM rule WHERE version = 0 AND saved_at < ?", [clock.now() - _TEMPORARY_FOR]
-        ):
-            delete_rule(db, stale)
         rule_id = db.value("SELECT id FROM rule WHERE name = ?", [name]) or _add(db, name, 0, rule)
     return SavedRule(rule_id, 0, rule)
 
@@ -74,9 +73,8 @@ def _add(db: Database, name: str, version: int, rule: Rule) -> int:
 
 
 def delete_rule(db: Database, name: str) -> None:
-    with db.transaction():
-        _forget_work(db, name)
-        db.execute("DELETE FROM rule WHERE name = ?", [name])
+    for rule_id in db.column("DELETE FROM rule WHERE name = ? RETURNING id", [name]):
+        _forget_work(db, rule_id)
 
 
 def note_rule_trouble(db: Database, rule_id: int, message: str | None) -> None:
@@ -95,6 +93,8 @@ def versions_of_rule(db: Database, name: str) -> list[tuple[int, int, Rule]]:
     return [(version, at, msgspec.json.decode(text, type=Rule)) for version, at, text in rows]
 
 
-def _forget_work(db: Database, name: str) -> None:
-    for table in ("extraction", "rule_progress", "backlog"):
-        db.execute(f"DELETE FROM {table} WHERE rule_id IN (SELECT id FROM rule WHERE name = ?)", [name])
+def _forget_work(db: Database, rule_id: int) -> None:
+    """Drops a version's rows. If it is cut short, the next prune or delete drops the rest."""
+    db.delete_in_turns("backlog", f"rule_id = {rule_id:d}", "id", "rules")
+    db.execute("DELETE FROM rule_progress WHERE rule_id = ?", [rule_id])
+    db.delete_in_turns("extraction", f"rule_id = {rule_id:d}", "content_id", "rules")

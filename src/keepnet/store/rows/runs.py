@@ -9,7 +9,7 @@ from keepnet import clock
 from keepnet.errors import NotFoundError
 from keepnet.model import LIMITS, QuarantineCause, Standing, StopReason
 from keepnet.store.db.database import NO_LIMIT, Database
-from keepnet.store.rows.crawls import SavedCrawl
+from keepnet.store.rows.crawls import HIDDEN, SavedCrawl
 from keepnet.store.rows.start_lists import StartList, select_with_starts
 
 # Their rows matter only while a run is unfinished.
@@ -183,7 +183,7 @@ def topic_of(run_id: int) -> str:
 
 
 def unfinished_runs(db: Database) -> list[SavedRun]:
-    return _select(db, "finished_at IS NULL", [])
+    return _select(db, "finished_at IS NULL AND (SELECT kind FROM crawl WHERE id = crawl_id) != ?", [HIDDEN])
 
 
 def last_successes(db: Database) -> dict[int, int]:
@@ -197,5 +197,5 @@ def half_begun_schedules(db: Database) -> set[int]:
     """Gives the IDs of scheduled crawls whose process died while it queued a long start list."""
     sql = """SELECT crawl_id FROM run JOIN crawl ON crawl.id = crawl_id JOIN start_list s ON s.id = run.start_list_id
         WHERE finished_at IS NULL AND stopped_by IS NULL AND schedule IS NOT NULL
-        AND starts_queued > 0 AND starts_queued < size"""
-    return set(db.column(sql))
+        AND kind != ? AND starts_queued > 0 AND starts_queued < size"""
+    return set(db.column(sql, [HIDDEN]))

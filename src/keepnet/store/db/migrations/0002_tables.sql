@@ -20,3 +20,6 @@ ALTER TABLE run ADD COLUMN is_accepted BOOLEAN NOT NULL DEFAULT FALSE;
 
 -- Format 1's release misread some values. Rules are replayed from the archive when they are next used.
 DELETE FROM extraction;
+
+-- So that any store can be copied to PostgreSQL, whose index entries are short.
+UPDATE visit SET detail = substr(detail, 1, 500) WHERE reason = 'trap' AND length(detail) > 500;
