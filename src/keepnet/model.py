@@ -56,6 +56,7 @@ class Fault(StrEnum):
     """Why a request gave no usable answer."""
 
     DNS = "no-such-host"
+    RESOLVER = "dns-unavailable"
     REFUSED = "connection-refused"
     LOST = "connection-lost"
     TIMEOUT = "timeout"
@@ -78,7 +79,9 @@ class Fault(StrEnum):
     LOST_RECORD = "record-lost"
 
 
-PASSING_FAULTS = frozenset({Fault.REFUSED, Fault.LOST, Fault.TIMEOUT, Fault.MALFORMED, Fault.PROXY, Fault.DNS})
+PASSING_FAULTS = frozenset(
+    {Fault.REFUSED, Fault.LOST, Fault.TIMEOUT, Fault.MALFORMED, Fault.PROXY, Fault.DNS, Fault.RESOLVER}
+)
 
 
 class Cut(StrEnum):

@@ -14,6 +14,7 @@ _NO_EVIDENCE = (
     Fault.MALFORMED,
     Fault.HEADERS_TOO_LARGE,
     Fault.PROXY,
+    Fault.RESOLVER,
     Fault.UNREADABLE,
     Fault.RENDER,
     Fault.SENT_TO_LOGIN,

@@ -12,13 +12,13 @@ import pycurl
 from keepnet import clock
 from keepnet.errors import disk_error
 from keepnet.fetch.cookies import CookieJar
-from keepnet.fetch.faults import FTP_STATUSES, fault_of, without_passwords
+from keepnet.fetch.faults import FTP_STATUSES, HTTP2_ERRORS, NO_ANSWERS, TLS_ERRORS, fault_of, without_passwords
 from keepnet.fetch.guard import Guard
 from keepnet.fetch.handle import Handle, Route
 from keepnet.fetch.identity import Identity
 from keepnet.fetch.multi import Multi
 from keepnet.fetch.request import Request
-from keepnet.fetch.resolver import Resolver
+from keepnet.fetch.resolver import Resolver, ResolverOutageError
 from keepnet.fetch.transfer import Transfer
 from keepnet.model import Cut, Fault, Response
 from keepnet.urls.addresses import network_of
@@ -36,6 +36,10 @@ class BrokenOffError(Exception):
     """The caller asked for it."""
 
 
+class SendAgainError(Exception):
+    """The server's HTTP/2 is broken, and the request will go by HTTP/1.1 when it is sent again."""
+
+
 class Client:
     """Make it within a running event loop, and close it there."""
 
@@ -49,6 +53,7 @@ class Client:
         self._idle: list[Handle] = []
         self._active: dict[pycurl.Curl, tuple[Transfer, _Done, MustBreakOff]] = {}
         self.digest_hosts: set[str] = set()
+        self._without_http2: set[str] = set()  # origins
         self._route = lru_cache(_ROUTES_KEPT)(self._route_to)
         # libcurl keeps parsed certificates only when they come from a file.
         self._certificates = spool / f"certificates-{os.getpid()}.pem" if identity.verifies else None
@@ -80,12 +85,14 @@ class Client:
             if await self._resolver.resolve(route.hostname, self._timeout):
                 return None
             fault, detail = Fault.DNS, f"Could not resolve host: {route.hostname}"
+        except ResolverOutageError as error:
+            fault, detail = Fault.RESOLVER, f"{route.hostname}: {error}"
         except TimeoutError:
             fault, detail = Fault.TIMEOUT, f"no address for {route.hostname} in {self._timeout:g} s"
         return Response(url, started, elapsed_ms=clock.now() - started, fault=fault, detail=detail)
 
     async def fetch(self, request: Request, must_break_off: MustBreakOff) -> Response:
-        """Sends a request. It never raises for what the network does: a failure is a response with a fault."""
+        """Sends a request. What the network does is a response, with a fault if it failed; or SendAgainError."""
         response = await self._fetch(request, route := self._route(origin_of(request.url)), must_break_off)
         wants_digest = response.status == 401 and "digest " in response.headers.get("www-authenticate", "").lower()
         if wants_digest and route.account and not route.uses_digest:
@@ -96,6 +103,8 @@ class Client:
 
     async def _fetch(self, request: Request, route: Route, must_break_off: MustBreakOff) -> Response:
         transfer = Transfer(request, self._spool, time.monotonic())
+        # An HTTP proxy speaks FTP for us, and answers in HTTP.
+        transfer.is_ftp &= not route.proxy or route.proxy.lower().startswith("socks") or request.url.startswith("ftps:")
         if not route.is_allowed:
             transfer.is_refused = True
             return self._conclude(transfer, pycurl.error(pycurl.E_COULDNT_CONNECT, ""), route.proxy)
@@ -118,7 +127,18 @@ class Client:
             raise
         finally:
             self._release(handle, transfer, cookies)
+        if failure and route.may_use_http2 and request.url.startswith("https:"):
+            self._give_up_http2(transfer, failure.args[0])
         return self._conclude(transfer, failure, route.proxy)
+
+    def _give_up_http2(self, transfer: Transfer, code: int) -> None:
+        """Turns to HTTP/1.1 after a failure that may be HTTP/2's. Only one that surely is gets a try of its own."""
+        if code in HTTP2_ERRORS or (code in NO_ANSWERS and not transfer.lines):
+            self._without_http2.add(origin_of(transfer.request.url))
+            self._route.cache_clear()
+        if code in HTTP2_ERRORS and transfer.request.method in ("GET", "HEAD"):
+            transfer.drop_body()
+            raise SendAgainError
 
     def _end(self, curl: pycurl.Curl, failure: Exception | None) -> None:
         if active := self._active.pop(curl, None):
@@ -151,6 +171,7 @@ class Client:
             identity.headers_for(url),
             self._guard.allows(hostname, hostname),
             not proxy and network_of(hostname) is None,
+            origin not in self._without_http2,
         )
 
     def _conclude(self, transfer: Transfer, failure: Exception | None, proxy: str) -> Response:
@@ -159,6 +180,10 @@ class Client:
             raise disk_error(transfer.local_error, self._spool) from transfer.local_error
         if not (transfer.is_ftp and failure):
             transfer.read_head()
+        if proxy and transfer.response.status == 407:
+            transfer.drop_body()
+            detail = "it asks for a login (407)"
+            return Response(transfer.request.url, transfer.response.fetched_at, fault=Fault.PROXY, detail=detail)
         response = transfer.finish()
         code, message = (
             (int(failure.args[0]), str(failure.args[-1])) if failure else (8, "the answer has no status line")
@@ -171,7 +196,10 @@ class Client:
         elif transfer.is_ftp and code in FTP_STATUSES:
             response.status = FTP_STATUSES[code]
         else:
-            response.fault, response.detail = fault_of(code, message, by_proxy=bool(proxy)), without_passwords(message)
+            # Before a tunnel has been answered, any handshake is the proxy's.
+            is_proxys = proxy.lower().startswith("https:") and not transfer.lines and code in TLS_ERRORS
+            response.fault = Fault.PROXY if is_proxys else fault_of(code, message, by_proxy=bool(proxy))
+            response.detail = without_passwords(message)
         return response
 
     async def _watch(self) -> None:

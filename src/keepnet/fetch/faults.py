@@ -22,6 +22,9 @@ _BY_CODE = {
     100: Fault.HEADERS_TOO_LARGE,
 }
 _CERTIFICATE = 60
+TLS_ERRORS = (35, _CERTIFICATE)
+HTTP2_ERRORS = (16, 92)
+NO_ANSWERS = (28, 52, 55, 56)  # which is also what comes of a server that offers HTTP/2 and can't speak it
 # FTP has no statuses of its own in the store: these take HTTP's nearest.
 FTP_STATUSES = {9: 404, 19: 404, 67: 401, 78: 404}
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
 
-from keepnet.fetch.resolver import look_up
+from keepnet.fetch.resolver import ResolverOutageError, look_up
 from keepnet.urls.addresses import Network, network_of
 from keepnet.urls.normal import hostname_of
 
@@ -49,8 +50,9 @@ def _look_up_all(names: set[str], by_name: dict[str, Network]) -> list[str]:
     def take(done: Iterable[Future[list[str]]]) -> None:
         for future in done:
             name = under_way.pop(future)
-            if addresses := future.result():
-                by_name[name] = min(network_of(address) or Network.PUBLIC for address in addresses)
+            with suppress(ResolverOutageError):
+                if addresses := future.result():
+                    by_name[name] = min(network_of(address) or Network.PUBLIC for address in addresses)
 
     while under_way and not by_name:  # until one has an address, there is no host to hold up
         take(wait(under_way, return_when=FIRST_COMPLETED).done)

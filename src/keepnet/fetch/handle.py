@@ -26,6 +26,7 @@ class Route(NamedTuple):
     headers: tuple[str, ...]
     is_allowed: bool  # by its name; its address is judged when a socket is opened
     needs_look_up: bool
+    may_use_http2: bool
 
 
 class Handle:
@@ -48,10 +49,13 @@ class Handle:
             (pycurl.CONNECTTIMEOUT_MS, min(int(timeout * 1000) + 1000, 2**31 - 1)),
             (pycurl.SSL_VERIFYPEER, int(certificates is not None)),
             (pycurl.SSL_VERIFYHOST, 2 * (certificates is not None)),
+            (pycurl.PROXY_SSL_VERIFYPEER, int(certificates is not None)),
+            (pycurl.PROXY_SSL_VERIFYHOST, 2 * (certificates is not None)),
         ):
             self.curl.setopt(option, value)
         if certificates is not None:
             self.curl.setopt(pycurl.CAINFO, bytes(certificates))
+            self.curl.setopt(pycurl.PROXY_CAINFO, bytes(certificates))
 
     def prepare(self, transfer: Transfer, route: Route, addresses: list[str], cookies: list[bytes]) -> None:
         curl, request = self.curl, transfer.request
@@ -82,6 +86,8 @@ class Handle:
     def _set_route(self, route: Route, *, is_ftp: bool) -> None:
         curl, self._route = self.curl, route
         curl.setopt(pycurl.PROXY, route.proxy.encode())
+        version = pycurl.CURL_HTTP_VERSION_2TLS if route.may_use_http2 else pycurl.CURL_HTTP_VERSION_1_1
+        curl.setopt(pycurl.HTTP_VERSION, version)
         curl.setopt(pycurl.OPT_FILETIME, int(is_ftp))
         if route.account:
             curl.setopt(pycurl.USERPWD, route.account.encode())

@@ -5,6 +5,7 @@ import re
 import ssl
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import certifi
@@ -12,7 +13,7 @@ import certifi
 from keepnet.errors import UsageError, blaming
 from keepnet.settings.common import Settings
 from keepnet.settings.files import read_text
-from keepnet.urls.addresses import is_loopback
+from keepnet.urls.addresses import is_in_ranges, is_loopback
 from keepnet.urls.normal import authority_of, host_of, hostname_of
 
 _HARMLESS = ("accept", "from:", "dnt:", "cache-control:", "user-agent:", "referer:")
@@ -57,7 +58,9 @@ class Identity:
         from urllib.request import proxy_bypass
 
         proxy = self._proxies.get(url.partition(":")[0]) or self._proxies.get("all", "")
-        return "" if is_loopback(hostname_of(url)) or proxy_bypass(authority_of(url)) else proxy
+        hostname = hostname_of(url)
+        is_direct = is_loopback(hostname) or is_in_ranges(hostname, self._proxies.get("no", "").split(","))
+        return "" if is_direct or proxy_bypass(authority_of(url)) else proxy
 
 
 def _system_proxies() -> dict[str, str]:
@@ -95,9 +98,19 @@ def read_cookies(path: str) -> list[bytes]:
     return cookies
 
 
+def _trusted_by_default() -> bytes:
+    """Gives the bundle that the environment names, or else certifi's, with the certificates of SSL_CERT_DIR."""
+    named = (os.environ.get(name, "") for name in ("CURL_CA_BUNDLE", "SSL_CERT_FILE"))
+    parts = [Path(next((path for path in named if Path(path).is_file()), certifi.where())).read_bytes()]
+    for folder in filter(None, os.environ.get("SSL_CERT_DIR", "").split(os.pathsep)):
+        for path in Path(folder).glob("[0-9a-f]" * 8 + ".[0-9]*"):  # the names that OpenSSL looks for
+            with suppress(OSError):
+                parts.append(path.read_bytes())
+    return b"\n".join(parts)
+
+
 def _certificates(extra: str | None) -> bytes:
-    system = os.environ.get("SSL_CERT_FILE", "")
-    bundle = Path(system if Path(system).is_file() else certifi.where()).read_bytes()
+    bundle = _trusted_by_default()
     if extra is None:
         return bundle
     pem = "\n".join(re.findall(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", read_text(extra)))

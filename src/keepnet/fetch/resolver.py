@@ -16,6 +16,10 @@ _MOST_KEPT = 5000
 _MOST_THREADS = 1024  # as many as there are hosts at work under the default --concurrency
 
 
+class ResolverOutageError(Exception):
+    """The look-up failed, which says nothing of whether the name exists."""
+
+
 def look_up(hostname: str) -> Future[list[str]]:
     """Starts a look-up, whose result is empty if the name has no address. Leaving the program does not wait for it."""
     found: Future[list[str]] = Future()
@@ -27,6 +31,9 @@ def look_up(hostname: str) -> Future[list[str]]:
         except (OSError, UnicodeError) as error:
             if isinstance(error, OSError) and error.errno in OUT_OF_FILES:
                 found.set_exception(error)
+                return
+            if isinstance(error, socket.gaierror) and error.errno in (socket.EAI_AGAIN, socket.EAI_FAIL):
+                found.set_exception(ResolverOutageError(error.strerror))
                 return
             entries = []
         found.set_result(list(dict.fromkeys(str(entry[4][0]) for entry in entries)))
@@ -46,7 +53,7 @@ class Resolver:
         return self._known[hostname][1] if hostname in self._known else []
 
     async def resolve(self, hostname: str, timeout: float) -> list[str]:
-        """Gives a name's addresses, or none. Raises TimeoutError."""
+        """Gives a name's addresses, or none. Raises TimeoutError or ResolverOutageError."""
         if (known := self._known.get(hostname)) and time.monotonic() < known[0]:
             return known[1]
         if hostname not in self._under_way:

@@ -1,10 +1,14 @@
 """Which network an address belongs to."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from enum import IntEnum
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 _NAT64 = ip_network("64:ff9b::/96")
+# Clouds' credential services outside the link-local ranges: Amazon's and Google's on IPv6, Alibaba's, and Azure's.
+_METADATA = [*map(ip_network, ("fd00:ec2::/32", "fd20:ce::254", "100.100.100.200", "168.63.129.16"))]
 
 
 class Network(IntEnum):
@@ -22,7 +26,7 @@ def network_of(hostname: str) -> Network | None:
     address = _address(hostname)
     if address is None:
         return None
-    if address.is_link_local:
+    if address.is_link_local or any(address in network for network in _METADATA):
         return Network.LINK_LOCAL
     return Network.PUBLIC if address.is_global and not address.is_multicast else Network.PRIVATE
 
@@ -30,6 +34,16 @@ def network_of(hostname: str) -> Network | None:
 def is_loopback(hostname: str) -> bool:
     address = _address(hostname)
     return address.is_loopback if address else hostname.rstrip(".").rpartition(".")[2] == "localhost"
+
+
+def is_in_ranges(hostname: str, ranges: Iterable[str]) -> bool:
+    """Says whether an address lies in one of the ranges, such as 10.0.0.0/8. Names among them are passed over."""
+    address = _address(hostname)
+    for text in ranges:
+        with suppress(ValueError):
+            if address is not None and address in ip_network(text.strip().replace("[", "").replace("]", ""), False):
+                return True
+    return False
 
 
 @lru_cache(maxsize=4096)

@@ -12,7 +12,7 @@ from keepnet.crawling.messages import HostFact, Report, Status
 from keepnet.crawling.parser import Parser
 from keepnet.crawling.run.progress import Control
 from keepnet.crawling.scope.policy import Policy
-from keepnet.fetch.client import BrokenOffError, Client
+from keepnet.fetch.client import BrokenOffError, Client, SendAgainError
 from keepnet.fetch.request import Request
 from keepnet.model import Response
 from keepnet.store.clocks import Clocks
@@ -109,6 +109,8 @@ class Downloader:
                 response = await self._send_once(host, request, may_break_off)
             except BrokenOffError:
                 may_break_off = False
+                continue
+            except SendAgainError:
                 continue
             is_worth_retrying = host.throttle.note(response, time.time())
             if response.status in THROTTLING:

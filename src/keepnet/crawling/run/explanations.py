@@ -50,6 +50,7 @@ SKIPS: dict[str, Meaning] = {
 
 FAULTS: dict[str, Meaning] = {
     Fault.DNS: Meaning("the host's name was not found", "Check its spelling, and the network."),
+    Fault.RESOLVER: Meaning("the name servers gave no answer for the host", "Check the network, or try later."),
     Fault.REFUSED: Meaning("the connection was refused", "Check the port, and http:// against https://."),
     Fault.LOST: Meaning("the connection was lost before an answer came"),
     Fault.TIMEOUT: Meaning("no answer came in time", "A longer --timeout may help."),
