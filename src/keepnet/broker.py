@@ -4,6 +4,7 @@ import os
 import re
 from contextlib import suppress
 from typing import Any
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit, urlunsplit
 
 from keepnet.errors import StoreError, UnreachableError, UsageError
 from keepnet.settings.secrets import WITHHELD
@@ -15,7 +16,9 @@ _TIMEOUTS = {"socket_connect_timeout": 5, "socket_timeout": 10, "socket_keepaliv
 
 def to_save(given: str) -> str:
     """Gives a broker's URL as the store keeps it, with no password."""
-    return re.sub(r"^(\w+://[^:@/]*:).+@", rf"\1{WITHHELD}@", given)
+    address, mark, query = given.partition("?")
+    address = re.sub(r"^(\w+://[^:@/]*:).+@", rf"\1{WITHHELD}@", address)
+    return address + mark + re.sub(r"(?i)(password=)[^&]*", rf"\1{WITHHELD}", query)
 
 
 def url_of(saved: str) -> str:
@@ -33,10 +36,34 @@ def checked(url: str) -> str:
     return url
 
 
+def _for_celery(url: str) -> str:
+    """Spells a URL so that Celery reads it as redis-py does: with the login of its query, and verifying TLS."""
+    parts = urlsplit(url)
+    query, address = dict(parse_qsl(parts.query)), parts.netloc
+    user, password = (quote(query.pop(name, ""), safe="") for name in ("username", "password"))
+    if user or password:
+        address = f"{parts.username or user}:{parts.password or password}@{address.rpartition('@')[2]}"
+    if parts.scheme == "rediss":
+        query.setdefault("ssl_cert_reqs", "required")
+        query.setdefault("ssl_check_hostname", str(query["ssl_cert_reqs"].lower() not in ("none", "cert_none")))
+    return urlunsplit((parts.scheme, address, parts.path or "/", urlencode(query), ""))
+
+
 def celery_app(url: str, store_id: str) -> Any:
     from celery import Celery
 
-    app = Celery("keepnet", set_as_current=False)
+    url = _for_celery(url)
+
+    class App(Celery):  # type: ignore[misc]
+        """Uses the store's broker, though CELERY_BROKER_URL may name another program's."""
+
+        def connection_for_read(self, _url: object = None, **options: Any) -> Any:
+            return super().connection_for_read(url, **options)
+
+        def connection_for_write(self, _url: object = None, **options: Any) -> Any:
+            return super().connection_for_write(url, **options)
+
+    app = App("keepnet", set_as_current=False)
     app.conf.update(
         broker_url=url,
         # Stores may share a Redis.
@@ -58,7 +85,11 @@ def check(url: str) -> None:
             client.ping()
     except redis.AuthenticationError:
         raise StoreError(f"The broker {shown} refused the login. Check the password in its URL.") from None
-    except (redis.RedisError, ValueError, TypeError):
+    except (redis.RedisError, ValueError, TypeError) as error:
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):  # redis-py keeps only the text
+            raise StoreError(
+                f"The broker {shown} has a certificate that is not trusted. Add ?ssl_ca_certs=FILE to the URL."
+            ) from None
         raise UnreachableError(
             f"Can't reach the broker {shown}. Check the host and port, and that Redis is running."
         ) from None
@@ -71,6 +102,6 @@ def send(app: Any, task: str, queue: str, *arguments: object) -> bool:
 
     with suppress(KombuError, RedisError, OSError), app.connection_for_write() as connection:
         connection.ensure_connection(max_retries=0)
-        app.send_task(task, arguments, queue=queue, connection=connection)
+        app.send_task(task, arguments, queue=queue, connection=connection, ignore_result=True)
         return True
     return False

@@ -76,12 +76,17 @@ def hand_over(storage: Storage, plan: Plan, control: Control) -> tuple[runs.Save
     return started.run, started.is_resumed
 
 
-def follow_run(storage: Storage, run: runs.SavedRun, control: Control, observers: list[Observer]) -> None:
-    """Follows a run until it ends or is stopped, and raises what it would have raised in this process."""
+def newest_before(storage: Storage, name: str) -> int:
+    """Gives the ID of a crawl's newest capture. Ask before workers can have its run, or their first are missed."""
+    crawl = crawls.find_crawl(storage.db, name)
+    last = runs.last_run(storage.db, crawl.id) if crawl else None
+    return newest_capture_id(storage.db, last.id) if last else 0
+
+
+def follow_run(storage: Storage, run: runs.SavedRun, control: Control, observers: list[Observer], newest: int) -> None:
+    """Follows a run from past a capture, until it ends or is stopped. Raises what it would have raised here."""
     db, queue, control.stage = storage.db, run.queue or FETCH, "Crawling"
     control.done_before = tally_of(db, run.id).progress.done
-    newest = newest_capture_id(db, run.id)
-
     troubles: set[str] = set()
 
     def look() -> bool:

@@ -134,6 +134,7 @@ class Crawl:
         storage, mirrored = self.storage, None
         if self._request.due_at is None:  # a schedule needs no broker: workers find its run when they are back
             remote.check_broker(storage)
+        newest = remote.newest_before(storage, self._plan.name)
         run, is_resumed = remote.hand_over(storage, self._plan, control)
         if run.queue and self._request.due_at is None:
             remote.wake(storage, run.queue)
@@ -141,7 +142,7 @@ class Crawl:
             stack.enter_context(serving_metrics(self._settings.metrics_port, control))
             output = self._open_output(stack, run.id, control, observers)
             with suppress(StoppedError):
-                remote.follow_run(storage, run, control, observers)
+                remote.follow_run(storage, run, control, observers, newest)
                 control.raise_if_stopped()
                 if output:
                     output.rewrite()
