@@ -17,12 +17,15 @@ from keepnet.page.decoding import Decoded
 from keepnet.page.document import Document
 from keepnet.page.extract.dates import read_date
 from keepnet.page.extract.numbers import AmbiguousError, read_number
+from keepnet.page.extract.selectors import Selector
+from keepnet.page.extract.xpath import compile_xpath
 from keepnet.page.headers import location_of, parse_head
 from keepnet.page.links import Reach, links_of, unpack_links
 from keepnet.page.positions import positions_in
 from keepnet.page.reading import ParseOptions, read_entry_point
 from keepnet.page.relinking import relinked
 from keepnet.query.rewrite import rewrite
+from keepnet.settings.url_lists import read_list
 from keepnet.store.archive.reader import Location, RecordReader
 from keepnet.store.archive.warc import record_of
 from keepnet.transfer.foreign import CutShortError, responses_in
@@ -130,6 +133,20 @@ def dates(data):
         assert day is None or day.year >= 1
 
 
+def url_list(data):
+    with tempfile.NamedTemporaryFile(suffix=(".txt", ".csv")[len(data) % 2], buffering=0) as file, suppress(UsageError):
+        file.write(data)
+        assert all(number > 0 and isinstance(entry, str) for number, entry in read_list(file.name))
+
+
+def selectors(data):
+    text, tree = data.decode("utf-8", "replace"), Document(URL, _PAGE + b"<dl><dt>a<dd>b</dl>", Kind.HTML).tree
+    with suppress(UsageError):
+        assert isinstance(Selector(text).values(tree), list)
+    with suppress(UsageError):
+        compile_xpath(text)
+
+
 _RECORD = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n"
 _WARC = (
     b"WARC/1.1\r\nWARC-Type: response\r\nWARC-Target-URI: <http://a.example/>\r\nWARC-Date: 2026-01-01T00:00:00Z\r\n"
@@ -174,7 +191,12 @@ SEEDS = {
         b"WITH a AS (SELECT * FROM `s.li` l) SELECT l.`b@c`, number(`d`) FROM a JOIN pages p ON _url = p.url "
         b"WHERE p.url LIKE 'a%' AND run IN (1) ORDER BY `d`"
     ],
-    numbers: [b"\0" + text.encode() for text in ("-$1,299.50k", "1 299,00 zł", "1億2千万円", "1.5e3", "١٢٫٣")],
+    numbers: [
+        b"\0" + text.encode()
+        for text in ("-$1,299.50k", "1 299,00 zł", "1億2千万円", "1.5e3", "($19⁹⁹ to 2 Mio.)", "١٢٫٣")
+    ],
+    url_list: [b'Title\nname;url\n"a;\nb";http://a.example/\n', b"# a\na.example/x,y # b\nb.example\tc"],
+    selectors: [b"dl > dc:x ::text, a[b=','] *::attr(c)", b"//dt[local-name(.)='a:b']/following-sibling::dd[1]/@a:*"],
     dates: [b"\0" + text.encode() for text in ("2026年3月1日", "令和元年5月1日", "1st of March, 2026", "01/02/03")],
 }
 TARGETS = {target.__name__: target for target in SEEDS}

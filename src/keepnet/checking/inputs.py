@@ -9,8 +9,9 @@ from pathlib import Path
 from keepnet.errors import UsageError, did_you_mean
 from keepnet.model import Kind
 from keepnet.settings.compat import refuse_header_as_url
-from keepnet.settings.files import Pathish, read_list
+from keepnet.settings.files import Pathish
 from keepnet.settings.starts import Starts
+from keepnet.settings.url_lists import read_list
 from keepnet.urls.local import path_in
 
 KINDS = {
@@ -29,7 +30,7 @@ class Inputs:
         self.paths: list[Path] = []
         for entry in given:
             self._add(os.fspath(entry))
-        for number, line in read_list(input_file) if input_file is not None else ():
+        for number, line in read_list(input_file, _names_files) if input_file is not None else ():
             try:
                 self._add(line)
             except UsageError as error:
@@ -82,3 +83,7 @@ def _is_bare_host(text: str) -> bool:
     first = text.partition("/")[0]
     is_file_name = Path(first).suffix.lower() in (*KINDS, ".txt", ".rst") or os.path.exists(first)  # noqa: PTH110
     return _HOST.fullmatch(first) is not None and not is_file_name
+
+
+def _names_files(text: str) -> bool:
+    return bool(text) and (os.path.exists(text) or "*" in text)  # noqa: PTH110

@@ -1,7 +1,5 @@
 """Files as people save them, and files replaced in one step."""
 
-import codecs
-import csv
 import os
 import re
 import shutil
@@ -22,35 +20,16 @@ _EXTENSIONS = {"ndjson": ("jsonl",), "txt": ("text", "table"), "md": ("markdown"
 
 def read_text(path: Pathish) -> str:
     """Reads a file with any byte-order mark and line ending; `-` is standard input."""
+    from bs4.dammit import UnicodeDammit
+
     try:
         data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
     except OSError as error:
         raise UsageError(f"Can't read {os.fspath(path)}: {error.strerror}. Check the path.") from error
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", "replace")
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     if "\0" in text:
         raise UsageError(f"{os.fspath(path)} is not a text file. Save it as UTF-8 text.")
     return re.sub(r"\r+\n?", "\n", text).rstrip("\x1a")
-
-
-def read_list(path: Pathish) -> Iterator[tuple[int, str]]:
-    """Yields the numbered entries of a list with one a line, which may have comments or come from a spreadsheet."""
-    is_first = True
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        line = re.sub(r"(^|\s)#.*", "", line).strip().strip(",;\t\u200b\ufeff ")
-        if line.startswith('"'):
-            line = next(csv.reader([line], delimiter=";" if '";' in line else ","))[0].strip()
-        if not line or line.lower().startswith("sep="):
-            continue
-        is_heading = is_first and line.lower() in ("url", "urls", "link", "links", "address", "website")
-        is_first = False
-        if not is_heading:
-            yield number, line.partition("\t")[0].strip()
 
 
 def format_of(path: Pathish | None, format: str | None, formats: tuple[str, ...], default: str) -> str:

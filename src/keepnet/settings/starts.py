@@ -6,7 +6,8 @@ from urllib.parse import unquote
 
 from keepnet.errors import UsageError
 from keepnet.settings.compat import refuse_header_as_url
-from keepnet.settings.files import Pathish, read_list
+from keepnet.settings.files import Pathish
+from keepnet.settings.url_lists import read_list
 from keepnet.urls.normal import authority_of, path_of, read_url, with_scheme
 
 
