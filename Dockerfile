@@ -11,6 +11,8 @@ COPY src /source/src
 RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[all]' && rm -rf /source
 
 RUN useradd --create-home keepnet && install --directory --owner keepnet /archive
+# Docker's default seccomp profile forbids the namespaces that Chromium's own sandbox is made of.
+ENV KEEPNET_BROWSER_SANDBOX=off
 USER keepnet
 WORKDIR /home/keepnet
 ENTRYPOINT ["keepnet"]

@@ -78,7 +78,7 @@ async def running_fetcher(
 
 def run_loop(work: Coroutine[Any, Any, None]) -> None:
     if sys.platform == "win32":
-        factory = asyncio.SelectorEventLoop
+        factory = asyncio.ProactorEventLoop  # the other can't start the browser's driver
     else:
         from uvloop import new_event_loop as factory
     with asyncio.Runner(loop_factory=factory) as runner:

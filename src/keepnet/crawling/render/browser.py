@@ -3,6 +3,7 @@
 import asyncio
 import importlib.util
 import os
+import re
 import shutil
 from collections import Counter
 from collections.abc import AsyncIterator
@@ -47,6 +48,19 @@ def find_browser(given: str | None) -> str:
     raise UsageError(
         "--render needs Chromium or Chrome. Install one (apt install chromium), or name it with --browser."
     )
+
+
+def _wants_sandbox() -> bool:
+    is_root = hasattr(os, "geteuid") and os.geteuid() == 0  # for whom Chromium has none
+    return not is_root and os.environ.get("KEEPNET_BROWSER_SANDBOX", "").lower() != "off"
+
+
+def _explain(message: str) -> str:
+    if _wants_sandbox() and re.search("sandboxing failed|usable sandbox|to new namespace", message):
+        return (
+            "its sandbox does not work here. Allow user namespaces, or in a container set KEEPNET_BROWSER_SANDBOX=off."
+        )
+    return f"{message.splitlines()[0]}. Name another with --browser."
 
 
 class Browsers:
@@ -96,12 +110,11 @@ class Browsers:
                     self._current = await self._playwright.chromium.launch(
                         executable_path=self._program,
                         args=_FLAGS,
-                        chromium_sandbox=not (hasattr(os, "geteuid") and os.geteuid() == 0),  # it won't start as root
+                        chromium_sandbox=_wants_sandbox(),
                         handle_sigint=False,
                     )
                 except Error as error:
-                    cause = error.message.splitlines()[0]
-                    raise StartError(f"Can't start {self._program}: {cause}. Name another with --browser.") from error
+                    raise StartError(f"Can't start {self._program}: {_explain(error.message)}") from error
                 self._uses = 0
             self._uses += 1
             return self._current
