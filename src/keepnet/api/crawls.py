@@ -19,7 +19,7 @@ from keepnet.settings.schema import read_values
 from keepnet.settings.starts import Starts
 from keepnet.store.reading.pages import Page, pages_with_ids
 from keepnet.store.reading.summaries import Run
-from keepnet.store.storage import Storage
+from keepnet.store.storage import KeptFolder, Storage
 
 Urls = str | Iterable[str]
 
@@ -57,6 +57,8 @@ async def stream(
         closing(await asyncio.to_thread(Crawl, request_of(urls, options), store, None)) as job,
         Storage(job.storage.place) as storage,
     ):
+        if not job.is_kept:
+            storage.kept_folder = job.storage.kept_folder = KeptFolder(storage.place)
         future = threads.start(lambda: job.run(control, lambda pages: announce(list(pages))))
         future.add_done_callback(lambda _: announce(None))
         try:

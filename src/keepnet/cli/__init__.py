@@ -32,7 +32,7 @@ def run(arguments: list[str]) -> int:
 
     from keepnet.cli import answers, crawling, scraping, serving, sharing, upkeep  # noqa: F401 - they add their commands
     from keepnet.cli.options import keepnet
-    from keepnet.cli.terminal import Terminal
+    from keepnet.cli.terminal import ClosedPipeError, Terminal
 
     terminal = Terminal()
     try:
@@ -50,7 +50,7 @@ def run(arguments: list[str]) -> int:
         return COULD_NOT_RUN
     except (click.Abort, KeyboardInterrupt):
         return 130
-    except BrokenPipeError:
+    except (BrokenPipeError, ClosedPipeError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would complain as it exits
         return 141
     except OSError as error:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from keepnet.cli.terminal import Terminal
+from keepnet.cli.terminal import ClosedPipeError, Terminal
 from keepnet.settings.schema import ALIASES, SECTIONS, Option, as_flag, options_of
 from keepnet.version import VERSION
 
@@ -100,7 +100,10 @@ def command(name: str, *examples: str) -> Callable[[Callable[..., Any]], click.C
         def callback(**arguments: Any) -> Any:
             terminal: Terminal = click.get_current_context().obj
             terminal.listen()
-            return function(terminal, **arguments)
+            try:
+                return function(terminal, **arguments)
+            except BrokenPipeError as error:  # click would make it status 1
+                raise ClosedPipeError from error
 
         made = click.command(name, cls=Command, epilog="\n".join(examples))(callback)
         made.params += click.command()(_everywhere(lambda: None)).params

@@ -18,6 +18,10 @@ _LOG_STYLES = {logging.DEBUG: "dim", logging.WARNING: "yellow"}
 _STATUS_STYLES = {"2": "green", "3": "cyan", "4": "red", "5": "red"}
 
 
+class ClosedPipeError(Exception):
+    """The reader of the output has gone, as `head` does."""
+
+
 class Terminal(logging.Handler):
     def __init__(self) -> None:
         super().__init__()

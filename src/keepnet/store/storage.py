@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,12 +24,20 @@ _WITH_WORKERS = """
     AND (queue IS NOT NULL OR EXISTS (SELECT 1 FROM lease WHERE run_id = run.id AND expires_at > ?))"""
 
 
+class KeptFolder:
+    """Removes a temporary store once nothing refers to this any more."""
+
+    def __init__(self, place: str) -> None:
+        weakref.finalize(self, shutil.rmtree, place, ignore_errors=True)
+
+
 class Storage:
     db: Database
     locks: Locks
     place: str  # opens it again from anywhere, and may hold a password; `db.name` is the one to show
     folder: Path | None = None  # None on PostgreSQL
     is_writable = True
+    kept_folder: KeptFolder | None = None  # pages hold it, and so can be read after the store is closed
 
     def __init__(self, given: Pathish | None, *, create: bool = False) -> None:
         place = place_of(given)
@@ -89,7 +98,7 @@ class Storage:
 
     def close(self) -> None:
         self.db.close()
-        if self.is_temporary:
+        if self.is_temporary and self.kept_folder is None:
             shutil.rmtree(self.place, ignore_errors=True)
 
     def __enter__(self) -> Self:

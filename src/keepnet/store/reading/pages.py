@@ -154,6 +154,7 @@ class Page:
 
     def __init__(self, storage: Storage, values: Row) -> None:
         self._store_place, self._row = storage.place, (row := _PageRow._make(values))
+        self._kept_folder = storage.kept_folder
         self.crawl, self.run, self.url, self.depth, self.parent = row.crawl, row.run, row.url, row.depth, row.parent
         self.outcome, self.status, self.redirect, self.error = row.outcome, row.status, row.redirect, row.error
         self.title, self.text_len, self.size, self.truncated = row.title, row.text_len, row.size, bool(row.truncated)
