@@ -27,7 +27,7 @@ _TYPES = {
 _EPOCH = date(1970, 1, 1).toordinal()
 # Small at first, so that LIMIT stops a scan early.
 _FIRST_BATCH, _LARGEST_BATCH = 16, 1024
-_BATCH_BYTES = 4 * 1024**2
+_BATCH_BYTES = 1024**2
 _SIZED = (str, list)
 
 

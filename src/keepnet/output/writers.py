@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 FORMATS = ("table", "jsonl", "json", "csv", "parquet")
 _TABLE_BLOCK = 1000
 _WIDEST_CELL = 80
-_ROW_GROUPS = "ROW_GROUP_SIZE 8192, ROW_GROUP_SIZE_BYTES '16MB'"
+_ROW_GROUPS = "ROW_GROUP_SIZE 8192, ROW_GROUP_SIZE_BYTES '8MB'"
 _encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
 
 

@@ -17,7 +17,7 @@ Tag = TypeVar("Tag")
 
 TIMEOUT = 60.0
 _BATCH = 32
-_MOST_BYTES = 16 * 1024**2
+_BYTES_FOR_A_HELPER = 3 * 1024**2
 _STARTS = 3
 _CLOSED = KeepnetError("The helpers were stopped.")
 
@@ -63,9 +63,8 @@ class Pool(Generic[Item, Answer]):
             if self._is_closed:
                 return deliver(_CLOSED)
             self._tasks.append(_Task(item, deliver, self._timeout + extra_timeout))
-            if len(self._threads) < self._size and len(self._tasks) > 8 * len(self._threads):
-                self._threads.append(threading.Thread(target=self._serve, name="keepnet-helper", daemon=True))
-                self._threads[-1].start()
+            if len(self._tasks) > 8 * len(self._threads):
+                self._add_helper()
             self._changed.notify()
         return None
 
@@ -88,12 +87,14 @@ class Pool(Generic[Item, Answer]):
                 self.submit(item, future.set_result)
             under_way.append((tag, future, 0 if item is None else weigh(item)))
             load += under_way[-1][2]
+            if len(under_way) > 1 and load > _BYTES_FOR_A_HELPER * len(self._threads):
+                self._add_helper()
             # The window starts small, so that a reader who wants few answers causes little work.
             window = min(8 + count // 2, 4 * _BATCH * self._size)
             while under_way and (
                 under_way[0][1].done()
                 or len(under_way) > window
-                or (load > _MOST_BYTES and len(under_way) > self._size)
+                or (load > _BYTES_FOR_A_HELPER * self._size and len(under_way) > self._size)
             ):
                 tag, future, weight = under_way.popleft()
                 load -= weight
@@ -117,6 +118,11 @@ class Pool(Generic[Item, Answer]):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _add_helper(self) -> None:
+        if len(self._threads) < self._size:
+            self._threads.append(threading.Thread(target=self._serve, name="keepnet-helper", daemon=True))
+            self._threads[-1].start()
 
     def _take(self, tag: Tag, future: Future[object]) -> tuple[Tag, Answer | HelperError | None]:
         answer = future.result()
