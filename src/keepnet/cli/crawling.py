@@ -31,7 +31,7 @@ _TOO_FEW = 3
 )
 @click.argument("urls", nargs=-1)
 @click.option("--name", metavar="NAME", help="Default: the first URL, with dashes.")
-@click.option("--input-file", metavar="FILE", help="Start URLs, one on each line; - is standard input.")
+@click.option("--input-file", metavar="FILE", help="Start URLs, as a list or CSV; - is standard input.")
 @click.option("-o", "--output", metavar="FILE", help="A JSON line for each URL; - is standard output.")
 @click.option("--format", type=click.Choice(["jsonl"]), expose_value=False, help="The only one; see `export` for more.")
 @click.option("--restart", is_flag=True, default=None, help="Begin a new run, even if the last was interrupted.")
@@ -116,7 +116,7 @@ def _crawl(terminal: Terminal, request: "RunRequest", output: str | None) -> int
     "keepnet check README.md docs/ --offline",
 )
 @click.argument("inputs", nargs=-1)
-@click.option("--input-file", metavar="FILE", help="URLs and paths, one on each line; - is standard input.")
+@click.option("--input-file", metavar="FILE", help="URLs and paths, as a list or CSV; - is standard input.")
 @output_flags(", ".join(_REPORT_FORMATS))
 @click.option("--restart", is_flag=True, default=None, help="With --store, don't resume an interrupted check.")
 @config_flag
