@@ -1,5 +1,5 @@
-# Sourced by the other scripts. `prepare FOLDER REQUIREMENT` makes a virtual environment that holds this checkout,
-# and does so again only when the dependencies change.
+# Sourced by the other scripts. `prepare FOLDER REQUIREMENT [CONSTRAINTS]` makes a virtual environment that holds this
+# checkout, and does so again only when the dependencies change.
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 find_python() {
@@ -14,14 +14,14 @@ find_python() {
 }
 
 prepare() {
-    local folder=$1 requirement=$2 python stamp
-    stamp=$({ echo "$root"; cat "$root/pyproject.toml" "$root/constraints.txt"; } | cksum)
+    local folder=$1 requirement=$2 constraints=${3:-$root/constraints.txt} python stamp
+    stamp=$({ echo "$root"; cat "$root/pyproject.toml" "$constraints"; } | cksum)
     if [ "$(cat "$folder/.stamp" 2>/dev/null)" = "$stamp" ]; then return; fi
     python=$(find_python)
     echo "Setting up $folder ..." >&2
     "$python" -m venv "$folder" >&2
     "$folder/bin/python" -m pip install --quiet --disable-pip-version-check \
-        --constraint "$root/constraints.txt" --editable "$requirement" >&2
+        --constraint "$constraints" --editable "$requirement" >&2
     echo "$stamp" >"$folder/.stamp"
 }
 
