@@ -52,20 +52,20 @@ def _for_celery(url: str) -> str:
 def celery_app(url: str, store_id: str) -> Any:
     from celery import Celery
 
-    url = _for_celery(url)
+    own_url = _for_celery(url)
 
     class App(Celery):  # type: ignore[misc]
         """Uses the store's broker, though CELERY_BROKER_URL may name another program's."""
 
-        def connection_for_read(self, _url: object = None, **options: Any) -> Any:
-            return super().connection_for_read(url, **options)
+        def connection_for_read(self, url: object = None, **options: Any) -> Any:
+            return super().connection_for_read(own_url, **options)
 
-        def connection_for_write(self, _url: object = None, **options: Any) -> Any:
-            return super().connection_for_write(url, **options)
+        def connection_for_write(self, url: object = None, **options: Any) -> Any:
+            return super().connection_for_write(own_url, **options)
 
     app = App("keepnet", set_as_current=False)
     app.conf.update(
-        broker_url=url,
+        broker_url=own_url,
         # Stores may share a Redis.
         broker_transport_options=_TIMEOUTS | {"global_keyprefix": f"keepnet-{store_id}:"},
         broker_connection_max_retries=None,
