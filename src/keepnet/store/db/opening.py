@@ -25,9 +25,11 @@ def open_database(path: Path, before_upgrade: Callable[[Database], None]) -> tup
     # With nothing in the log, the file alone is the database, and no index of the log need be made.
     has_log = (log := Path(f"{path}-wal")).exists() and log.stat().st_size > 0
     try:
-        return _for_reading(Sqlite(path, "mode=ro&readonly_shm=1" if has_log else "immutable=1")), False
+        db = _for_reading(Sqlite(path, "mode=ro&readonly_shm=1" if has_log else "immutable=1"))
     except UnwritableError:
         raise refusal from None
+    db.refusal = refusal
+    return db, False
 
 
 @contextmanager

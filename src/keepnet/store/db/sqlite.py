@@ -32,6 +32,8 @@ for _kind, _adapter in _ADAPTERS.items():
 
 
 class Sqlite(Database):
+    refusal: UnwritableError | None = None  # why it was opened for reading only
+
     def __init__(self, path: Path | None, options: str = "") -> None:
         """With no path it is private: in memory while it is small, and gone when it is closed."""
         if sqlite3.sqlite_version_info < _OLDEST:
@@ -233,7 +235,7 @@ class Sqlite(Database):
                 f"with: keepnet import {place / 'archive'} --name NAME --store NEW"
             )
         if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM", "SQLITE_IOERR")):
-            return UnwritableError(f"Can't use {self._path}: {error}. Check its rights and its disk.")
+            return self.refusal or UnwritableError(f"Can't use {self._path}: {error}. Check its rights and its disk.")
         if self._is_closed:
             return StoreError("The store is closed. Read its pages and rows within the `with` block.")
         return error
