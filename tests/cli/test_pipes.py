@@ -15,7 +15,13 @@ import keepnet
 
 @pytest.mark.parametrize(
     "command",
-    [("scrape", "--field", "p=p"), ("sql", "SELECT text FROM pages"), ("export", "s", "--format", "warc"), ("status",)],
+    [
+        ("scrape", "--field", "p=p"),
+        ("sql", "SELECT text FROM pages"),
+        ("export", "s", "--format", "warc"),
+        ("status",),
+        ("status", "--color", "always"),
+    ],
     ids=lambda command: command[0],
 )
 def test_a_closed_pipe_ends_a_command_as_it_does_other_programs(site, command):

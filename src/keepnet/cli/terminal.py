@@ -103,9 +103,13 @@ class Terminal(logging.Handler):
     def _console(self, *, stderr: bool) -> "Console":
         from rich.console import Console
 
+        class PipeConsole(Console):
+            def on_broken_pipe(self) -> None:  # rich would exit with 1
+                raise ClosedPipeError
+
         is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
         colored = self._has_color(is_terminal)
-        return Console(
+        return PipeConsole(
             stderr=stderr,
             force_terminal=is_terminal or colored,
             color_system="standard" if colored else None,
