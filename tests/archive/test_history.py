@@ -82,6 +82,7 @@ def test_changed_since_feeds_an_index(site, first):
     run(site)
     rows = cli("export", "s", "--changed-since", 1, "--with", "markdown").rows()
     assert {row["url"].removeprefix(site.origin): (row["change"], row["markdown"]) for row in rows} == {
+        "/": ("changed", " ".join(f"[link]({site.url}{path})" for path in ("list", "b", "d"))),
         "/a": ("changed", "# New"),
         "/c": ("removed", None),
         "/d": ("added", "d1"),
