@@ -11,6 +11,7 @@ from support.running import ROOT, assert_store_is_sound, cli, crawl, error_of, p
 from support.site import links, numbered_pages, reply
 
 import keepnet
+from keepnet.crawling.run import state
 from keepnet.errors import StoreError, UnreachableError
 from keepnet.store.archive import s3
 from keepnet.store.db import database
@@ -64,6 +65,36 @@ def test_an_import_saves_its_revisits_in_turns(site, request):
     counts = request.getfixturevalue("changes_by_turn")
     cli("import", "all.warc.gz", "--name", "t", "--store", "other")
     assert len(counts) > 200 and len(cli("export", "t", "--history", "--store", "other").rows()) == 402
+
+
+@pytest.mark.parametrize("flags", [("--exclude", "none"), ("--retry-failed",)], ids=["scope", "retry"])
+def test_a_resumed_run_revises_its_frontier_in_turns(site, request, monkeypatch, flags):
+    site["/"] = links(*(f"/{number}" for number in range(200)))
+    site.update({f"/{number}": reply("", 500) for number in range(200)})
+    crawl(site, "--name", "s", "--max-retries", 0)
+    with Storage(None) as storage:
+        storage.db.execute("UPDATE run SET finished_at = NULL")
+    counts, begin, most = request.getfixturevalue("changes_by_turn"), state.begin, []
+    monkeypatch.setattr(state, "begin", lambda *given: (begin(*given), most.extend(counts))[0])
+    cli("crawl", "--name", "s", *flags)
+    assert max(most) < 100 and len(most) > 20
+
+
+@pytest.mark.parametrize("turns", [1, 4])
+def test_a_kill_while_new_settings_are_applied_loses_no_url(site, turns):
+    site["/"] = links(*(f"/{number}" for number in range(40)))
+    site.update({f"/{number}": "page" for number in range(40)})
+    crawl(site, "--name", "s", "--exclude", r"/\d+$")
+    with Storage(None) as storage:
+        storage.db.execute("UPDATE run SET finished_at = NULL")
+    killer = f"""if True:
+        import os, keepnet.store.db.database as rows, keepnet.store.db.sqlite as db
+        rows.BATCH, rows._SHORT_TRANSACTION, turns = 10, 0, iter(range(1, 99))
+        db.Sqlite.let_others_write = lambda _: next(turns) < {turns} or os.kill(os.getpid(), 9)"""
+    with process("crawl", site.url, "--name", "s", prelude=killer) as child:
+        assert child.wait() == -9
+    run = keepnet.crawl(site.url, name="s")
+    assert (run.number, run.complete, run.pages, run.queued, run.skipped) == (1, True, 41, 0, {})
 
 
 def test_a_row_that_another_crawl_takes_up_during_a_delete_stays(site, any_store, monkeypatch):
@@ -181,12 +212,17 @@ def test_commits_are_durable_whatever_the_server_says(postgres, theirs, ours):
     db.close()
 
 
-def test_the_newest_view_reads_rows_in_step_with_its_pages(site, postgres, monkeypatch):
+@pytest.mark.parametrize("has_statistics", [False, True])
+def test_the_newest_view_reads_rows_in_step_with_its_pages(site, postgres, monkeypatch, has_statistics):
     def rows_read_a_page(count):
         monkeypatch.setenv("KEEPNET_STORE", postgres.new_database())
         cli("init", "--archive", "pages")
         numbered_pages(site, count)
-        crawl(site, "--name", "s", "--host-concurrency", 16)
+        with Storage(None) as storage:
+            storage.db.execute("ALTER TABLE capture SET (autovacuum_enabled = FALSE)")
+            crawl(site, "--name", "s", "--host-concurrency", 16)
+            if has_statistics:
+                storage.db.execute("ANALYZE")
         read = "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname LIKE 'capture%'"
         with keepnet.open() as store, (db := store._storage.db).transaction("reading"):
             assert sum(1 for _ in store.pages("s")) == count + 1

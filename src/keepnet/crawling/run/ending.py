@@ -56,6 +56,8 @@ def end(db: Database, run: runs.SavedRun, conclusion: Conclusion) -> None:
     if limit is not None:
         runs.note_limit(db, run.id, limit)  # so that a kill while the queue is given up can't make the run complete
         visits.leave_queued(limit)
+    if not visits.has_queued():
+        runs.forget_budgets_and_robots(db, run.id)
     with db.transaction(runs.topic_of(run.id)):
         if visits.has_queued():
             name = crawls.crawl_with_id(db, run.crawl_id).name

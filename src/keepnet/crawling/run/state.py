@@ -1,7 +1,6 @@
 """Begins or resumes a run, and queues its start URLs."""
 
-from collections.abc import Callable
-from itertools import chain
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from keepnet import clock
@@ -13,11 +12,11 @@ from keepnet.crawling.run.request import scope_of
 from keepnet.crawling.run.schedule import NotDueError
 from keepnet.errors import UsageError
 from keepnet.model import Skip, StopReason, Use, Via
-from keepnet.store import Database
+from keepnet.store import Database, in_batches
 from keepnet.store.rows import crawls, runs
 from keepnet.store.rows.activity import forget_old_activity
 from keepnet.store.rows.robots import forget_robots
-from keepnet.store.rows.visits import Visits
+from keepnet.store.rows.visits import Visit, Visits
 
 _STARTS_AT_ONCE = 10_000
 
@@ -51,14 +50,22 @@ def begin(
         run_id, resumed = _open_run(db, plan, crawl, last)
         discovery = Discovery(db, Visits(db, run_id), plan.policy)
         discovery.load_adopted()
-        has_new_scope = resumed is not None and scope_of(plan.run_settings) != scope_of(resumed.settings)
+        runs.note_start(db, run_id, crawl.starts.id, is_partial=plan.is_partial)
         if resumed:
             forget_robots(db, run_id)
-            _resume(plan, discovery, has_new_scope=has_new_scope)
-            discovery.settle()
-        queued = resumed.starts_queued if resumed and resumed.starts == crawl.starts and not has_new_scope else 0
-        runs.note_start(db, run_id, crawl.starts.id, is_partial=plan.is_partial)
-        queue_starts(queued)
+        queued = _starts_queued(plan, crawl, resumed)
+        if must_revise := queued == runs.UNJUDGED or plan.retry_failed:
+            runs.note_starts_queued(db, run_id, queued)
+        else:
+            queue_starts(queued)
+    if must_revise:
+        if queued == runs.UNJUDGED:
+            _judge_again(db, plan, discovery)
+        if plan.retry_failed:
+            troubled = (one for one in discovery.visits.troubled() if one.reason not in (Skip.LIMIT, Skip.HOST_LIMIT))
+            _in_turns(db, discovery, discovery.ask_again, troubled)
+        with db.transaction(runs.topic_of(run_id)):
+            queue_starts(queued := max(queued, 0))
     if last and not resumed:
         Visits(db, last.id).leave_queued(StopReason.RESTART)
     for position in range(queued + _STARTS_AT_ONCE, len(plan.urls), _STARTS_AT_ONCE):
@@ -96,18 +103,31 @@ def _open_run(
     return run_id, None
 
 
-def _resume(plan: Plan, discovery: Discovery, *, has_new_scope: bool) -> None:
+def _starts_queued(plan: Plan, crawl: crawls.SavedCrawl, resumed: runs.SavedRun | None) -> int:
+    if resumed is None:
+        return 0
+    has_new_scope = scope_of(plan.run_settings) != scope_of(resumed.settings)
+    if resumed.starts_queued == runs.UNJUDGED or (has_new_scope and not plan.retry_failed):
+        return runs.UNJUDGED
+    return resumed.starts_queued if resumed.starts == crawl.starts and not has_new_scope else 0
+
+
+def _judge_again(db: Database, plan: Plan, discovery: Discovery) -> None:
+    """Judges all that is not yet visited anew, from the stored links."""
     visits, policy = discovery.visits, plan.policy
-    if plan.retry_failed:
-        for visit in visits.troubled():
-            if visit.reason not in (Skip.LIMIT, Skip.HOST_LIMIT):
-                discovery.ask_again(visit)
-    elif has_new_scope:  # all that is not yet visited is judged again, from the stored links
-        visits.forget_unvisited()
-        for visit in visits.done():
-            discovery.replay(visit)
+    visits.forget_unvisited()
+    runs.forget_budgets_and_robots(db, visits.run_id)
+    _in_turns(db, discovery, discovery.replay, visits.done())
+    # Sitemaps come from visiting a start URL; and links that were read another way won't do.
+    starts = visits.starts() if policy.settings.sitemaps else ()
+    for asked_again in (starts, visits.read_otherwise(policy.reading.signature)):
+        _in_turns(db, discovery, discovery.ask_again, asked_again)
+
+
+def _in_turns(db: Database, discovery: Discovery, step: Callable[[Visit], None], visits: Iterable[Visit]) -> None:
+    def write(batch: list[Visit]) -> None:
+        for visit in batch:
+            step(visit)
         discovery.settle()
-        # Sitemaps come from visiting a start URL; and links that were read another way won't do.
-        starts = visits.starts() if policy.settings.sitemaps else ()
-        for visit in chain(starts, visits.read_otherwise(policy.reading.signature)):
-            discovery.ask_again(visit)
+
+    db.write_in_turns(in_batches(visits), write, runs.topic_of(discovery.visits.run_id))

@@ -10,7 +10,7 @@ from keepnet.store.db.database import Database, Row, id_list, in_batches
 from keepnet.store.db.sqlite import Sqlite
 from keepnet.store.maintenance.locking import TOPIC
 from keepnet.store.rows.crawls import HIDDEN, SavedCrawl, all_crawls
-from keepnet.store.rows.runs import WORKING_TABLES
+from keepnet.store.rows.runs import WORKING_TABLES, forget_budgets_and_robots
 from keepnet.store.storage import Storage
 
 _IDS_AT_ONCE = 500_000
@@ -43,7 +43,7 @@ def drop_hidden_crawls(db: Database) -> None:
 
 def drop_run(db: Database, run_id: int) -> None:
     """Drops a run that has no visits or captures left."""
-    db.delete_in_turns("trap_budget", f"run_id = {run_id:d}", "digest", TOPIC, b"")
+    forget_budgets_and_robots(db, run_id)
     with db.transaction(TOPIC):
         for table in (*WORKING_TABLES, "tally", "host_activity", "rule_progress"):
             db.execute(f"DELETE FROM {table} WHERE run_id = ?", [run_id])

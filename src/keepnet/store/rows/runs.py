@@ -14,6 +14,7 @@ from keepnet.store.rows.start_lists import StartList, select_with_starts
 
 # Their rows matter only while a run is unfinished.
 WORKING_TABLES = ("trap_budget", "run_host", "suspect", "robots")
+UNJUDGED = -1  # the frontier is being judged under new settings, and is not whole until that ends
 # Whether the capture `n` counts for the view. Marks of what is gone are written ahead of their run's end.
 BELIEVED = f"(SELECT NOT is_withheld AND (is_complete OR n.standing != '{Standing.GONE}') FROM run WHERE id = n.run_id)"
 
@@ -29,7 +30,7 @@ class SavedRun(msgspec.Struct, frozen=True):
     crawl_id: int
     number: int
     starts: StartList
-    starts_queued: int  # how many of them are in the frontier
+    starts_queued: int  # how many of them are in the frontier, or UNJUDGED
     settings: dict[str, Any]
     crawl_settings: dict[str, Any]  # as they were when it last started, which tells its own flags from later edits
     adopted: list[str]  # where start URLs redirected to
@@ -101,6 +102,12 @@ def reopen_run(db: Database, run: SavedRun, settings: dict[str, Any], earlier_li
         "stop_requested = FALSE, earlier_limit = ? WHERE id = ?",
         [json.dumps(settings), earlier_limit, run.id],
     )
+
+
+def forget_budgets_and_robots(db: Database, run_id: int) -> None:
+    """Empties, in short transactions, those of a run's working tables that can be large."""
+    for table, key, first in (("trap_budget", "digest", b""), ("robots", "origin", "")):
+        db.delete_in_turns(table, f"run_id = {run_id:d}", key, topic_of(run_id), first)
 
 
 def end_run(
@@ -194,8 +201,8 @@ def last_successes(db: Database) -> dict[int, int]:
 
 
 def half_begun_schedules(db: Database) -> set[int]:
-    """Gives the IDs of scheduled crawls whose process died while it queued a long start list."""
+    """Gives the IDs of scheduled crawls whose process died while it filled the frontier."""
     sql = """SELECT crawl_id FROM run JOIN crawl ON crawl.id = crawl_id JOIN start_list s ON s.id = run.start_list_id
         WHERE finished_at IS NULL AND stopped_by IS NULL AND schedule IS NOT NULL
-        AND kind != ? AND starts_queued > 0 AND starts_queued < size"""
+        AND kind != ? AND starts_queued != 0 AND starts_queued < size"""
     return set(db.column(sql, [HIDDEN]))

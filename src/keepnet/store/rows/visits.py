@@ -1,6 +1,6 @@
 """Visits: one for each URL that a run has heard of. They are the frontier and the exact seen set."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from operator import attrgetter
@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from keepnet.model import PASSING_SKIPS, Cut, Role, Skip, Standing, State, Via
-from keepnet.store.db.database import BATCH, Database, Row, adding_up, overwriting
+from keepnet.store.db.database import BATCH, Database, Row, adding_up, id_list, in_batches, overwriting
 from keepnet.store.rows import tallies
 from keepnet.store.rows.runs import topic_of
 from keepnet.store.rows.urls import digest_of
@@ -141,10 +141,15 @@ class Visits:
         return self.where(f"state = 1 AND ({links}) != :signature", signature=signature)
 
     def forget_unvisited(self) -> None:
-        self._db.execute("DELETE FROM visit WHERE run_id = ? AND capture_id IS NULL", [self.run_id])
-        self._db.execute("DELETE FROM trap_budget WHERE run_id = ?", [self.run_id])
-        sql = "DELETE FROM tally WHERE run_id = ? AND (name = ? OR name LIKE ?)"
-        self._db.execute(sql, [self.run_id, tallies.QUEUED, tallies.SKIPPED + "%"])
+        """Drops the visits that have no capture, in short transactions."""
+
+        def forget(visits: list[Visit]) -> None:
+            ids = id_list(visit.url_id for visit in visits)
+            self._db.execute(f"DELETE FROM visit WHERE run_id = ? AND url_id IN ({ids})", [self.run_id])
+            counts = Counter(visit.tally_name() for visit in visits)
+            tallies.add_to_tally(self._db, self.run_id, {name: -count for name, count in counts.items()})
+
+        self._db.write_in_turns(in_batches(self.where("capture_id IS NULL")), forget, topic_of(self.run_id))
 
     def leave_queued(self, limit: str) -> None:
         """Gives up the queue, in short transactions. A visit that was only to be asked again keeps its capture."""
