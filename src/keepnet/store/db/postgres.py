@@ -22,6 +22,7 @@ from keepnet.wording import without_password
 _UNWANTED_PLANS = ("seqscan", "bitmapscan", "hashjoin", "mergejoin", "sort")
 _SESSION = (
     *(f"enable_{plan} = off" for plan in _UNWANTED_PLANS),
+    "cpu_index_tuple_cost = 1",  # or it would read a whole index of some size rather than look up 500 keys
     *("join_collapse_limit = 1", "jit = off", "work_mem = '64MB'"),
     # So that the locks of a machine that has vanished end within half a minute.
     *("tcp_keepalives_idle = 10", "tcp_keepalives_interval = 5", "tcp_keepalives_count = 3"),

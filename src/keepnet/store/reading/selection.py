@@ -15,8 +15,7 @@ from keepnet.store.rows.runs import BELIEVED, run_numbered, runs_of, runs_with_c
 from keepnet.store.rows.urls import find_url
 from keepnet.store.storage import Storage
 
-# The || keeps this from the index that ends in `standing`, all of which PostgreSQL would read if it has no statistics.
-LISTED = f"c.standing || '' IN ('{Standing.ANSWER}', '{Standing.TROUBLE}')"
+LISTED = f"c.standing IN ('{Standing.ANSWER}', '{Standing.TROUBLE}')"
 _IS_DOUBTED = f"(run.is_withheld OR c.standing = '{Standing.TROUBLE}')"
 
 
