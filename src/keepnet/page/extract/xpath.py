@@ -24,6 +24,8 @@ Found = list[Node | str] | str | float | bool
 
 
 def compile_xpath(expression: str) -> Callable[[Node], Found]:
+    if "\0" in expression:  # which marks a literal's position while the rest is rewritten
+        raise UsageError("not an XPath expression: it has a NUL character. Remove that.")
     try:
         compiled = turbohtml.XPath(
             _rewritten(expression), smart_strings=True, extensions={(None, "nth-sibling"): _nth_sibling}
