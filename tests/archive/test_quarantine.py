@@ -231,3 +231,12 @@ def test_the_limits_can_be_saved_in_a_file(site, good):
     write_files({"keepnet.toml": f'[crawl.s]\nurls = ["{site.url}"]\nmax-loss = "99%"'})
     site["/"] = CLOSED
     assert "quarantined" not in cli("crawl", "--name", "s").err
+
+
+def test_diff_names_the_run_that_it_compares_with(site, good):
+    site["/"] = CLOSED
+    run(site)
+    serve(site)
+    run(site)
+    diff = cli("diff", "s", "--format", "json").json()
+    assert (diff["from_run"], diff["to_run"], diff["pages"]) == (1, 3, [])

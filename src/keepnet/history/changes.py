@@ -124,7 +124,7 @@ def _pick_runs(storage: Storage, crawl: SavedCrawl, first: int | None, second: i
     earlier = (
         run_numbered(storage.db, crawl, first)
         if first is not None
-        else next((run for run in runs if later and run.id < later.id), None)
+        else next((run for run in runs if later and run.id < later.id and not run.is_withheld), None)
     )
     if later is None or earlier is None:
         raise NotFoundError(
