@@ -47,13 +47,15 @@ def many_pages():
         show(["crawl", "--name", "s", "--max-age", "1d", "--host-concurrency", 32], folder, store)
         for command in (
             *(["status"], ["why", url], ["show", url], ["history", url], ["accept", "s"]),
-            *(["export", "s", "--run", 2], ["export", "s"], ["diff", "s"]),
+            *(["export", "s", "--run", 2], ["export", "s"], ["export", "s", "-o", "s.warc.gz"], ["diff", "s"]),
             *(["sql", "SELECT status, count(*) FROM pages GROUP BY 1"], ["scrape", "--field", "title=title"]),
         ):
             show(command, folder)
-        for command in (["verify"], ["prune", "--older-than", "0s"], ["compact"], ["delete", "s"]):
+        for command in (["verify"], ["repair"], ["prune", "--older-than", "0s"], ["compact"], ["delete", "s"]):
             show(command, folder, store)
         show(["delete", "s", "--store", copy], folder, copy)
+        for place in (store, copy):
+            show(["import", "s.warc.gz", "--name", "t", "--store", place], folder, place)
         del os.environ["KEEPNET_STORE"]
 
 
