@@ -130,8 +130,8 @@ class Storage:
         except OSError as error:
             raise disk_error(error, folder) from error
         self.place, self.locks = str(folder), FileLocks(folder / "locks")
-        self.db, is_writable = open_database(folder / _DATABASE, self._refuse_upgrade_in_use)
-        self.is_writable = is_writable and os.access(folder, os.W_OK)
+        self.db = db = open_database(folder / _DATABASE, self._refuse_upgrade_in_use)
+        self.is_writable = db.refusal is None and os.access(folder, os.W_OK)
 
     def _refuse_upgrade_in_use(self, db: Database) -> None:
         """Raises if an older release is crawling, since that would fail once its tables had changed."""

@@ -92,11 +92,12 @@ def _of_main_thing(having: list[tuple[Any, list[Match]]], warn: Warn) -> list[Ma
     if all(found == having[0][1] for _, found in having):
         return having[0][1]
     things = [thing for thing, _ in having]
-    mains = [having[index][1] for index in main_things(things)]
+    positions = main_things(things)
+    mains = [having[index][1] for index in positions]
     is_clear = bool(mains) and all(found == mains[0] for found in mains)
     names = [next(iter(types_of(thing)), "no type") for thing in things]
     if is_clear:
-        names.insert(0, names.pop(main_things(things)[0]))
+        names.insert(0, names.pop(positions[0]))
     warn(Trouble.CHOSEN if is_clear else Trouble.SEVERAL, ", ".join(names))
     return mains[0] if is_clear else []
 

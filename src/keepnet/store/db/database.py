@@ -122,17 +122,15 @@ class Database(ABC):
                     return
             self.let_others_write()
 
-    def delete_in_turns(self, table: str, condition: str, key: str, topic: str | None = None, after: Any = -1) -> int:
-        """Deletes any number of rows, in the order of an indexed key that starts past `after`. Gives their number."""
-        counts = []
+    def delete_in_turns(self, table: str, condition: str, key: str, topic: str | None = None, after: Any = -1) -> None:
+        """Deletes any number of rows, in the order of an indexed key that starts past `after`."""
 
         def delete(rows: list[Row]) -> None:
             sql = f"DELETE FROM {table} WHERE {condition} AND {key} BETWEEN ? AND ?"
-            counts.append(self.execute(sql, [rows[0][0], rows[-1][0]]))
+            self.execute(sql, [rows[0][0], rows[-1][0]])
 
         keys = f"SELECT {key} FROM {table} WHERE {condition} AND {key} > :after ORDER BY {key}"
         self.write_in_turns(self.batches(keys, {}, after), delete, topic)
-        return sum(counts)
 
     @abstractmethod
     def check_room(self) -> None:

@@ -10,14 +10,14 @@ from keepnet.store.db.database import Database
 from keepnet.store.db.sqlite import Sqlite
 
 
-def open_database(path: Path, before_upgrade: Callable[[Database], None]) -> tuple[Sqlite, bool]:
-    """Gives the database in this release's format, and whether it can be written."""
+def open_database(path: Path, before_upgrade: Callable[[Database], None]) -> Sqlite:
+    """Gives the database in this release's format. If it can only be read, its `refusal` says why."""
     try:
-        return _for_writing(Sqlite(path), before_upgrade), True
+        return _for_writing(Sqlite(path), before_upgrade)
     except FullDiskError as error:
         refusal: UnwritableError = error
         try:
-            return _for_writing(_alone(Sqlite(path)), before_upgrade), True
+            return _for_writing(_alone(Sqlite(path)), before_upgrade)
         except UnwritableError:
             pass
     except UnwritableError as error:
@@ -29,7 +29,7 @@ def open_database(path: Path, before_upgrade: Callable[[Database], None]) -> tup
     except UnwritableError:
         raise refusal from None
     db.refusal = refusal
-    return db, False
+    return db
 
 
 @contextmanager

@@ -123,7 +123,7 @@ class Sqlite(Database):
                 raise full_disk(self._path.parent)
 
     def shrink(self) -> None:
-        if self.value("PRAGMA auto_vacuum"):
+        if self.can_shrink():
             steps = range(0, self.value("PRAGMA freelist_count"), _PAGES_AT_ONCE)
             self.write_in_turns(steps, self._free_pages)
         self._empty_log()
