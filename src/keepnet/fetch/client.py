@@ -197,8 +197,8 @@ class Client:
             response.status = FTP_STATUSES[code]
         else:
             # Before a tunnel has been answered, any handshake is the proxy's.
-            is_proxys = proxy.lower().startswith("https:") and not transfer.lines and code in TLS_ERRORS
-            response.fault = Fault.PROXY if is_proxys else fault_of(code, message, by_proxy=bool(proxy))
+            is_proxy_fault = proxy.lower().startswith("https:") and not transfer.lines and code in TLS_ERRORS
+            response.fault = Fault.PROXY if is_proxy_fault else fault_of(code, message, by_proxy=bool(proxy))
             response.detail = without_passwords(message)
         return response
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from keepnet.errors import NotFoundError, UsageError
 from keepnet.history.item_changes import ADDED, CHANGED, REMOVED, ItemChange, changed_items
 from keepnet.model import is_success
-from keepnet.page.comparing import has_part, wording_of
+from keepnet.page.comparing import comparable_text, has_part
 from keepnet.settings.rules import Rule
 from keepnet.store.reading.pages import Page, stored
 from keepnet.store.reading.selection import Selection, pages_of_crawl
@@ -58,9 +58,9 @@ class Comparison:
         documents, selector = [stored(page).body.document() for page in (old, new)], self._selector
         if selector is not None and not any(has_part(document, selector) for document in documents):
             selector, self._unmatched, self._example = None, self._unmatched + 1, self._example or new.url
-        before, after = (wording_of(document, selector, self._views) for document in documents)
+        before, after = (comparable_text(document, selector, self._views) for document in documents)
         titles = [[f"Title: {page.title}"] * (selector is None and old.title != new.title) for page in (old, new)]
-        if before and after and before.essence == after.essence and titles[0] == titles[1]:
+        if before and after and before.normal_form == after.normal_form and titles[0] == titles[1]:
             return None
         olds, news = titles[0] + (before.lines if before else []), titles[1] + (after.lines if after else [])
         return lambda: _changed_lines(olds, news, str.strip) or _changed_lines(olds, news, str.rstrip)

@@ -23,32 +23,32 @@ _FEED_TIMES = "channel > lastBuildDate, channel > pubDate, feed > updated"
 _MARKUP = re.compile(r"</?[a-zA-Z][\w-]*(?:\s[^<>]*)?/?>")
 
 
-class Wording(NamedTuple):
+class ComparableText(NamedTuple):
     lines: list[str]  # to show in a diff
-    essence: Any  # to compare
+    normal_form: Any  # to compare
 
 
 def has_part(document: Document, selector: str) -> bool:
     return not document.has_tree or bool(Selector(selector).elements(document.tree))
 
 
-def wording_of(document: Document, selector: str | None, views: Sequence[str] = ()) -> Wording | None:
+def comparable_text(document: Document, selector: str | None, views: Sequence[str] = ()) -> ComparableText | None:
     """Gives None for a file with no text. `views` count too, as `--with` names them. The document's tree is changed."""
     if document.kind is Kind.OTHER:
         return None
     if document.kind is Kind.XML:
         document.tree.remove(_FEED_TIMES)
         lines = [line for part in document.parts(selector) for line in _xml_lines(part)]
-        return Wording(lines, lines)
+        return ComparableText(lines, lines)
     if document.kind not in PAGE_KINDS:
         data = parsed_json(document.source) if document.source.lstrip().startswith(("{", "[")) else []
         text = json.dumps(data[0], indent=1, sort_keys=True, ensure_ascii=False) if data else document.source
-        return Wording(lines := text.splitlines(), lines)
+        return ComparableText(lines := text.splitlines(), lines)
     links = views_of(document, {"links"} & {*views}, selector)
     _remove_hidden(document, selector)
     text, parts = document.text(selector) or "", document.parts(selector)
     markdown = (document.markdown(selector) or "").replace("\\\n", " ").split() if "markdown" in views else None
-    return Wording(text.splitlines(), (text.split(), [_layout_of(part) for part in parts], markdown, links))
+    return ComparableText(text.splitlines(), (text.split(), [_layout_of(part) for part in parts], markdown, links))
 
 
 def _remove_hidden(document: Document, selector: str | None) -> None:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from keepnet.page.extract.items import Extracted
-from keepnet.page.extract.matches import Trouble
+from keepnet.page.extract.matches import FieldProblem
 from keepnet.settings.rules import Rule
 from keepnet.store.reading.gaps import Gaps
 from keepnet.store.reading.pages import Page, stored
@@ -12,12 +12,13 @@ from keepnet.wording import plural
 
 _EXAMPLES = 5
 _CHOOSE = """Choose with a filter, such as [?"@type" == '{first}'] | [0].name"""
-_TROUBLES = {
-    Trouble.UNREADABLE: """{values} such as "{}" can't be read as {type}.""",
-    Trouble.AMBIGUOUS: '{values} such as "{}" could be read two ways; give the rule a locale.',
-    Trouble.NOT_JSON: """{values} such as "{}" can't be read as JSON.""",
-    Trouble.CHOSEN: "on {pages}, several things in the JSON-LD have it ({}), and the {first}'s was taken. " + _CHOOSE,
-    Trouble.SEVERAL: "on {pages}, several things in the JSON-LD have it ({}), so it is null. " + _CHOOSE,
+_PROBLEMS = {
+    FieldProblem.UNREADABLE: """{values} such as "{}" can't be read as {type}.""",
+    FieldProblem.AMBIGUOUS: '{values} such as "{}" could be read two ways; give the rule a locale.',
+    FieldProblem.NOT_JSON: """{values} such as "{}" can't be read as JSON.""",
+    FieldProblem.CHOSEN: "on {pages}, several things in the JSON-LD have it ({}), and the {first}'s was taken. "
+    + _CHOOSE,
+    FieldProblem.SEVERAL: "on {pages}, several things in the JSON-LD have it ({}), so it is null. " + _CHOOSE,
 }
 
 
@@ -42,8 +43,8 @@ class Health:
     gaps: Gaps = field(default_factory=Gaps, repr=False)
     _failed_urls: set[str] = field(default_factory=set, repr=False)
     _runs: dict[tuple[str, int], _RunTally] = field(default_factory=dict, repr=False)
-    _unread: Counter[tuple[str, Trouble]] = field(default_factory=Counter, repr=False)
-    _examples: dict[tuple[str, Trouble], str] = field(default_factory=dict, repr=False)
+    _unread: Counter[tuple[str, FieldProblem]] = field(default_factory=Counter, repr=False)
+    _examples: dict[tuple[str, FieldProblem], str] = field(default_factory=dict, repr=False)
     _is_history: bool = field(default=False, repr=False)
 
     @property
@@ -60,10 +61,10 @@ class Health:
     def warnings(self) -> list[str]:
         lines = self.gaps.warnings() + list(filter(None, [self._why_nothing()]))
         types = {one.name: one.type for one in self.rule.fields}
-        for (name, trouble), count in self._unread.items():
-            example = self._examples[name, trouble]
+        for (name, problem), count in self._unread.items():
+            example = self._examples[name, problem]
             said = {"values": plural(count, "value"), "pages": plural(count, "page"), "type": types.get(name)}
-            lines.append(f"{name}: " + _TROUBLES[trouble].format(example, first=example.partition(",")[0], **said))
+            lines.append(f"{name}: " + _PROBLEMS[problem].format(example, first=example.partition(",")[0], **said))
         if self.dropped:
             lines.append(f"Dropped {plural(self.dropped, 'item')} for want of a required field.")
         if self.failed:
@@ -81,9 +82,9 @@ class Health:
         self.dropped += extracted.dropped
         for one, count in zip(self.rule.fields, extracted.filled, strict=True):
             tally.filled[one.name] += count
-        for name, trouble, text in extracted.warnings:
-            self._unread[name, trouble] += 1
-            self._examples.setdefault((name, trouble), text)
+        for name, problem, text in extracted.warnings:
+            self._unread[name, problem] += 1
+            self._examples.setdefault((name, problem), text)
 
     def add_page(self, page: Page) -> None:
         """Notes a page that the rule is for, whether or not it can be read."""

@@ -23,8 +23,8 @@ from keepnet.urls.traps import TrapDetector
 log = logging.getLogger("keepnet")
 
 _OFFERS_AT_ONCE = 5000
-# No other link can change these.
 _LONGEST_TRAP = 500  # a trap's name is indexed, and PostgreSQL's entries hold 2,704 bytes
+# No other link can change these.
 _FINAL_SKIPS = (Skip.TRAP, Skip.ROBOTS, Skip.ROBOTS_UNAVAILABLE, Skip.THROTTLED, Skip.HOST_LIMIT, Skip.LIMIT)
 _LINK_SKIPS = (Skip.TAGS, Skip.NOFOLLOW, Skip.RELATIVE)
 _LINKED = (Via.START, Via.LINK, Via.REDIRECT)

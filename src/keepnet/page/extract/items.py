@@ -9,7 +9,7 @@ from msgspec import Struct
 from keepnet.errors import UsageError
 from keepnet.page.document import Document
 from keepnet.page.extract.conversions import converted
-from keepnet.page.extract.matches import Match, Trouble, WholePage, text_of
+from keepnet.page.extract.matches import FieldProblem, Match, WholePage, text_of
 from keepnet.page.extract.numbers import AmbiguousError, locale_named
 from keepnet.page.extract.steps import Chain, Warn, chains_of
 from keepnet.settings.rules import Field, Rule
@@ -22,7 +22,7 @@ class Extracted(Struct, array_like=True):
     items: list[list[Any]]
     dropped: int  # for want of a required field
     filled: list[int]  # for each field, in how many matches of `each`
-    warnings: list[tuple[str, Trouble, str]]  # with the field before it, and the text after
+    warnings: list[tuple[str, FieldProblem, str]]  # with the field before it, and the text after
 
 
 class CompiledRule:
@@ -61,11 +61,11 @@ class CompiledRule:
 
         def convert(match: Match) -> Any:
             try:
-                value, trouble = converted(match, field.type, document, self._rule.locale), Trouble.UNREADABLE
+                value, problem = converted(match, field.type, document, self._rule.locale), FieldProblem.UNREADABLE
             except AmbiguousError:
-                value, trouble = None, Trouble.AMBIGUOUS
+                value, problem = None, FieldProblem.AMBIGUOUS
             if value is None and field.type != "text" and (text := text_of(match)):
-                warn(trouble, text)
+                warn(problem, text)
             return value
 
         is_textual = field.type in ("text", "html", "markdown", "url")
@@ -79,7 +79,7 @@ def compiled(rule: Rule) -> CompiledRule:
 
 
 def _warner(result: Extracted, name: str) -> Warn:
-    return lambda trouble, text: result.warnings.append((name, trouble, one_line(text, 60)))
+    return lambda problem, text: result.warnings.append((name, problem, one_line(text, 60)))
 
 
 class _Search(NamedTuple):

@@ -13,7 +13,7 @@ from keepnet.page.document import Document
 from keepnet.page.extract.text import folded_text
 
 
-class Trouble(StrEnum):
+class FieldProblem(StrEnum):
     """Why a field's value is null, or may not be the one that was meant."""
 
     UNREADABLE = "unreadable"

@@ -54,7 +54,7 @@ class UnreadableError(ValueError):
     """The digits are there, but they alone are not the value."""
 
 
-class Context:
+class NumberContext:
     """The text before and after a number's digits."""
 
     def __init__(self, before: str, digits: str, after: str) -> None:

@@ -6,7 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from keepnet.errors import UsageError
-from keepnet.page.extract.number_context import RAISED, Context, UnreadableError
+from keepnet.page.extract.number_context import RAISED, NumberContext, UnreadableError
 
 if TYPE_CHECKING:
     from babel import Locale
@@ -42,7 +42,7 @@ def read_number(text: str, locale: str | None = None, *, whole: bool = False) ->
     text = unicodedata.normalize("NFKC", re.sub("(?<=\\d)(?=[¼-¾⅐-⅞])", " ", text)).translate(_MARKS)
     if (found := _NUMBER.search(text)) is None:
         return None
-    context = Context(text[: found.start()], found[0], text[found.end() :])
+    context = NumberContext(text[: found.start()], found[0], text[found.end() :])
     try:
         value = context.sign * _magnitude(found, context, locale, whole=whole)
     except UnreadableError:
@@ -50,7 +50,7 @@ def read_number(text: str, locale: str | None = None, *, whole: bool = False) ->
     return int(value) if value == int(value) and abs(value) < 2**63 else float(value)
 
 
-def _magnitude(found: re.Match[str], context: Context, locale: str | None, *, whole: bool) -> float:
+def _magnitude(found: re.Match[str], context: NumberContext, locale: str | None, *, whole: bool) -> float:
     digits, text = found[0], found.string
     if len(digits) > 40:
         raise UnreadableError

@@ -8,7 +8,7 @@ from turbohtml import Element
 
 from keepnet.errors import UsageError
 from keepnet.page.extract.json_ld import main_things, types_of
-from keepnet.page.extract.matches import Json, Match, Trouble, WholePage, node_of, parsed_json, raw_of, text_of
+from keepnet.page.extract.matches import FieldProblem, Json, Match, WholePage, node_of, parsed_json, raw_of, text_of
 from keepnet.page.extract.selectors import Selector
 from keepnet.page.extract.xpath import compile_xpath
 from keepnet.settings.rules import Field, label_of
@@ -17,7 +17,7 @@ from keepnet.urls.patterns import compile_pattern
 _REGEX_PATIENCE, _PATIENCE_AFTER_THAT = 5.0, 0.2
 BACKTRACKS = "backtracks without end"
 
-Warn = Callable[[Trouble, str], None]
+Warn = Callable[[FieldProblem, str], None]
 Step = Callable[[Match, Warn], Iterable[Match]]
 Chain = Sequence[Sequence[Step]]  # for each kind of selector, its fallbacks
 
@@ -74,7 +74,7 @@ def _jmespath(source: str, *, many: bool) -> Step:
         if not isinstance(scope, WholePage):
             roots = parsed_json(text := raw_of(scope).strip().removesuffix(";"))
             if not roots and text.startswith(("{", "[")) and isinstance(scope, str):
-                warn(Trouble.NOT_JSON, text)
+                warn(FieldProblem.NOT_JSON, text)
             return [match for root in roots for match in search(root)]
         if not scope.document.has_tree:
             return [match for root in scope.data for match in search(root)]
@@ -98,7 +98,7 @@ def _of_main_thing(having: list[tuple[Any, list[Match]]], warn: Warn) -> list[Ma
     names = [next(iter(types_of(thing)), "no type") for thing in things]
     if is_clear:
         names.insert(0, names.pop(positions[0]))
-    warn(Trouble.CHOSEN if is_clear else Trouble.SEVERAL, ", ".join(names))
+    warn(FieldProblem.CHOSEN if is_clear else FieldProblem.SEVERAL, ", ".join(names))
     return mains[0] if is_clear else []
 
 

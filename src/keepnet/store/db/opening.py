@@ -17,7 +17,7 @@ def open_database(path: Path, before_upgrade: Callable[[Database], None]) -> Sql
     except FullDiskError as error:
         refusal: UnwritableError = error
         try:
-            return _for_writing(_alone(Sqlite(path)), before_upgrade)
+            return _for_writing(_exclusive(Sqlite(path)), before_upgrade)
         except UnwritableError:
             pass
     except UnwritableError as error:
@@ -41,7 +41,7 @@ def closing_on_error(db: Database) -> Iterator[None]:
         raise
 
 
-def _alone(db: Sqlite) -> Sqlite:
+def _exclusive(db: Sqlite) -> Sqlite:
     """Keeps the log's index in memory and not in a file, which bars other processes for as long as it is open."""
     db.rows("PRAGMA locking_mode = EXCLUSIVE")
     return db

@@ -99,6 +99,8 @@ def _room_at(storage: Storage, place: str | None) -> int:
 
 
 class _Mover:
+    """Copies segments' records to a new segment, and then points their rows there."""
+
     def __init__(self, storage: Storage, writer: SegmentWriter) -> None:
         self._storage, self._writer = storage, writer
         self.moves: list[Row] = []

@@ -50,7 +50,7 @@ def copy_store(source: Storage, target: Storage, pattern: str | None, on_crawl: 
     check_archive(target.archive)
     with records_held(target):
         recover(target)
-        _clear_up(target)
+        _drop_unfinished_copies(target)
         for crawl in chosen:
             if crawls.find_crawl(target.db, crawl.name, crawl.kind) is None:
                 on_crawl(crawl.name)
@@ -70,7 +70,7 @@ def copy_store(source: Storage, target: Storage, pattern: str | None, on_crawl: 
     return report
 
 
-def _clear_up(target: Storage) -> None:
+def _drop_unfinished_copies(target: Storage) -> None:
     """Removes what a copy that was cut short has left."""
     if target.db.value("SELECT 1 FROM crawl WHERE kind = ?", [crawls.HIDDEN]):
         drop_hidden_crawls(target.db)

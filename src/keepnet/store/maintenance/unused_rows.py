@@ -53,12 +53,12 @@ def drop_run(db: Database, run_id: int) -> None:
 def drop_unused_rows(db: Database) -> None:
     with db.transaction():  # none is half done at this moment
         last_ids = {table: db.value(f"SELECT max(id) FROM {table}") or 0 for table in _USES}
-        newcomers = _Newcomers(db)
+        recent = _RecentUses(db)
         _drop_unused_start_lists(db)
     for table, last_id in last_ids.items():
 
         def drop(ids: list[int], table: str = table) -> None:
-            db.execute(f"DELETE FROM {table} WHERE id IN ({id_list(newcomers.unused_among(table, ids))})")
+            db.execute(f"DELETE FROM {table} WHERE id IN ({id_list(recent.unused_among(table, ids))})")
 
         for unused in _unused_ids(db, table, last_id):
             db.write_in_turns(in_batches(unused), drop)
@@ -111,7 +111,7 @@ def _delete_found(db: Database, table: str, condition: str, key: str, after: obj
         db.let_others_write()
 
 
-class _Newcomers:
+class _RecentUses:
     """Knows what other crawls have come to name since it was made. Make it, and ask it, within a transaction."""
 
     def __init__(self, db: Database) -> None:
@@ -120,7 +120,7 @@ class _Newcomers:
         self._named: dict[str, set[int]] = {"content": set(), "url": set()}
 
     def unused_among(self, table: str, ids: list[int]) -> set[int]:
-        if table not in self._named:  # such a row is made with its first capture, and then named only by its heirs
+        if table not in self._named:  # such a row is made with a capture, and reused only through that one
             return set(ids)
         sql = "SELECT id, content_id, url_id FROM capture WHERE id > :after ORDER BY id"
         for capture_id, content_id, url_id in self._db.scan(sql, {}, self._after):
