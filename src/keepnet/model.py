@@ -74,6 +74,7 @@ class Fault(StrEnum):
     TOO_MANY_REDIRECTS = "too-many-redirects"
     UNREADABLE = "unreadable-page"
     SENT_TO_LOGIN = "sent-to-login"
+    SECRET_REDIRECTED = "secret-redirected"
     RENDER = "render-failed"
     KILLS_WORKERS = "kills-workers"
     LOST_RECORD = "record-lost"
@@ -120,6 +121,8 @@ class Use(IntEnum):
     MENTION = 2  # worth checking, not following: a canonical or social-card URL
     ENTRY = 3  # a page that a sitemap lists
     SITEMAP = 4
+    NEXT = 5  # a start URL, asked for again by --next
+    XHR = 6  # what a page's scripts fetched
 
 
 class Role(IntEnum):
@@ -149,6 +152,24 @@ class Via(StrEnum):
     SITEMAP = "sitemap"  # a sitemap, named by robots.txt or an index
     GUESS = "guess"  # an address that we made up, such as /sitemap.xml
     IMPORT = "import"
+    NEXT = "next"  # or a redirect from such a page
+    XHR = "xhr"
+
+
+class Note(StrEnum):
+    """What a visit has to tell, beyond its capture. Each means that something may have been missed."""
+
+    FOLLOW_FAILED = "follow-failed"
+    SERIES_BROKE = "series-broke"
+    NO_NEXT = "no-next"
+    NEXT_IGNORED = "next-ignored"
+    BODY_DROPPED = "body-dropped"
+    NO_BUTTON = "no-button"
+    ACTIONS_CUT = "actions-cut"
+
+
+# A run with one of these has not seen all that there is, so it is not complete.
+FAILURE_NOTES = (Note.FOLLOW_FAILED, Note.SERIES_BROKE)
 
 
 class Standing(StrEnum):
@@ -167,6 +188,8 @@ class StopReason(StrEnum):
     MAX_PAGES_PER_HOST = "max-pages-per-host"
     MAX_TIME = "max-time"
     START_FAILED = "start-failed"
+    FOLLOW_FAILED = "follow-failed"
+    SERIES_BROKE = "series-broke"
     RESTART = "restart"
     SIGINT = "SIGINT"
     SIGTERM = "SIGTERM"
@@ -178,6 +201,7 @@ class StopReason(StrEnum):
 
 
 LIMITS = (StopReason.MAX_PAGES, StopReason.MAX_PAGES_PER_HOST, StopReason.MAX_TIME)
+FAILURES = (StopReason.START_FAILED, StopReason.FOLLOW_FAILED, StopReason.SERIES_BROKE)  # which a retry may mend
 
 
 class QuarantineCause(StrEnum):
@@ -206,6 +230,7 @@ class Response(Struct):
     cut: Cut | None = None
     fault: Fault | None = None
     detail: str | None = None
+    request_body: str | None = None  # of a POST, as the store keeps it
 
     def pieces(self) -> Iterator[bytes]:
         if self.body_file is None:

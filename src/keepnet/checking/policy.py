@@ -8,6 +8,7 @@ from keepnet.model import Role, Skip, Use, Via
 from keepnet.page.links import Group, Reach
 from keepnet.page.reading import ParseOptions
 from keepnet.settings.check import CheckSettings
+from keepnet.settings.following import Following
 from keepnet.store.rows.visits import Visit
 from keepnet.urls.normal import WEB_SCHEMES
 
@@ -17,6 +18,7 @@ _OWN_SITE_RATE = 20.0
 class CheckPolicy:
     max_retry_after = 60.0
     checks_links = True
+    following = Following()
 
     def __init__(self, settings: CheckSettings, urls: list[str], *, has_account: bool = False) -> None:
         self.settings = settings

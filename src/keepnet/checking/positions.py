@@ -22,13 +22,13 @@ def add_positions(sources: Iterable[Source], listed: dict[str, Link], helpers: i
         return
     with Pool(find_positions, helpers) as pool:
         for (page, wanted), positions in pool.map(jobs(), INLINE_FILES):
-            if not isinstance(positions, list):  # the page is known even where the line is not
-                for link in wanted:
-                    listed[link].places.append(Position(page, 1, 1, ""))
-                continue
-            for position in positions:
+            unplaced = set(wanted)
+            for position in positions if isinstance(positions, list) else ():
                 for link in {position.link, position.link.partition("#")[0]} & wanted:
                     listed[link].places.append(Position(page, position.line, position.column, position.text))
+                    unplaced.discard(link)
+            for link in unplaced:  # the page is known even where the line is not, as for a link in a header
+                listed[link].places.append(Position(page, 1, 1, ""))
 
 
 def _wanted_in(links: Links, listed: dict[str, Link]) -> frozenset[str]:

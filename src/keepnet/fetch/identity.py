@@ -13,10 +13,13 @@ import certifi
 from keepnet.errors import UsageError, blaming
 from keepnet.settings.common import Settings
 from keepnet.settings.files import read_text
+from keepnet.settings.following import following_in
+from keepnet.settings.schema import changed_values
 from keepnet.urls.addresses import is_in_ranges, is_loopback
 from keepnet.urls.normal import authority_of, host_of, hostname_of
 
 _HARMLESS = ("accept", "from:", "dnt:", "cache-control:", "user-agent:", "referer:")
+ACCEPT_JSON = "Accept: application/json, */*;q=0.8"
 _DEFAULTS = (
     "Accept: text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
     "Accept-Encoding: gzip, deflate, br, zstd",
@@ -27,7 +30,8 @@ class Identity:
     def __init__(self, settings: Settings, start_urls: Iterable[str], accounts: dict[str, str]) -> None:
         """The settings' secrets must have been revealed."""
         self.settings, self._accounts = settings, accounts
-        self._own_headers = overlay((f"User-Agent: {settings.user_agent}", *_DEFAULTS), settings.header)
+        defaults = overlay(_DEFAULTS, (ACCEPT_JSON,) * following_in(changed_values(settings)).wants_json)
+        self._own_headers = overlay((f"User-Agent: {settings.user_agent}", *defaults), settings.header)
         self._other_headers = tuple(line for line in self._own_headers if line.lower().startswith(_HARMLESS))
         has_secrets = self._own_headers != self._other_headers or accounts or settings.user or settings.login_url
         own = [*start_urls, *filter(None, [settings.login_url])] if has_secrets else []

@@ -31,6 +31,8 @@ class PageChange(Struct, frozen=True):
     url: str
     change: str
     diff: list[str]  # of the text, in the unified format; empty unless the page changed
+    method: str
+    request_body: str | None
 
 
 class Diff(Struct, frozen=True):
@@ -110,7 +112,7 @@ def diff_runs(
     first, second = _pick_runs(storage, crawl, *numbers)
     before, after = Selection(through_run_id=first.id), Selection(through_run_id=second.id)
     changed = changed_pages(storage, crawl, before, after, Comparison(selector))
-    pages = [PageChange(page.url, change, lines()) for change, page, lines in changed]
+    pages = [PageChange(page.url, change, lines(), page.method, page.request_body) for change, page, lines in changed]
     rules = [rule] if rule else [saved.rule for saved in rules_for_crawl(storage.db, crawl.name)]
     items = [
         change for one in rules for change in changed_items(storage, replace(one, crawl=crawl.name), before, after)

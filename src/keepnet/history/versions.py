@@ -11,7 +11,9 @@ from keepnet.model import is_success
 from keepnet.store.reading.pages import Page, stored
 from keepnet.store.reading.selection import pages_of_url
 from keepnet.store.rows.crawls import crawls_matching
+from keepnet.store.rows.urls import keys_at
 from keepnet.store.storage import Storage
+from keepnet.urls.keys import url_of
 
 
 class Version(Struct):
@@ -27,13 +29,17 @@ class Version(Struct):
     size: int | None
     title: str | None
     note: str | None
+    method: str
+    request_body: str | None
 
 
 def versions_of(storage: Storage, url: str, pattern: str | None) -> list[Version]:
-    crawls = crawls_matching(storage.db, pattern)
-    versions = [version for crawl in crawls for _, version in versions_in(storage, url, crawl.id)]
+    """Gives a page's versions, and then those of each POST to its URL."""
+    crawls, keys = crawls_matching(storage.db, pattern), keys_at(storage.db, url).values()
+    versions = [version for crawl in crawls for key in keys for _, version in versions_in(storage, key, crawl.id)]
     if not versions:
-        raise NotFoundError(f"No run has visited {url}. Try: keepnet why {url}")
+        bare = url_of(url)
+        raise NotFoundError(f"No run has visited {bare}{' with that body' * (url != bare)}. Try: keepnet why {bare}")
     return versions
 
 
@@ -50,7 +56,8 @@ def versions_in(storage: Storage, url: str, crawl_id: int) -> list[tuple[int, Ve
         change = "removed" if is_gone else _change(last_answer, page)
         note = "no longer linked" if is_gone else page.error or (page.redirect and f"to {page.redirect}")
         note = "its run is quarantined" if stored(page).is_withheld else note
-        version = Version(page.crawl, change, page.run, page.run, at, at, page.status, page.size, page.title, note)
+        facts = (page.status, page.size, page.title, note, page.method, page.request_body)
+        version = Version(page.crawl, change, page.run, page.run, at, at, *facts)
         versions.append((stored(page).capture_id, version))
         last_state = state
         if change != "failed":

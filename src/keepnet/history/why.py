@@ -1,31 +1,40 @@
 """`why URL`: how a URL was found, and what happened to it or which setting kept it out."""
 
+import logging
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from keepnet.crawling.run.absences import hidden_by_trouble
-from keepnet.crawling.run.explanations import BOT_WALL, FAULTS, SKIPS, quarantine_notice
+from keepnet.crawling.run.explanations import BOT_WALL, FAULTS, NOTES, SKIPS, quarantine_notice
 from keepnet.crawling.run.request import saved_policy
 from keepnet.model import MORE_LINKS, Skip, Standing, State, Use, Via
 from keepnet.store import Database
 from keepnet.store.rows.captures import Capture, capture_in_run, get_capture
 from keepnet.store.rows.crawls import CRAWL, SavedCrawl, crawls_matching
 from keepnet.store.rows.runs import SavedRun, last_run
-from keepnet.store.rows.urls import find_url
+from keepnet.store.rows.urls import body_at, find_url, keys_at
 from keepnet.store.rows.visits import Visit, Visits
 from keepnet.store.storage import Storage
 from keepnet.urls.filters import without_params
+from keepnet.urls.keys import method_of, request_line, url_of
 from keepnet.urls.patterns import Patterns
+from keepnet.wording import plural
 
+log = logging.getLogger("keepnet")
+
+_MOST_POSTS = 50
+_REPEAT = "It repeats an earlier page of its series, and is left out of the output."
+_UNLISTED = "It was read for its links, and left out of the output by --accept or --reject."
 _SETTINGS = {Skip.TAGS: ("follow_tags", "ignore_tags"), Skip.HOST_LIMIT: ("max_pages_per_host",)}
 _ARRIVALS = {Via.REDIRECT: "redirect", Via.ENTRY: "sitemap entry", Via.SITEMAP: "sitemap", Via.GUESS: "guess"}
 
 
 class Step(Struct, frozen=True):
     url: str
-    via: str  # start, link, redirect, sitemap, sitemap entry or guess
+    via: str  # start, link, redirect, sitemap, sitemap entry, guess, next or xhr
+    request_body: str | None = None
 
 
 class Explanation(Struct, frozen=True):
@@ -39,21 +48,38 @@ class Explanation(Struct, frozen=True):
     message: str
     depth: int | None = None
     path: list[Step] = []
+    method: str = "GET"
+    request_body: str | None = None
 
 
 def explain(storage: Storage, url: str, pattern: str | None) -> list[Explanation]:
-    """Explains a URL from the last run of each crawl that knows it; if none does, from each crawl."""
+    """Explains a URL, and the POSTs to it, from the last run of each crawl that knows it; if none does, from each."""
     found = [
-        _with_quarantine(_explain(storage, crawl, run, url), run)
+        _completed(storage.db, _explain(storage, crawl, run, key), run)
         for crawl in crawls_matching(storage.db, pattern, kind=None)
         if (run := last_run(storage.db, crawl.id))
+        for key in _keys_in(storage.db, run, url)
     ]
     return [one for one in found if one.state != "unseen"] or found
 
 
-def _with_quarantine(explanation: Explanation, run: SavedRun) -> Explanation:
+def _keys_in(db: Database, run: SavedRun, url: str) -> list[str]:
+    keys = keys_at(db, url)
+    known = [keys[url_id] for url_id in sorted(Visits(db, run.id).get_all(keys) if run.starts else keys)]
+    if len(known) > _MOST_POSTS:
+        left_out = plural(len(known) - _MOST_POSTS, "POST")
+        log.warning("%s to that URL are left out. Name one with --json or --form.", left_out)
+        known = known[: _MOST_POSTS - 1] + known[-1:]
+    return known or [url]
+
+
+def _completed(db: Database, explanation: Explanation, run: SavedRun) -> Explanation:
+    """Adds what holds whatever became of the URL: its request, and its run's quarantine."""
     notice = f" {quarantine_notice(explanation.crawl, run)}" if run.quarantine else ""
-    return replace(explanation, message=explanation.message + notice)
+    url, body = url_of(explanation.url), body_at(db, explanation.url)
+    return replace(
+        explanation, url=url, method=method_of(body), request_body=body, message=explanation.message + notice
+    )
 
 
 def _explain(storage: Storage, crawl: SavedCrawl, run: SavedRun, url: str) -> Explanation:
@@ -81,7 +107,9 @@ def _explain(storage: Storage, crawl: SavedCrawl, run: SavedRun, url: str) -> Ex
     else:
         state, reason, message = "visited", capture.error, _outcome(capture)
         if capture.standing == Standing.ASIDE and visit.via != Via.GUESS:
-            message += " It was read for its links, and left out of the output by --accept or --reject."
+            message += f" {_REPEAT if visit.via == Via.NEXT else _UNLISTED}"
+    if visit.note:
+        message += f" {NOTES[visit.note].sentence(visit.detail and visit.detail.splitlines()[-1])}"
     return Explanation(crawl.name, run.number, url, state, reason, opening + message, visit.depth, _path(visits, visit))
 
 
@@ -114,6 +142,8 @@ def _skip(reason: str, detail: str | None, settings: dict[str, Any], url: str) -
 
 def _unseen(db: Database, crawl: SavedCrawl, run: SavedRun, url: str) -> tuple[str | None, str]:
     message = "No page that this run read links to it."
+    if run.settings.get("follow_only"):
+        message = "Nothing that --follow found leads to it, and --follow-only leaves other links out."
     if crawl.kind == CRAWL and run.starts:
         if hidden := _behind_trouble(db, run, url):
             return None, f"This run did not come to it. {hidden}"
@@ -134,7 +164,8 @@ def _behind_trouble(db: Database, run: SavedRun, url: str) -> str | None:
         return None
     capture = get_capture(db, troubled.capture_id)
     trouble = _outcome(capture) if capture else f"Skipped: {SKIPS[troubled.reason or ''].sentence(troubled.detail)}"
-    return f"It lies behind {troubled.url}, which gave trouble, so its last answer still stands. {trouble}"
+    name = request_line(troubled.url, troubled.body)
+    return f"It lies behind {name}, which gave trouble, so its last answer still stands. {trouble}"
 
 
 def _path(visits: Visits, last: Visit) -> list[Step]:
@@ -142,6 +173,6 @@ def _path(visits: Visits, last: Visit) -> list[Step]:
     visit: Visit | None = last
     while visit is not None and visit.url_id not in steps:
         via = "redirect" if visit.via == Via.START and visit.parent_id else _ARRIVALS.get(Via(visit.via), visit.via)
-        steps[visit.url_id] = Step(visit.url, via)
+        steps[visit.url_id] = Step(url_of(visit.url), via, visit.body)
         visit = visits.get(visit.parent_id) if visit.parent_id else None
     return list(reversed(steps.values()))

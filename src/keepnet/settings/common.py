@@ -95,6 +95,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     def page_size(self) -> int:
         return self.max_size or DEFAULT_MAX_SIZE
 
+    @property
+    def body(self) -> str | None:
+        """Gives what is POSTed to the start URLs."""
+        return None
+
     def validate(self) -> None:
         """Refuses settings that make no sense together."""
         if bool(self.login_url) != bool(self.login_field):

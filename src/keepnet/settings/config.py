@@ -78,11 +78,13 @@ class Config:
     def _read(self, kind: type, table: dict[str, Any]) -> dict[str, Any]:
         # A path in the file is from the file's own folder.
         folder = Path(self.path or ".").parent
-        placed = {
-            key: folder / Path(value).expanduser() if key_of(key) in _PATH_KEYS and isinstance(value, str) else value
-            for key, value in table.items()
-        }
-        return read_values(kind, placed, key_of)
+
+        def placed(key: str, value: object) -> object:
+            if isinstance(value, str) and key == "json" and value.startswith("@"):
+                return f"@{folder / Path(value[1:]).expanduser()}"
+            return folder / Path(value).expanduser() if key in _PATH_KEYS and isinstance(value, str) else value
+
+        return read_values(kind, {key: placed(key_of(key), value) for key, value in table.items()}, key_of)
 
     def _line_of(self, table: str, message: str) -> str:
         key = re.match(r"(?:There is no (?:setting|key) |field )?([^\s:.,]+)", message)

@@ -86,6 +86,11 @@ def field_from_flag(text: str) -> tuple[str, dict[str, Any]]:
     return flag[1].strip(), _by_prefix(flag[5]) | {"type": flag[3] or "text", "many": bool(flag[2] or flag[4])}
 
 
+def bare_field(selector: str) -> Field:
+    """Reads a selector that stands alone. It has no name to be blamed by."""
+    return _read_field("", selector)
+
+
 def _read(key: str, read: Any, given: Mapping[str, object]) -> Any:
     try:
         return read(given[key]) if key in given else None

@@ -36,6 +36,8 @@ SECTIONS = {
     "user": "Logins",
     "render": "JavaScript",
     "processes": "Running",
+    "scroll": "Scrolling and clicking",
+    "follow": "Following more than links",
     "max_age": "Freshness and output",
     "accept": "wget's filters",
     "mirror": "Mirrors",

@@ -1,5 +1,6 @@
 """Start URLs, and the name that a crawl takes from them."""
 
+import logging
 import re
 from collections.abc import Iterable
 from urllib.parse import unquote
@@ -8,26 +9,37 @@ from keepnet.errors import UsageError
 from keepnet.settings.compat import refuse_header_as_url
 from keepnet.settings.files import Pathish
 from keepnet.settings.url_lists import read_list
+from keepnet.urls.keys import route_in, without_fragment
 from keepnet.urls.normal import authority_of, path_of, read_url, with_scheme
+
+log = logging.getLogger("keepnet")
 
 
 class Starts:
     """URLs in normal form. A password within one is kept apart, for its host alone, and is never saved."""
 
     def __init__(self, given: Iterable[str] = ()) -> None:
-        self._urls: dict[str, None] = {}
+        self._urls: dict[str, None] = {}  # with their hash routes
         self.accounts: dict[str, str] = {}
         for text in given:
             self.add(text)
 
     @property
     def urls(self) -> list[str]:
-        return list(self._urls)
+        return list(dict.fromkeys(map(without_fragment, self._urls)))
+
+    def urls_for(self, render: str) -> list[str]:
+        """Gives the URLs for a crawl. Only a browser can tell hash routes apart."""
+        if render != "never":
+            return list(self._urls)
+        if routed := next((url for url in self._urls if "#" in url), None):
+            log.warning("%s has a hash route, which only a browser can open. Add --render auto.", routed)
+        return self.urls
 
     def add(self, text: str) -> None:
         refuse_header_as_url(text)
         url = read_url(text)
-        self._urls[url] = None
+        self._urls[url + route_in(text)] = None
         if "@" in text and (account := re.match(r"\w+://([^/?#]+)@", with_scheme(text))):
             self.accounts[authority_of(url)] = unquote(account[1])
 

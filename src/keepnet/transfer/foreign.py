@@ -14,6 +14,9 @@ from keepnet.errors import UsageError
 from keepnet.model import PIECE, Cut, Response
 from keepnet.page.decoding import GZIP_MAGIC, Decoded
 from keepnet.page.headers import parse_head
+from keepnet.settings.bodies import MAX_LENGTH
+from keepnet.settings.secrets import sent_body_to_save
+from keepnet.urls.keys import key_for
 from keepnet.urls.normal import NETWORK_SCHEMES, normalize
 
 _IN_MEMORY = 1024**2
@@ -28,6 +31,17 @@ class Foreign(NamedTuple):
     payload_digest: str | None
     refers_to_url: str | None
     refers_to_date: int | None
+    record_ids: set[str]  # its own, and the one that it is concurrent to
+
+    @property
+    def key(self) -> str:
+        return key_for(self.response.url, self.response.request_body)
+
+
+class _Request(NamedTuple):
+    url: str
+    body: str | None
+    record_ids: set[str]
 
 
 class CutShortError(Exception):
@@ -73,7 +87,32 @@ class _Unpacked:
 
 
 def responses_in(path: Path, spool: Path) -> Iterator[Foreign]:
-    """Requests, metadata and the like are passed over."""
+    """Yields the answers, each POST's with the body of its request. Some tools write that before it, and some after."""
+    answer, request = None, None
+    try:
+        for found in _records_in(path, spool):
+            if isinstance(found, Foreign):
+                yield from filter(None, [answer])
+                answer = found
+            else:
+                request = found
+            if answer and request and _belong_together(answer, request):
+                answer.response.request_body = request.body
+                yield answer
+                answer = request = None
+    except CutShortError:
+        yield from filter(None, [answer])
+        raise
+    yield from filter(None, [answer])
+
+
+def _belong_together(answer: Foreign, request: _Request) -> bool:
+    is_unlinked = len(answer.record_ids) == len(request.record_ids) == 1
+    return answer.response.url == request.url and (is_unlinked or not answer.record_ids.isdisjoint(request.record_ids))
+
+
+def _records_in(path: Path, spool: Path) -> Iterator[Foreign | _Request]:
+    """Yields answers and requests. Metadata and the like are passed over."""
     from fastwarc.warc import ArchiveIterator
 
     count, last_url = 0, None
@@ -88,7 +127,8 @@ def responses_in(path: Path, spool: Path) -> Iterator[Foreign]:
                 if not record.content_length:
                     empty = found
                 elif found is not None:
-                    count, last_url = count + 1, found.response.url
+                    if isinstance(found, Foreign):
+                        count, last_url = count + 1, found.response.url
                     yield found
             if not stream.has_ended_well:
                 raise CutShortError
@@ -100,10 +140,13 @@ def responses_in(path: Path, spool: Path) -> Iterator[Foreign]:
         raise CutShortError(f"{path} is cut short or damaged {position}") from error
 
 
-def _read(record: Any, spool: Path) -> Foreign | None:
+def _read(record: Any, spool: Path) -> Foreign | _Request | None:
     fields = record.headers
     kind, block = fields.get("WARC-Type", ""), _block(record)
     url = normalize(fields.get("WARC-Target-URI", "").strip("<>"))
+    record_ids = {fields.get(name) for name in ("WARC-Record-ID", "WARC-Concurrent-To")} - {None}
+    if kind == "request" and url is not None:
+        return _Request(url, _body_in(block), record_ids)
     if kind not in ("response", "revisit", "resource") or url is None or not url.startswith(NETWORK_SCHEMES):
         for _ in block:
             pass
@@ -130,7 +173,16 @@ def _read(record: Any, spool: Path) -> Foreign | None:
         fields.get("WARC-Payload-Digest"),
         referred,
         _moment(fields.get("WARC-Refers-To-Date", "")),
+        record_ids,
     )
+
+
+def _body_in(request: Iterator[bytes]) -> str | None:
+    start = b""
+    for piece in request:
+        start += piece[: max(0, MAX_LENGTH - len(start))]
+    end = _HEAD_END.search(start)
+    return sent_body_to_save(start[end.end() :]) if end and start.startswith(b"POST ") else None
 
 
 def _moment(text: str) -> int | None:

@@ -20,9 +20,10 @@ from keepnet.store.rows import crawls, imports, runs
 from keepnet.store.rows.captures import Previous, capture_of, previous_capture, replayable_capture
 from keepnet.store.rows.pending import PendingCapture, repeat_of, save_captures
 from keepnet.store.rows.start_lists import PackedStarts, add_start_list
-from keepnet.store.rows.urls import add_urls, find_url
+from keepnet.store.rows.urls import add_urls, find_url, save_bodies
 from keepnet.store.storage import Storage
 from keepnet.transfer.foreign import CutShortError, Foreign, check_warc, responses_in
+from keepnet.urls.keys import key_for
 from keepnet.urls.normal import path_of
 
 _BATCH = 5000
@@ -81,6 +82,7 @@ class _Import:
         self._db, self._crawl, self._writer = storage.db, crawl, writer
         self._report = Imported(crawl.name)
         self._written: dict[tuple[str, int, bytes | None], tuple[str | None, PendingCapture]] = {}  # with their digests
+        self._bodies: dict[str, str] = {}  # of the POSTs among those, by key
         self._committed_size = 0
         self._run = runs.last_run(self._db, crawl.id)
         if self._run is not None and self._run.finished_at is not None:
@@ -129,7 +131,7 @@ class _Import:
             self._report.problems.append(f"{response.url} could not be read: {packed}")
             return
         record, reading = packed
-        key = (response.url, response.fetched_at, reading.content.digest if reading else None)
+        key = (found.key, response.fetched_at, reading.content.digest if reading else None)
         if key in self._written or imports.has_capture(self._db, self._crawl.id, *key):
             self._report.already_there += 1
             return
@@ -140,7 +142,12 @@ class _Import:
         # A range, or the answer to HEAD, must not take the place of the page.
         if response.status == 206 or (response.status == 200 and not response.size and declared_size(response.headers)):
             pending.capture.standing = Standing.ASIDE
+        self._note_body(found)
         self._written[key] = (found.payload_digest, pending)
+
+    def _note_body(self, found: Foreign) -> None:
+        if found.response.request_body is not None:
+            self._bodies[found.key] = found.response.request_body
 
     def _commit(self) -> None:
         written, self._written = self._written, {}
@@ -160,7 +167,7 @@ class _Import:
         By its digest, or its URL and time. Only a revisit that gives neither is taken for the URL's last answer.
         """
         db, crawl_id = self._db, self._crawl.id
-        url_id = find_url(db, found.refers_to_url or found.response.url) or 0
+        url_id = find_url(db, key_for(found.refers_to_url or found.response.url, found.response.request_body)) or 0
         capture_id = imports.find_original(db, crawl_id, found.payload_digest, url_id, found.refers_to_date)
         if capture_id or found.refers_to_date or (found.payload_digest and found.response.status != 304):
             return replayable_capture(db, capture_id)
@@ -170,10 +177,10 @@ class _Import:
         response = found.response
         if (original := self._original_of(found)) is None:
             return False
-        if imports.has_revisit(self._db, self._crawl.id, response.url, response.fetched_at, original.content_digest):
+        if imports.has_revisit(self._db, self._crawl.id, found.key, response.fetched_at, original.content_digest):
             self._report.already_there += 1
             return True
-        before = previous_capture(self._db, self._crawl.id, find_url(self._db, response.url) or 0, response.fetched_at)
+        before = previous_capture(self._db, self._crawl.id, find_url(self._db, found.key) or 0, response.fetched_at)
         is_same = before is not None and before.content_digest == original.content_digest
         pending = repeat_of(
             before if before and is_same else original,
@@ -189,7 +196,8 @@ class _Import:
             )
         if not is_same:  # the original's links may have been resolved against another address
             pending.capture.links_id = pending.capture.etag = pending.capture.last_modified = None
-        self._add([(response.url, pending)])
+        self._note_body(found)
+        self._add([(found.key, pending)])
         self._report.revisits += 1
         return True
 
@@ -204,6 +212,8 @@ class _Import:
                 pending.capture.standing = Standing.ASIDE
         self._report.captures += len(caught)
         url_ids = add_urls(db, (url for url, _ in caught))
+        save_bodies(db, self._bodies)
+        self._bodies.clear()
         return save_captures(db, self._crawl.id, self._run.id, [(url_ids[url], pending) for url, pending in caught])
 
     def _end(self) -> None:

@@ -25,9 +25,10 @@ class System(NamedTuple):
 
 def natural_parts(url: str, system: System) -> Parts:
     *folders, name = path_of(url).split("/")[1:]
-    _, mark, query = url.partition("?")
+    address, *fragment = url.partition("#")  # which tells a POST, or a hash route, from the page at its URL
+    _, mark, query = address.partition("?")
     host = authority_of(url).replace(":", "+") if system.is_windows else authority_of(url)
-    name = (name or "index.html") + (("@" if system.is_windows else "?") + query if mark else "")
+    name = (name or "index.html") + (("@" if system.is_windows else "?") + query if mark else "") + "".join(fragment)
     parts = tuple(_safe(part, system) for part in (host, *filter(None, folders), name))
     if len(os.fsencode("/".join(parts))) > (200 if system.is_windows else 800):
         return (parts[0], "_long", _hash(url), _shortened(parts[-1], 80))

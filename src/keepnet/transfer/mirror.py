@@ -69,9 +69,9 @@ def write_mirror(
         return url
 
     for page in pages():
-        for url in (page.url, *names.get(page.url, ())) if page.url in suffixes else ():
+        for url in (key, *names.get(key, ())) if (key := stored(page).key) in suffixes else ():
             parts = layout[url]
-            convert = partial(link_to, "/".join(parts[:-1])) if suffixes[page.url] else None
+            convert = partial(link_to, "/".join(parts[:-1])) if suffixes[key] else None
             _write(page, _make_room(root, parts), convert, tick)
             report.files += 1
     return report
@@ -84,18 +84,18 @@ def _survey(
     suffixes, redirects, indexes = {}, {}, {}
     for page in pages:
         tick()
-        raw, kind = stored(page).raw, stored(page).body.kind
+        key, raw, kind = stored(page).key, stored(page).raw, stored(page).body.kind
         if page.redirect:
-            redirects[page.url] = page.redirect
+            redirects[key] = page.redirect
         elif raw and is_success(page.status) and kind is not Kind.LISTING:
             if page.truncated and "warc-truncated" in RecordReader(raw).fields:
                 report.incomplete += 1
             else:
                 # From disk, a browser knows a page or a style sheet by its name alone.
                 suffix = ".html" if kind in PAGE_KINDS else ".css" if kind is Kind.CSS else ""
-                suffixes[page.url] = suffix * (convert_links and not page.truncated)
-                if page.url.endswith(("/", "/index.html")):
-                    indexes[page.url] = stored(page).content_id
+                suffixes[key] = suffix * (convert_links and not page.truncated)
+                if key.endswith(("/", "/index.html")):
+                    indexes[key] = stored(page).content_id
     for url, content_id in indexes.items():  # two names for one page, which would both be index.html
         if url.endswith("/") and indexes.get(url + "index.html") == content_id:
             del suffixes[url]

@@ -53,7 +53,8 @@ def is_logout(url: str) -> bool:
 
 def without_params(url: str, names: Iterable[str]) -> str:
     """Gives the URL less the query parameters whose names match, where `*` is a wildcard."""
-    path, _, query = url.partition("?")
+    address, mark, fragment = url.partition("#")
+    path, _, query = address.partition("?")
     if not query:
         return url
     kept = [
@@ -61,7 +62,7 @@ def without_params(url: str, names: Iterable[str]) -> str:
         for pair in query.split("&")
         if not any(fnmatchcase(unquote(pair.partition("=")[0]).lower(), name.lower()) for name in names)
     ]
-    return f"{path}?{'&'.join(kept)}" if kept else path
+    return (f"{path}?{'&'.join(kept)}" if kept else path) + mark + fragment
 
 
 @cache

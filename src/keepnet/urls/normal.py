@@ -94,7 +94,7 @@ def port_of(url: str) -> int:
 
 
 def path_of(url: str) -> str:
-    return url[len(origin_of(url)) :].partition("?")[0]
+    return url[len(origin_of(url)) :].partition("#")[0].partition("?")[0]
 
 
 def _hostname(authority: str) -> str:

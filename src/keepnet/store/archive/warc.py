@@ -13,6 +13,8 @@ from isal import isal_zlib
 from keepnet import clock
 from keepnet.model import PIECE, Response, digest_text
 from keepnet.page.headers import has_links
+from keepnet.settings.bodies import content_type_of
+from keepnet.urls.normal import authority_of, origin_of
 from keepnet.version import VERSION
 
 GZIP = 31
@@ -43,20 +45,47 @@ class WarcRecord(NamedTuple):
     is_revisit: bool = False
 
     def pieces(self) -> Iterator[bytes]:
-        if self.file is None:
-            yield self.data
-            return
-        with Path(self.file).open("rb") as file:
-            while piece := file.read(4 * PIECE):
-                yield piece
-        Path(self.file).unlink()
+        if self.file is not None:
+            with Path(self.file).open("rb") as file:
+                while piece := file.read(4 * PIECE):
+                    yield piece
+            Path(self.file).unlink()
+        yield self.data
 
 
 def record_of(response: Response, original: Original | None) -> WarcRecord | None:
-    """Makes a response or resource record; or a revisit, where the original holds the same body."""
+    """Makes a response or resource record; or a revisit, where the original holds the same body.
+
+    A POST's request follows it as a second gzip member, so that the two are moved, copied and exported as one.
+    """
     if not response.head and response.status != 200:  # an FTP refusal has nothing to keep
         return None
-    head, fields = _head_to_store(response), _fields_of(response)
+    if response.request_body is None:
+        return _answer_of(response, _fields_of(response), original)
+    request_id = _new_id()
+    record = _answer_of(response, _fields_of(response) | {"WARC-Concurrent-To": request_id}, original)
+    return record._replace(data=record.data + _request_of(response, request_id, record.warc_id))
+
+
+def _request_of(response: Response, warc_id: str, answer_id: str) -> bytes:
+    """Makes a POST's record. It has none of the headers that may carry secrets."""
+    url, body = response.url, response.request_body or ""
+    head = (
+        f"POST {url.removeprefix(origin_of(url))} HTTP/1.1\r\nHost: {authority_of(url)}\r\n"
+        f"Content-Type: {content_type_of(body)}\r\nContent-Length: {len(body.encode())}\r\n\r\n"
+    )
+    block = (head + body).encode()
+    fields = {
+        "WARC-Target-URI": url,
+        "WARC-Concurrent-To": answer_id,
+        "Content-Type": "application/http;msgtype=request",
+        "WARC-Block-Digest": digest_text(hashlib.sha256(block)),
+    }
+    return _build("request", fields, block, Response(url, response.fetched_at), None, warc_id).data
+
+
+def _answer_of(response: Response, fields: dict[str, str], original: Original | None) -> WarcRecord:
+    head = _head_to_store(response)
     if response.status == 304 and original is not None:
         return _revisit(response, head, fields, original, "server-not-modified")
     digest = response.digest()
@@ -124,8 +153,10 @@ def _head_to_store(response: Response) -> bytes:
     return head.rstrip(b"\r\n") + b"\r\n\r\n"
 
 
-def _build(kind: str, fields: dict[str, str], head: bytes, body: Response, digest: str | None) -> WarcRecord:
-    warc_id = _new_id()
+def _build(
+    kind: str, fields: dict[str, str], head: bytes, body: Response, digest: str | None, warc_id: str = ""
+) -> WarcRecord:
+    warc_id = warc_id or _new_id()
     lines = "".join([f"{name}: {value}\r\n" for name, value in fields.items()])
     opening = (
         f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: {warc_id}\r\nWARC-Date: {clock.iso(body.fetched_at)}\r\n"

@@ -27,6 +27,7 @@ _TARGETS = {
     **{f"{name}_id": name for name in ("crawl", "run", "url", "content", "links", "capture", "start_list")},
     **dict.fromkeys(("record_id", "body_id", "rendered_id"), "record"),
     "parent_id": "url",
+    "meta_from": "url",
 }
 _SHARED = ("url", "content", "start_list")  # found by digest, and the other store may have them already
 _TOPIC = "copy"

@@ -1,6 +1,7 @@
 """Checks the database against the archive."""
 
 import hashlib
+from collections import deque
 from collections.abc import Iterator, Set
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ from msgspec import Struct
 
 from keepnet.errors import DamageError, UnwritableError
 from keepnet.model import Problem, digest_text
+from keepnet.page.decoding import Decoded
 from keepnet.store.archive import s3
 from keepnet.store.archive.reader import Location, RecordReader
 from keepnet.store.archive.segments import archive_places, path_of, recover, size_of
@@ -98,6 +100,10 @@ def _damaged_records(
             digest = hashlib.sha256(record.head if block_digest else b"")
             for piece in record.payload():
                 digest.update(piece)
+            if "warc-concurrent-to" in record.fields:
+                deque(members := Decoded(location.raw(), "gzip"), 0)
+                if members.is_damaged:
+                    raise location.damage("its request is damaged")
         except DamageError:
             yield record_id, f"its record in {Path(path).name} can't be read"
             continue

@@ -4,11 +4,12 @@ import time
 from typing import NamedTuple
 
 from keepnet.page.links import unpack_links
-from keepnet.store.db.database import Database
+from keepnet.store.db.database import Database, id_list
 from keepnet.store.reading.pages import Page, pages_with_ids, stored
 from keepnet.store.reading.selection import LISTED
-from keepnet.store.rows.urls import find_url
+from keepnet.store.rows.urls import keys_at
 from keepnet.store.storage import Storage
+from keepnet.urls.keys import url_of
 
 PAGE_SIZE = 50
 TIME_ALLOWED = 0.15
@@ -45,8 +46,10 @@ def search(storage: Storage, wanted: Filter, before: int | None) -> SearchPage:
     spans = [span for span in spans if span[0] is not None]
     low, high = min((span[0] for span in spans), default=1), max((span[1] for span in spans), default=0)
     high = min(high, before - 1) if before else high
-    if url_id := find_url(db, wanted.text):  # a whole URL needs no search
-        sql = f"SELECT c.id FROM crawl CROSS JOIN capture c ON c.crawl_id = crawl.id AND c.url_id = {url_id}"
+    if url_ids := keys_at(db, wanted.text):  # a whole URL needs no search
+        sql = (
+            f"SELECT c.id FROM crawl CROSS JOIN capture c ON c.crawl_id = crawl.id AND c.url_id IN ({id_list(url_ids)})"
+        )
         conditions.append(f"+c.id <= {high}")
         return _search_page(
             storage,
@@ -87,12 +90,13 @@ def linking_to(db: Database, page: Page, after: int) -> tuple[list[tuple[int, st
         "WHERE run_id = (SELECT run_id FROM capture WHERE id = :id) AND c.id > :after ORDER BY c.id"
     )
     found: list[tuple[int, str]] = []
+    key = stored(page).key
     deadline = time.monotonic() + TIME_ALLOWED
     for count, (capture_id, url, redirect, packed) in enumerate(
         db.scan(sql, {"id": stored(page).capture_id}, after), 1
     ):
-        if redirect == page.url or (packed and any(page.url in group.urls for group in unpack_links(packed).groups)):
-            found.append((capture_id, url))
+        if redirect == page.url or (packed and any(key in group.urls for group in unpack_links(packed).groups)):
+            found.append((capture_id, url_of(url)))
         if len(found) >= PAGE_SIZE or (count % 500 == 0 and time.monotonic() > deadline):
             return found, capture_id
     return found, None

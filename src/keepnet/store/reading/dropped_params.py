@@ -17,5 +17,4 @@ class DroppedParams:
             return url
         if (run_id := stored(page).run_id) not in self._by_run:
             self._by_run[run_id] = run_with_id(self._db, run_id).settings.get("drop_param", [])
-        address, mark, fragment = url.partition("#")
-        return without_params(address, names) + mark + fragment if (names := self._by_run[run_id]) else url
+        return without_params(url, names) if (names := self._by_run[run_id]) else url

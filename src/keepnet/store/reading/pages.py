@@ -1,13 +1,16 @@
 """A stored page, as programs see it."""
 
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from keepnet import clock
+from keepnet.errors import UsageError
 from keepnet.model import Kind, Standing, is_success
 from keepnet.page.document import Document
+from keepnet.page.extract.nodes import Node, nodes_in
 from keepnet.page.extract.selectors import Selector
 from keepnet.page.extract.xpath import xpath_values
 from keepnet.page.views import followed_links
@@ -16,6 +19,7 @@ from keepnet.store.archive.segments import path_of
 from keepnet.store.db.database import Database, Row, id_list
 from keepnet.store.rows.crawls import HIDDEN
 from keepnet.store.storage import Storage
+from keepnet.urls.keys import method_of, request_line, url_of, without_fragment
 
 
 class _PageRow(NamedTuple):
@@ -55,6 +59,8 @@ class _PageRow(NamedTuple):
     fetched_at: int
     redirect: str | None
     error: str | None
+    request_body: str | None
+    meta: str | None
 
 
 # Any field that is not here is a column of `capture`.
@@ -77,6 +83,8 @@ _SOURCES = {
     "depth": "visit.depth",
     "parent": "parent.text",
     "content_type": "content.media_type",
+    "request_body": "url.body",
+    "meta": "visit.meta",
 }
 PAGE_COLUMNS = ", ".join(_SOURCES.get(name, f"c.{name}") for name in _PageRow._fields)
 _FIELD_JOINS = """
@@ -92,6 +100,7 @@ FIELDS = (
     *("url", "outcome", "status", "title", "text_len", "elapsed_ms", "depth", "parent", "content_type", "encoding"),
     *("size", "truncated", "fetched_at", "redirect", "error"),
 )
+REQUEST_FIELDS = ("method", "request_body", "meta")
 
 
 class Body(NamedTuple):
@@ -118,6 +127,7 @@ class Stored(NamedTuple):
     url_id: int
     content_id: int | None
     links_id: int | None
+    key: str
     at: int
     last_modified: str | None
     raw: Location | None
@@ -151,15 +161,26 @@ class Page:
     fetched_at: datetime
     redirect: str | None
     error: str | None
+    request_body: str | None
 
     def __init__(self, storage: Storage, values: Row) -> None:
         self._store_place, self._row = storage.place, (row := _PageRow._make(values))
         self._kept_folder = storage.kept_folder
-        self.crawl, self.run, self.url, self.depth, self.parent = row.crawl, row.run, row.url, row.depth, row.parent
+        self.crawl, self.run, self.depth = row.crawl, row.run, row.depth
+        self.url, self.parent, self.request_body = url_of(row.url), row.parent and url_of(row.parent), row.request_body
         self.outcome, self.status, self.redirect, self.error = row.outcome, row.status, row.redirect, row.error
         self.title, self.text_len, self.size, self.truncated = row.title, row.text_len, row.size, bool(row.truncated)
         self.content_type, self.encoding = row.content_type, row.encoding
         self.fetched_at, self.elapsed_ms = clock.to_datetime(row.fetched_at), row.elapsed_ms
+
+    @property
+    def method(self) -> str:
+        return method_of(self.request_body)
+
+    @cached_property
+    def meta(self) -> dict[str, Any]:
+        """Gives what the hook that asked for the page passed along with it."""
+        return json.loads(self._row.meta) if self._row.meta else {}
 
     @cached_property
     def headers(self) -> dict[str, str]:
@@ -196,22 +217,35 @@ class Page:
     def xpath(self, expression: str) -> list[str]:
         return xpath_values(expression, self._document.tree)
 
+    def select(self, selector: str) -> list[Node]:
+        """Gives the elements that a CSS selector finds, each of which can be searched in turn."""
+        return nodes_in(self._document.tree, selector)
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self._document.source or self.body, strict=False)
+        except (ValueError, RecursionError) as error:
+            hint = " The server may want the header Accept: application/json." * (self.content_type == "text/html")
+            raise UsageError(f"{self.url} ({self.content_type}) is not JSON: {error}.{hint}") from None
+
     def to_dict(self) -> dict[str, Any]:
         """Gives the fields of a line of `crawl`'s output."""
-        return {name: getattr(self, name) for name in FIELDS}
+        return {name: getattr(self, name) for name in (*FIELDS, *REQUEST_FIELDS)}
 
     def __repr__(self) -> str:
-        return f"<Page {self.status or self.error} {self.url}>"
+        return f"<Page {self.status or self.error} {request_line(self.url, self.request_body)}>"
 
     @cached_property
     def _stored(self) -> Stored:
         row = self._row
         raw = self._locate(row.raw_place, row.raw_segment, row.raw_start, row.raw_length)
         rendered = self._locate(row.rendered_place, row.rendered_segment, row.rendered_start, row.rendered_length)
-        body = Body(row.url, Kind(row.kind or Kind.OTHER), row.encoding, row.size or 0, rendered or raw)
+        body = Body(
+            without_fragment(row.url), Kind(row.kind or Kind.OTHER), row.encoding, row.size or 0, rendered or raw
+        )
         ids = (row.capture_id, row.run_id, row.url_id, row.content_id, row.links_id)
         flags = (bool(row.is_lost), row.standing == Standing.TROUBLE, bool(row.is_withheld))
-        return Stored(*ids, row.at, row.last_modified, raw, body, *flags)
+        return Stored(*ids, row.url, row.at, row.last_modified, raw, body, *flags)
 
     def _locate(self, place: str | None, segment: str | None, start: int, length: int) -> Location | None:
         return Location(path_of(self._store_place, place, segment), start, length) if segment else None
@@ -219,6 +253,25 @@ class Page:
     @cached_property
     def _document(self) -> Document:
         return self._stored.body.document()
+
+
+class UnsavedPage(Page):
+    """A page as a hook is given it, before it has rows."""
+
+    def __init__(
+        self,
+        storage: Storage,
+        facts: dict[str, Any],
+        headers: dict[str, str],
+        body: Callable[[], bytes],
+        document: Document,
+    ) -> None:
+        super().__init__(storage, tuple(map(facts.get, _PageRow._fields)))
+        self.headers, self._read_body, self._document = headers, body, document
+
+    @property
+    def body(self) -> bytes:
+        return self._read_body()
 
 
 def stored(page: Page) -> Stored:
@@ -248,11 +301,17 @@ def pages_with_ids(storage: Storage, capture_ids: Iterable[int]) -> list[Page]:
     return [Page(storage, row) for row in storage.db.rows(sql)]
 
 
-def field_rows(db: Database, first_id: int, last_id: int, run_id: int) -> list[Row]:
-    """Gives the ID and the FIELDS of each of a run's captures within a span, at a third of the cost of a Page."""
+def output_fields(db: Database, first_id: int, last_id: int, run_id: int) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yields the ID and the output line of each of a run's captures within a span, at a third of a Page's cost."""
     columns = ", ".join(_SOURCES.get(name, f"c.{name}") for name in FIELDS)
-    sql = f"SELECT c.id, {columns} FROM capture c {_FIELD_JOINS}"
-    return db.rows(f"{sql} WHERE c.run_id = ? AND c.id BETWEEN ? AND ? ORDER BY c.id", [run_id, first_id, last_id])
+    sql = f"""SELECT c.id, url.body, visit.meta, {columns} FROM capture c {_FIELD_JOINS}
+        WHERE c.run_id = ? AND c.id BETWEEN ? AND ? ORDER BY c.id"""
+    for capture_id, body, meta, *values in db.rows(sql, [run_id, first_id, last_id]):
+        row = dict(zip(FIELDS, values, strict=True))
+        row["url"], row["parent"] = url_of(row["url"]), row["parent"] and url_of(row["parent"])
+        row["truncated"], row["fetched_at"] = bool(row["truncated"]), clock.iso(row["fetched_at"])
+        row["method"], row["request_body"], row["meta"] = method_of(body), body, json.loads(meta) if meta else {}
+        yield capture_id, row
 
 
 def records_of(storage: Storage, page: Page) -> Iterator[Location]:

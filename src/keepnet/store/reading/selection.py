@@ -1,5 +1,6 @@
 """Which pages: the newest view, the view at a time, one run, or every run."""
 
+import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypedDict, Unpack
@@ -12,8 +13,12 @@ from keepnet.store.reading.pages import SELECT_PAGES, Page, stored
 from keepnet.store.reading.view import END_OF_TIME, View, capture_ids_in
 from keepnet.store.rows.crawls import SavedCrawl, crawls_matching
 from keepnet.store.rows.runs import BELIEVED, run_numbered, runs_of, runs_with_captures
-from keepnet.store.rows.urls import find_url
+from keepnet.store.rows.urls import find_url, keys_at
 from keepnet.store.storage import Storage
+from keepnet.urls.keys import request_line, url_of
+from keepnet.wording import plural
+
+log = logging.getLogger("keepnet")
 
 LISTED = f"c.standing IN ('{Standing.ANSWER}', '{Standing.TROUBLE}')"
 _IS_DOUBTED = f"(run.is_withheld OR c.standing = '{Standing.TROUBLE}')"
@@ -79,14 +84,9 @@ def select_pages(storage: Storage, pattern: str | None, selection: Selection) ->
 
 
 def pages_of_crawl(storage: Storage, crawl: SavedCrawl, selection: Selection) -> Iterator[Page]:
-    url_id = None if selection.url is None else find_url(storage.db, selection.url)
-    if selection.url is not None and url_id is None:
-        return
-    if selection.history or selection.run is not None:
-        pages = _in_runs(storage, crawl, selection, url_id)
-    else:
-        pages = _in_view(storage, crawl, selection, url_id)
-    yield from filter(selection.admits, pages)
+    pages_at = _in_runs if selection.history or selection.run is not None else _in_view
+    for url_id in [None] if selection.url is None else keys_at(storage.db, selection.url):
+        yield from filter(selection.admits, pages_at(storage, crawl, selection, url_id))
 
 
 def pages_of_run(storage: Storage, run_id: int, after: int = 0, through: int = NO_LIMIT) -> Iterator[Page]:
@@ -118,22 +118,35 @@ def capture_ids_of_run(db: Database, run_id: int, after: int = 0) -> Iterator[li
     return ([capture_id for (capture_id,) in rows] for rows in db.batches(sql, {"run": run_id}, after))
 
 
-def newest_page(storage: Storage, url: str, pattern: str | None, at: int | None) -> Page:
-    """Finds the last answer of any crawl, even if the URL has since gone or is not one of the crawl's pages."""
-    url_id = find_url(storage.db, url)
+def newest_page(storage: Storage, key: str, pattern: str | None, at: int | None) -> Page:
+    """Finds the last answer of any crawl, even if the URL has since gone or is not one of the crawl's pages.
+
+    For a URL that was only POSTed to, it is the answer to the first body that the newest run sent.
+    """
+    crawls, keys = crawls_matching(storage.db, pattern), keys_at(storage.db, key)
+    sql = f"""{SELECT_PAGES} WHERE c.crawl_id = ? AND c.url_id = ? AND c.at <= ? AND c.body_id IS NOT NULL
+        ORDER BY {_IS_DOUBTED}, c.at DESC, c.id DESC LIMIT 1"""
     found = [
-        row
-        for crawl in crawls_matching(storage.db, pattern)
-        for row in storage.db.rows(
-            f"{SELECT_PAGES} WHERE c.crawl_id = ? AND c.url_id = ? AND c.at <= ? "
-            f"AND c.body_id IS NOT NULL ORDER BY {_IS_DOUBTED}, c.at DESC, c.id DESC LIMIT 1",
-            [crawl.id, url_id, END_OF_TIME if at is None else at],
-        )
+        Page(storage, row)
+        for crawl in crawls
+        for url_id in keys
+        for row in storage.db.rows(sql, [crawl.id, url_id, END_OF_TIME if at is None else at])
     ]
     if not found:
+        url = url_of(key)
         hint = f"from that time. Try: keepnet history {url}" if at is not None else f"for it. Try: keepnet why {url}"
         raise NotFoundError(f"The store has no page {hint}")
-    return max((Page(storage, row) for row in found), key=lambda page: (stored(page).is_believed, stored(page).at))
+    if own := [page for page in found if stored(page).key == key]:
+        page = max(own, key=lambda page: (stored(page).is_believed, stored(page).at))
+    else:
+        page = max(found, key=lambda page: (stored(page).is_believed, stored(page).run_id, -stored(page).at))
+    if others := len({stored(one).key for one in found}) - 1:
+        log.warning(
+            "This is the answer to %s. The store has %s at that URL: name one with --json or --form.",
+            request_line(page.url, page.request_body),
+            plural(others, "other POST"),
+        )
+    return page
 
 
 def _in_view(storage: Storage, crawl: SavedCrawl, selection: Selection, url_id: int | None) -> Iterator[Page]:

@@ -12,6 +12,7 @@ from keepnet.store.rows.crawls import SavedCrawl
 from keepnet.store.rows.runs import SavedRun
 from keepnet.store.rows.tallies import NEW_BYTES, UNLINKED, tally_of
 from keepnet.store.storage import Storage
+from keepnet.urls.keys import url_of
 
 
 class Trap(msgspec.Struct, frozen=True):
@@ -85,4 +86,4 @@ def _traps(db: Database, run_id: int) -> list[Trap]:
         "JOIN url ON url.id = first ORDER BY urls DESC, detail LIMIT 100",
         [run_id],
     )
-    return [Trap(*row) for row in rows]
+    return [Trap(pattern, url_of(example), count) for pattern, example, count in rows]

@@ -50,6 +50,7 @@ class Previous(msgspec.Struct, array_like=True, gc=False):
     size: int | None
     signature: str | None
     packed_links: bytes | None
+    kept_size: int
     was_asked_otherwise: bool = False  # its request had other headers, for which the server may have another answer
 
 
@@ -59,7 +60,7 @@ KEPT_SIZE = f"CASE WHEN truncated AND kind = '{Kind.OTHER}' THEN 0 ELSE size END
 _COLUMNS = Capture.__struct_fields__
 _LISTED = ", ".join(f"c.{name}" for name in _COLUMNS)
 _PREVIOUS_COLUMNS = f"""{_LISTED}, warc_id, date, payload_digest, truncated,
-    c.id, c.run_id, content.digest, media_type, encoding, size, signature, packed"""
+    c.id, c.run_id, content.digest, media_type, encoding, size, signature, packed, coalesce({KEPT_SIZE}, 0)"""
 _PREVIOUS_JOINS = """LEFT JOIN record ON record.id = body_id AND NOT is_lost
     LEFT JOIN content ON content.id = content_id LEFT JOIN links ON links.id = links_id"""
 _PREVIOUS = f"""
@@ -177,6 +178,11 @@ def get_packed_links(db: Database, links_id: int | None) -> bytes | None:
 def newest_capture_id(db: Database, run_id: int) -> int:
     """Gives 0 for a run that has none."""
     return db.value("SELECT max(id) FROM capture WHERE run_id = ?", [run_id]) or 0
+
+
+def first_and_last_captures(db: Database, run_id: int, first: int, last: int) -> set[int]:
+    sql = f"SELECT id FROM capture WHERE run_id = ? AND standing = '{Standing.ANSWER}' ORDER BY id"
+    return {*db.column(f"{sql} LIMIT ?", [run_id, first]), *db.column(f"{sql} DESC LIMIT ?", [run_id, last])}
 
 
 def capture_in_run(db: Database, crawl_id: int, run_id: int, url: str) -> Capture | None:

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from keepnet.model import Content, Kind, Outcome
+from keepnet.page.links import Links
 from keepnet.page.reading import Reading
 from keepnet.store.archive.warc import WarcRecord
 from keepnet.store.archive.writer import SegmentWriter
@@ -29,17 +30,17 @@ class PendingCapture(Struct, array_like=True, gc=False):
         """Takes what a parse found. What is as it was in the previous capture is shared with that."""
         capture, content = self.capture, reading.content
         self.size = 0 if content.truncated and content.kind is Kind.OTHER else content.size  # as KEPT_SIZE has it
-        self.content, self.signature = content, signature
-        self.links = reading.links.pack() if reading.links else None
-        capture.detail = capture.detail or reading.limit
-        if previous is None:
-            return
-        if previous.content_digest == content.digest:
+        self.content, capture.detail = content, capture.detail or reading.limit
+        self.take_links(reading.links, signature, previous)
+        if previous is not None and previous.content_digest == content.digest:
             self.content, capture.content_id = None, previous.capture.content_id
             if previous.capture.status == capture.status and capture.outcome == Outcome.FETCHED:
                 capture.outcome = Outcome.UNCHANGED
-        if (previous.signature, previous.packed_links) == (signature, self.links):
-            self.links, capture.links_id = None, previous.capture.links_id
+
+    def take_links(self, links: Links | None, signature: str, previous: Previous | None) -> None:
+        self.signature, self.links, self.capture.links_id = signature, links.pack() if links else None, None
+        if previous is not None and (previous.signature, previous.packed_links) == (signature, self.links):
+            self.links, self.capture.links_id = None, previous.capture.links_id
 
     def append(self, record: WarcRecord, writer: SegmentWriter, previous: Previous | None = None) -> None:
         """Writes one of its records to the archive."""
@@ -77,3 +78,8 @@ def repeat_of(previous: Previous, outcome: Outcome, at: int) -> PendingCapture:
     was = previous.capture
     fetched_at = was.fetched_at if outcome is Outcome.CACHED else at
     return PendingCapture(replace(was, at=at, fetched_at=fetched_at, outcome=outcome, record_id=None))
+
+
+def copy_of(own: Previous) -> PendingCapture:
+    """Makes a capture that is to replace itself, with other links."""
+    return PendingCapture(replace(own.capture), own.kept_size)

@@ -8,7 +8,7 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from keepnet.model import PASSING_SKIPS, Cut, Role, Skip, Standing, State, Via
+from keepnet.model import FAILURE_NOTES, PASSING_SKIPS, Cut, Note, Role, Skip, Standing, State, Via
 from keepnet.store.db.database import BATCH, Database, Row, adding_up, id_list, in_batches, overwriting
 from keepnet.store.rows import tallies
 from keepnet.store.rows.runs import topic_of
@@ -17,7 +17,7 @@ from keepnet.store.rows.urls import digest_of
 
 class Visit(Struct, array_like=True, gc=False):
     url_id: int
-    url: str
+    url: str  # its key
     host: str
     state: int
     role: int
@@ -30,7 +30,22 @@ class Visit(Struct, array_like=True, gc=False):
     reason: str | None = None  # why it was skipped; on one that is done, why its links were not followed
     detail: str | None = None
     capture_id: int | None = None
+    meta: str | None = None  # a JSON object
+    meta_from: int | None = None  # the URL ID of the page that gave it
+    series: str | None = None  # its place in one
+    note: str | None = None  # with `detail`
+    body: str | None = None  # of a POST
     tallied_as: str | None = None  # when it was read or last saved
+
+    @property
+    def is_in_series(self) -> bool:
+        """Says whether --next goes on from it."""
+        return self.via in (Via.START, Via.NEXT)
+
+    @property
+    def keeps_capture(self) -> bool:
+        """Says whether it is queued only to be followed again, which needs no request."""
+        return self.capture_id is not None and not self.returns
 
     def tally_name(self) -> str:
         return _tally_name(self.state, self.reason, self.via, self.is_linked, self.capture_id is None)
@@ -45,8 +60,8 @@ def _tally_name(state: int, reason: str | None, via: str, is_linked: bool, is_ne
     return tallies.UNLINKED if via == Via.ENTRY and not is_linked else tallies.DONE
 
 
-_OWN = "host, state, role, depth, parent_id, via, hops, is_linked, returns, reason, detail, capture_id"
-_SELECT = f"SELECT url_id, text, {_OWN} FROM visit {{index}} JOIN url ON url.id = url_id WHERE run_id ="
+_OWN = ", ".join(name for name in Visit.__struct_fields__ if name not in ("url_id", "url", "body", "tallied_as"))
+_SELECT = f"SELECT url_id, text, {_OWN}, body FROM visit {{index}} JOIN url ON url.id = url_id WHERE run_id ="
 _ANY, _QUEUE, _STARTS = (
     _SELECT.format(index=index) for index in ("", "INDEXED BY visit_queue", "INDEXED BY visit_start")
 )
@@ -105,7 +120,8 @@ class Visits:
         return self._db.column(sql, {"run": self.run_id})
 
     def spent_by_host(self, least_role: int) -> dict[str, int]:
-        sql = "SELECT host, count(*) FROM visit WHERE run_id = ? AND capture_id IS NOT NULL AND role >= ? GROUP BY host"
+        sql = f"""SELECT host, count(*) FROM visit
+            WHERE run_id = ? AND capture_id IS NOT NULL AND role >= ? AND via != '{Via.XHR}' GROUP BY host"""
         return dict(self._db.rows(sql, [self.run_id, least_role]))
 
     def where(self, condition: str, **values: object) -> Iterator[Visit]:
@@ -129,12 +145,18 @@ class Visits:
 
     def troubled(self) -> Iterator[Visit]:
         """Gives the visits that got no whole answer, or were put off for a reason that may pass."""
-        passing = ", ".join(f"'{reason}'" for reason in PASSING_SKIPS)
+        passing, failures = (", ".join(f"'{one}'" for one in codes) for codes in (PASSING_SKIPS, FAILURE_NOTES))
         return self.where(
-            f"state = 2 AND reason IN ({passing}) "
+            f"state = 2 AND reason IN ({passing}) OR note IN ({failures}) "
             f"OR (SELECT standing = '{Standing.TROUBLE}' OR status = 200 AND detail IN ('{Cut.TIME}', "
             f"'{Cut.DISCONNECT}') FROM capture WHERE id = capture_id)"
         )
+
+    def noted(self, note: Note, limit: int) -> tuple[int, list[Visit]]:
+        """Counts the visits that have a note, and gives the first of them."""
+        having = "FROM visit INDEXED BY visit_note WHERE run_id = ? AND note = ?"
+        first = self._db.column(f"SELECT url_id {having} ORDER BY url_id LIMIT ?", [self.run_id, note, limit])
+        return self._db.value(f"SELECT count(*) {having}", [self.run_id, note]), list(self.get_all(first).values())
 
     def read_otherwise(self, signature: str) -> Iterator[Visit]:
         links = "SELECT signature FROM capture JOIN links ON links.id = links_id WHERE capture.id = capture_id"

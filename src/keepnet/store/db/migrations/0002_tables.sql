@@ -18,6 +18,17 @@ ALTER TABLE run ADD COLUMN quarantine TEXT;
 ALTER TABLE run ADD COLUMN is_withheld BOOLEAN NOT NULL DEFAULT FALSE;
 ALTER TABLE run ADD COLUMN is_accepted BOOLEAN NOT NULL DEFAULT FALSE;
 
+-- A POST's row has its body, and the digest of its bare URL.
+ALTER TABLE url ADD COLUMN body TEXT;
+ALTER TABLE url ADD COLUMN posted_to BLOB;
+CREATE INDEX url_posted ON url (posted_to, id) WHERE posted_to IS NOT NULL;
+
+ALTER TABLE visit ADD COLUMN meta TEXT;
+ALTER TABLE visit ADD COLUMN meta_from BIGINT;
+ALTER TABLE visit ADD COLUMN series TEXT;
+ALTER TABLE visit ADD COLUMN note TEXT;
+CREATE INDEX visit_note ON visit (run_id, note, url_id) WHERE note IS NOT NULL;
+
 -- Format 1's release misread some values. Rules are replayed from the archive when they are next used.
 DELETE FROM extraction;
 
