@@ -3,15 +3,17 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
+from keepnet.crawling.answer import Unwritten
 from keepnet.crawling.download.downloader import Downloader
 from keepnet.crawling.outbox import Outbox
 from keepnet.crawling.parser import Parser
 from keepnet.errors import StoreError
 from keepnet.fetch.request import Request
-from keepnet.model import Fault, Response, Standing, is_redirect, is_success
+from keepnet.model import Fault, Response, Standing, is_redirect, is_success, is_trouble
 from keepnet.page.decoding import Decoded
 from keepnet.page.headers import location_of
 from keepnet.page.reading import ParseOptions, read_page
+from keepnet.settings.secrets import sent_body_to_save
 from keepnet.store.archive.warc import record_of
 from keepnet.store.archive.writer import SegmentWriter
 from keepnet.store.reading.pages import pieces_of
@@ -20,6 +22,7 @@ from keepnet.store.rows.captures import capture_of, previous_capture
 from keepnet.store.rows.pending import PendingCapture
 from keepnet.store.rows.urls import find_url
 from keepnet.store.storage import Storage
+from keepnet.urls.keys import key_for
 from keepnet.urls.normal import WEB_SCHEMES, host_of
 
 _PARSING = ParseOptions()
@@ -46,15 +49,25 @@ class Subrequests:
         *,
         archived: bool = True,
         may_ask: Callable[[str], Awaitable[bool]] | None = None,
+        kept: list[Unwritten] | None = None,
     ) -> tuple[Response, bytes]:
-        """Follows redirects. Gives the last response, and its body decompressed."""
+        """Follows redirects. Gives the last response, and its body decompressed.
+
+        With `kept`, an answer that has data, or that says to come back later, goes there and not to the archive.
+        """
         for hop in range(max_redirects + 1):
             if may_ask is not None and not await may_ask(request.url):
                 return Response(request.url, 0, fault=Fault.REFUSED), b""
             response = await self._downloader.send(request, retries=None if request.method == "GET" else 0)
             body = Decoded(response.pieces(), response.headers.get("content-encoding")).up_to(limit)[0]
-            if archived and request.method == "GET" and response.status is not None:
-                await self._archive(response)
+            has_data = (is_success(response.status) and body) or (response.status and is_trouble(response.status))
+            if kept is not None and has_data and request.method in ("GET", "POST"):
+                response.request_body = sent_body_to_save(request.body or b"") if request.method == "POST" else None
+                kept += filter(None, [await self._capture(response)])
+            elif archived and request.method == "GET" and response.status and (aside := await self._capture(response)):
+                aside.pending.capture.standing = Standing.ASIDE
+                aside.pending.append(aside.record, self._writer, aside.previous)
+                self._outbox.add_aside(aside.key, aside.pending)
             response.discard()
             target = location_of(response) if is_redirect(response.status) else None
             if target is None or not target.startswith(WEB_SCHEMES) or hop == max_redirects:
@@ -76,17 +89,15 @@ class Subrequests:
                     return None
         return None
 
-    async def _archive(self, response: Response) -> None:
-        url_id = find_url(self._storage.db, response.url)
+    async def _capture(self, response: Response) -> Unwritten | None:
+        url_id = find_url(self._storage.db, key := key_for(response.url, response.request_body))
         previous = previous_capture(self._storage.db, self._crawl_id, url_id) if url_id else None
         if (record := record_of(response, previous.original if previous else None)) is None:
-            return
+            return None
         pending = PendingCapture(capture_of(response))
         if response.status != 304:
             job = partial(read_page, response, _PARSING, record.payload_digest)
             reading = await self._parser.parse(job, response.size, is_suspect=self._parser.has_suspects)
             if not isinstance(reading, Exception):
                 pending.take(reading._replace(links=None), _PARSING.signature, previous)
-        pending.capture.standing = Standing.ASIDE
-        pending.append(record, self._writer, previous)
-        self._outbox.add_aside(response.url, pending)
+        return Unwritten(key, response.request_body, pending, record, previous)
