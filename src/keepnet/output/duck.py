@@ -1,5 +1,6 @@
 """DuckDB, and streams of our rows for it to scan."""
 
+import json
 import re
 import tempfile
 from collections.abc import Callable, Iterator
@@ -14,16 +15,18 @@ from keepnet import clock
 from keepnet.errors import KeepnetError, UsageError
 
 Row = tuple[Any, ...]
-Columns = list[tuple[str, str]]  # names and types: text, integer, number, boolean, date, time, or a list such as text[]
+Columns = list[tuple[str, str]]  # names and types. A type is one of _TYPES, or a list such as text[]
 
 _TYPES = {
     "text": DataType.large_string(),
     "integer": DataType.int64(),
     "number": DataType.float64(),
     "boolean": DataType.bool(),
+    "json": DataType.large_string(),
     "date": DataType.date32(),
     "time": DataType.timestamp("ms", tz="UTC"),
 }
+_MARKS = {"json": {"ARROW:extension:name": "arrow.json"}}
 _EPOCH = date(1970, 1, 1).toordinal()
 # Small at first, so that LIMIT stops a scan early.
 _FIRST_BATCH, _LARGEST_BATCH = 16, 1024
@@ -36,7 +39,7 @@ class Scan:
 
     def __init__(self, columns: Columns, rows: Callable[[], Iterator[Row]]) -> None:
         self._columns, self._rows = columns, rows
-        self._schema = Schema([Field(name, _arrow_type(kind)) for name, kind in columns])
+        self._schema = Schema([Field(name, _arrow_type(kind), metadata=_MARKS.get(kind)) for name, kind in columns])
         self._passes: list[Iterator[Row]] = []
         self.failure: BaseException | None = None
 
@@ -141,6 +144,8 @@ def _array(values: list[Any], kind: str) -> Array:
             offsets.append(offsets[-1] + len(value))
         flat = _array([one for value in values for one in value], kind[:-2])
         return list_array(Array(offsets, DataType.int32()), flat, type=_arrow_type(kind))
+    if kind == "json":
+        return Array([None if one is None else json.dumps(one, default=str) for one in values], _TYPES[kind])
     if kind == "time":
         return Array([value and clock.from_datetime(value) for value in values], DataType.int64()).cast(_TYPES[kind])
     if kind == "date":

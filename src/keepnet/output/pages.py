@@ -7,14 +7,14 @@ from typing import Any
 from keepnet.page.views import views_of
 from keepnet.procpool.pool import Pool, helpers_for
 from keepnet.store.reading.gaps import Gaps
-from keepnet.store.reading.pages import FIELDS, Body, Page, stored
+from keepnet.store.reading.pages import FIELDS, REQUEST_FIELDS, Body, Page, stored
 
 log = logging.getLogger("keepnet")
 
-_TYPES = {"fetched_at": "time", "truncated": "boolean", "links": "text[]"} | dict.fromkeys(
+_TYPES = {"fetched_at": "time", "truncated": "boolean", "links": "text[]", "meta": "json"} | dict.fromkeys(
     ("status", "text_len", "elapsed_ms", "depth", "size", "run"), "integer"
 )
-_NAMES = (*FIELDS, "crawl", "run")
+_NAMES = (*FIELDS, "crawl", "run", *REQUEST_FIELDS)
 _INLINE_PAGES = 30
 
 

@@ -62,7 +62,7 @@ def _plain(value: Any) -> Any:
 
 def cell_of(value: Any) -> str:
     if isinstance(value, bool | list | tuple | dict):
-        return _encoder.encode(value).decode()
+        return "" if value == {} else _encoder.encode(value).decode()
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return str(int(value))
     return "" if value is None else str(_plain(value))

@@ -22,6 +22,7 @@ from keepnet.store.rows.captures import get_links
 from keepnet.store.rows.crawls import all_crawls
 from keepnet.store.rows.runs import runs_of
 from keepnet.store.storage import Storage
+from keepnet.urls.keys import url_of
 
 log = logging.getLogger("keepnet")
 
@@ -104,7 +105,9 @@ def _links(storage: Storage, selection: Selection) -> Iterator[Row]:
     for page in select_pages(storage, None, selection):
         links = get_links(storage.db, stored(page).links_id)
         groups = links.groups if links else []
-        pairs = dict.fromkeys((dropped.removed_from(url, page), group.tag) for group in groups for url in group.urls)
+        pairs = dict.fromkeys(
+            (dropped.removed_from(url_of(url), page), group.tag) for group in groups for url in group.urls
+        )
         yield from ((page.url, page.fetched_at, page.crawl, page.run, *pair) for pair in pairs)
 
 

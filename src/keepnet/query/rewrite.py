@@ -21,7 +21,7 @@ _LEXEME = re.compile(
     re.DOTALL,
 )
 _STAND_IN = re.compile(r'"«(\d+)»"')
-OWN_COLUMNS = ("_text", "_url", "_fetched_at", "_crawl", "_run")
+OWN_COLUMNS = ("_text", "_url", "_fetched_at", "_crawl", "_run", "_meta")
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 
