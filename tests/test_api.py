@@ -16,7 +16,7 @@ from keepnet.settings.crawl import CrawlSettings
 
 
 def test_the_public_names_are_kept():
-    names = "Items KeepnetError Link NotFoundError Page Report Rows Run StartError Store StoreError UsageError"
+    names = "Items KeepnetError Link NotFoundError Page Report Request Rows Run StartError Store StoreError UsageError"
     assert keepnet.__all__ == [*names.split(), "__version__", "acrawl", "check", "crawl", "open", "stream"]
     assert all(getattr(keepnet, name) for name in keepnet.__all__)
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from keepnet.api.stores import Store, open
     from keepnet.checking.report import Report
     from keepnet.checking.results import Link
+    from keepnet.crawling.following.request import Request
     from keepnet.output.rows import Rows
     from keepnet.scraping.items import Items
     from keepnet.store.reading.pages import Page
@@ -24,6 +25,7 @@ __all__ = [
     "NotFoundError",
     "Page",
     "Report",
+    "Request",
     "Rows",
     "Run",
     "StartError",
@@ -45,6 +47,7 @@ _HOMES = {
     "api.stores": ("Store", "open"),
     "checking.report": ("Report",),
     "checking.results": ("Link",),
+    "crawling.following.request": ("Request",),
     "scraping.items": ("Items",),
     "store.reading.pages": ("Page",),
     "store.reading.summaries": ("Run",),

@@ -82,6 +82,9 @@ def test_a_line_has_the_fields_of_the_contract(site):
         "truncated": False,
         "redirect": None,
         "error": None,
+        "method": "GET",
+        "request_body": None,
+        "meta": {},
     }
 
 

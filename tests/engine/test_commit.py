@@ -93,5 +93,5 @@ def test_nothing_is_saved_for_a_segment_that_was_given_up(run):
 
 def test_a_run_with_a_queued_url_cant_be_ended_as_complete(run):
     with pytest.raises(KeepnetError, match="still has URLs queued"), run.db.transaction():
-        ending.end(run.db, run.run, ending.Conclusion(None, None, is_complete=True))
+        ending.end(run.db, run.run, ending.Conclusion(None, None, is_complete=True, stopped_by=None))
     assert runs.run_with_id(run.db, run.run.id).finished_at is None

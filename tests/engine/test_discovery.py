@@ -4,6 +4,7 @@ from support.engine_parts import begun_run, link_at
 
 from keepnet.crawling.frontier.referrals import SeenCache, pack_referred, unpack_referred
 from keepnet.model import State
+from keepnet.store.rows.captures import Capture
 
 SITE = "http://site.test/"
 
@@ -36,7 +37,9 @@ def test_depth_is_the_least_offered_in_any_order(offers):
 def test_a_start_url_that_redirects_widens_the_site():
     with begun_run([SITE]) as run, run.db.transaction():
         run.discovery.offer(["http://new.test/a"], link_at(1))
-        run.discovery.follow_redirect(run.visits.find(SITE), "http://new.test/")
+        run.discovery.follow_redirect(
+            run.visits.find(SITE), Capture(1, 1, "answer", "redirected", 301, redirect="http://new.test/")
+        )
         run.discovery.offer(["http://new.test/a"], link_at(1))
         assert [visit.url for visit in run.discovery.settle()] == ["http://new.test/", "http://new.test/a"]
         assert run.discovery.scope_version == 1

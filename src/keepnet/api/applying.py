@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from keepnet.crawling.run.plan import Plan
+from keepnet.crawling.scope.crawl_policy import CrawlPolicy
 from keepnet.errors import UsageError
 from keepnet.scraping.choosing import rules_in
 from keepnet.settings import secrets, values
@@ -30,7 +32,7 @@ class Application:
             table = config.crawl(name)
             with config.blaming(f"crawl.{name}"):
                 starts, settings = Starts(table.urls), build(CrawlSettings, table.values)
-                settings.validate()
+                Plan(crawls.CRAWL, name, starts.urls, CrawlPolicy(settings, starts.urls))  # which checks them
                 saved = crawls.as_saved(secrets.to_save(settings))
                 if not starts.urls:
                     raise UsageError('urls: a crawl needs some. Write urls = ["https://example.com"]')
@@ -38,7 +40,12 @@ class Application:
                     raise UsageError(
                         "A secret is not saved. Write it as env:NAME, and set that variable when the crawl runs."
                     )
-                self._crawls[values.crawl_name(name)] = (starts.urls, saved, table.schedule, table.timezone)
+                self._crawls[values.crawl_name(name)] = (
+                    starts.urls_for(settings.render),
+                    saved,
+                    table.schedule,
+                    table.timezone,
+                )
         if not self._crawls and not self._rules:
             raise UsageError(f"{config.path} has no [crawl.NAME] or [rule.NAME] table to save.")
 

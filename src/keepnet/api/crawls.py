@@ -1,13 +1,14 @@
 """`keepnet.crawl`, `acrawl` and `stream`."""
 
 import asyncio
+import logging
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from contextlib import closing, suppress
 from typing import Any, Unpack
 
 from keepnet.api import threads
 from keepnet.api.options import CrawlOptions
-from keepnet.api.running import Crawl
+from keepnet.api.running import Crawl, Crawled
 from keepnet.crawling.run.progress import Control
 from keepnet.crawling.run.request import RunRequest
 from keepnet.errors import KeepnetError
@@ -15,8 +16,10 @@ from keepnet.model import StopReason
 from keepnet.settings.config import Config
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.files import Pathish
+from keepnet.settings.following import GivenHook, read_follow
 from keepnet.settings.schema import read_values
 from keepnet.settings.starts import Starts
+from keepnet.settings.values import each
 from keepnet.store.reading.pages import Page, pages_with_ids
 from keepnet.store.reading.summaries import Run
 from keepnet.store.storage import KeptFolder, Storage
@@ -37,6 +40,7 @@ async def acrawl(
 ) -> Run:
     """Crawls, from async code. Cancelling it saves the work."""
     control = Control()
+    _keep_hooks_on_this_loop(options)
     return await threads.awaited(threads.start(_work(urls, store, output, options, control)), control)
 
 
@@ -45,6 +49,7 @@ async def stream(
 ) -> AsyncGenerator[Page, None]:
     """Yields pages as they are saved. Closing the iterator stops the run, which can be resumed."""
     control, loop = Control(), asyncio.get_running_loop()
+    _keep_hooks_on_this_loop(options)
     arrivals: asyncio.Queue[list[int] | None] = asyncio.Queue()
 
     def announce(capture_ids: list[int] | None) -> None:
@@ -70,7 +75,7 @@ async def stream(
             with suppress(KeepnetError):
                 await threads.awaited(future, control)
             raise
-        future.result()
+        _with_warnings(future.result())
 
 
 def request_of(urls: Urls, options: Mapping[str, Any], spell: Callable[[str], str] = str) -> RunRequest:
@@ -83,11 +88,26 @@ def request_of(urls: Urls, options: Mapping[str, Any], spell: Callable[[str], st
     return RunRequest(starts, name, read_values(CrawlSettings, given, spell), config, due_at=None, **switches)
 
 
+def _keep_hooks_on_this_loop(options: CrawlOptions) -> None:
+    """Has async hooks run on the caller's event loop, to which the clients and locks that they use belong."""
+    if given := options.get("follow"):
+        options["follow"] = hooks = list(each(read_follow)(given))
+        for hook in hooks:
+            if isinstance(hook, GivenHook):
+                hook.loop = asyncio.get_running_loop()
+
+
+def _with_warnings(crawled: Crawled) -> Run:
+    for notice in crawled.notices:
+        logging.getLogger("keepnet").warning("%s", notice)
+    return crawled.run
+
+
 def _work(
     urls: Urls, store: Pathish | None, output: Pathish | None, options: Mapping[str, Any], control: Control
 ) -> Callable[[], Run]:
     def work() -> Run:
         with closing(Crawl(request_of(urls, options), store, output)) as job:
-            return job.run(control).run
+            return _with_warnings(job.run(control))
 
     return work

@@ -1,13 +1,16 @@
 """The keyword arguments of `crawl` and `check`, for type checkers. docs/commands.md says what each does."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from keepnet.settings.files import Pathish
 
 Duration = str | float | timedelta | None
 Several = str | Sequence[str] | None
+Follow = str | Callable[..., Any]
+Json = str | dict[str, Any] | list[Any] | None
+Form = Several | Mapping[str, Any]
 
 
 class SharedOptions(TypedDict, total=False):
@@ -61,6 +64,16 @@ class CrawlOptions(SharedOptions, total=False):
     retry_failed: bool
     detach: bool
     local: bool
+    scroll: bool
+    click: str | None
+    max_actions: int
+    keep_xhr: bool
+    follow: Follow | Sequence[Follow] | None
+    follow_only: bool
+    json: Json
+    form: Form
+    next: Several | Mapping[str, str]
+    while_: str | None
     max_age: Duration
     min_pages: int
     min_items: int

@@ -15,6 +15,7 @@ from keepnet.crawling.run.progress import Control
 from keepnet.errors import BusyError, KeepnetError, StartError, UnreachableError, UsageError, need_cluster_extra
 from keepnet.model import StopReason
 from keepnet.settings import secrets
+from keepnet.settings.following import can_be_imported
 from keepnet.settings.schema import as_flag
 from keepnet.store.cluster import leases
 from keepnet.store.cluster.workers import FETCH, RENDER, processes_on
@@ -52,6 +53,11 @@ def hand_over(storage: Storage, plan: Plan, control: Control) -> tuple[runs.Save
         raise UsageError(
             "Workers get a crawl from the store, which keeps no secret. Write it as env:NAME and set that variable "
             "on the workers, or add --local to crawl in this process."
+        )
+    if not all(map(can_be_imported, plan.policy.following.hooks)):
+        raise UsageError(
+            "Workers import a hook, so it can't be a lambda or a function of a script or a notebook. Put it in a "
+            "module that they have, or add local=True to crawl in this process."
         )
     db, settings, crawl = storage.db, plan.policy.settings, crawl_for(storage, plan)
     if (

@@ -10,18 +10,20 @@ from keepnet.crawling.commit import Observer
 from keepnet.crawling.run.explanations import quarantine_notice
 from keepnet.crawling.run.local import ActiveRun, holding_run
 from keepnet.crawling.run.metrics import serving_metrics
+from keepnet.crawling.run.notices import notices_of
 from keepnet.crawling.run.output import Output, check_output
 from keepnet.crawling.run.plan import prepare
 from keepnet.crawling.run.progress import Control, StoppedError
 from keepnet.crawling.run.request import RunRequest
 from keepnet.errors import UsageError
-from keepnet.model import QuarantineCause
+from keepnet.model import PAGE_KINDS, QuarantineCause
 from keepnet.scraping.health import Health
 from keepnet.scraping.on_arrival import OnArrival
 from keepnet.scraping.replay import count_items
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.files import Pathish
 from keepnet.store.places import may_have_workers
+from keepnet.store.reading.pages import stored
 from keepnet.store.reading.selection import pages_of_run
 from keepnet.store.reading.summaries import Run, describe_run
 from keepnet.store.rows.crawls import crawl_with_id
@@ -40,6 +42,8 @@ class Crawled(NamedTuple):
     health: list[Health]
     mirrored: Mirrored | None
     quarantined_by: QuarantineCause | None
+    notices: list[str]  # of what was probably missed
+    is_one_html_page: bool
 
 
 class Crawl:
@@ -157,7 +161,10 @@ class Crawl:
         if run.finished_at is not None and run.quarantine:
             log.warning("%s", quarantine_notice(described.crawl, run))
         cause = run.quarantined_by if run.finished_at is not None else None
-        return Crawled(described, self._settings, is_resumed, health, mirrored, cause)
+        notices = notices_of(self.storage, run) if run.finished_at is not None else []
+        only = pages_of_run(self.storage, run_id) if described.pages == 1 else ()
+        is_one_html_page = any(stored(page).body.kind in PAGE_KINDS for page in only)
+        return Crawled(described, self._settings, is_resumed, health, mirrored, cause, notices, is_one_html_page)
 
     def _open_output(self, stack: ExitStack, run_id: int, control: Control, observers: list[Observer]) -> Output | None:
         if self._output is None:

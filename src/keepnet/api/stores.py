@@ -9,6 +9,7 @@ from typing import Any, Self, Unpack
 
 from keepnet import clock
 from keepnet.api.applying import Application, Applied
+from keepnet.api.options import Form, Json
 from keepnet.crawling.run.explanations import quarantine_notice
 from keepnet.errors import NotFoundError, StoreError, UsageError
 from keepnet.history import changes, versions, why
@@ -19,8 +20,10 @@ from keepnet.scraping.choosing import UNNAMED, choose_rule
 from keepnet.scraping.items import Items
 from keepnet.settings import values
 from keepnet.settings.config import Config
-from keepnet.settings.crawl import extra_fields
+from keepnet.settings.crawl import CrawlSettings, extra_fields
 from keepnet.settings.files import Pathish, format_of
+from keepnet.settings.schema import as_flag, build, read_values
+from keepnet.settings.secrets import body_to_save
 from keepnet.store.maintenance import compaction, pruning, verification
 from keepnet.store.maintenance.locking import MaintenanceReport
 from keepnet.store.places import archive_place
@@ -28,9 +31,10 @@ from keepnet.store.reading.pages import Page
 from keepnet.store.reading.selection import Selection, WhichPages, newest_page, select_pages, selection_of
 from keepnet.store.reading.summaries import Run, describe_run
 from keepnet.store.rows import crawls, rules, runs
-from keepnet.store.rows.urls import find_url
+from keepnet.store.rows.urls import keys_at
 from keepnet.store.storage import Storage
 from keepnet.transfer import exporting, importing
+from keepnet.urls.keys import key_for, route_in
 from keepnet.urls.normal import normalize, with_scheme
 
 log = logging.getLogger("keepnet")
@@ -47,8 +51,10 @@ class Store:
     def pages(self, crawl: str | None = None, **which: Unpack[WhichPages]) -> Iterator[Page]:
         return select_pages(self._storage, crawl, self._selection(crawl, which))
 
-    def show(self, url: str, *, crawl: str | None = None, at: object = None) -> Page:
-        return newest_page(self._storage, self._known(url), crawl, selection_of(at=at).at)
+    def show(
+        self, url: str, *, crawl: str | None = None, at: object = None, json: Json = None, form: Form = None
+    ) -> Page:
+        return newest_page(self._storage, self._key(url, json, form), crawl, selection_of(at=at).at)
 
     def status(self, crawl: str | None = None) -> list[Run]:
         """Gives every run, the newest last within each crawl."""
@@ -56,8 +62,8 @@ class Store:
         chosen = crawls.all_crawls(db, None) if crawl is None else crawls.crawls_matching(db, crawl, None)
         return [describe_run(self._storage, one, run) for one in chosen for run in reversed(runs.runs_of(db, one.id))]
 
-    def why(self, url: str, *, crawl: str | None = None) -> list[why.Explanation]:
-        return why.explain(self._storage, self._known(url), crawl)
+    def why(self, url: str, *, crawl: str | None = None, json: Json = None, form: Form = None) -> list[why.Explanation]:
+        return why.explain(self._storage, self._key(url, json, form), crawl)
 
     def scrape(
         self,
@@ -90,13 +96,24 @@ class Store:
             rules.save_rule(self._storage.db, chosen)
         return items
 
-    def sql(self, query: str, *, processes: int | None = None, **which: Unpack[WhichPages]) -> Rows:
+    def sql(
+        self,
+        query: str,
+        params: Sequence[object] | Mapping[str, object] | None = None,
+        *,
+        processes: int | None = None,
+        **which: Unpack[WhichPages],
+    ) -> Rows:
         from keepnet.query.answers import Answer
+        from keepnet.query.parameters import with_parameters
 
+        query = query if params is None else with_parameters(query, params)
         return Rows(Answer(self._storage, query, self._selection(None, which), processes))
 
-    def history(self, url: str, *, crawl: str | None = None) -> list[versions.Version]:
-        return versions.versions_of(self._storage, self._known(url), crawl)
+    def history(
+        self, url: str, *, crawl: str | None = None, json: Json = None, form: Form = None
+    ) -> list[versions.Version]:
+        return versions.versions_of(self._storage, self._key(url, json, form), crawl)
 
     def diff(
         self,
@@ -217,16 +234,14 @@ class Store:
             if (run := runs.last_run(self._storage.db, crawl.id)) and run.is_withheld:
                 log.warning("%s", quarantine_notice(crawl.name, run))
 
-    def _known(self, text: str) -> str:
-        """Gives a URL in normal form. One typed without its scheme is http if only that is known."""
+    def _key(self, text: str, json: Json, form: Form) -> str:
+        """Gives a page's key. A URL that is typed without its scheme is http if only that is known."""
         if (url := normalize(with_scheme(text))) is None:
             raise NotFoundError(f"{text!r} is not a URL. Write one such as https://example.com/docs/")
-        plain = "http" + url.removeprefix("https")
-        return (
-            plain
-            if "://" not in text and not find_url(self._storage.db, url) and find_url(self._storage.db, plain)
-            else url
-        )
+        body = build(CrawlSettings, read_values(CrawlSettings, {"json": json, "form": form}, as_flag)).body
+        urls = [url] + ["http" + url.removeprefix("https")] * ("://" not in text)
+        keys = [key_for(one + route, body and body_to_save(body)) for route in (route_in(text), "") for one in urls]
+        return next((key for key in keys if keys_at(self._storage.db, key)), keys[-len(urls)])
 
     def _selector(self, crawl: str, given: str | None) -> str | None:
         if given is not None:

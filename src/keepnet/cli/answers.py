@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from keepnet.cli.options import command, crawl_flag, output_flags, processes_flag, text_or_json, which_pages
+from keepnet.cli.options import command, crawl_flag, output_flags, processes_flag, stacked, text_or_json, which_pages
 from keepnet.cli.terminal import Terminal
 from keepnet.errors import UsageError
 from keepnet.wording import plural
@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
 ROW_FORMATS = "table, jsonl, json, csv or parquet"
 _selector_flag = click.option("--content-selector", metavar="CSS", help="The part of a page that text comes from.")
+_body_flags = stacked(
+    click.option("--json", metavar="BODY", help="The POST that had this body, or @FILE."),
+    click.option("--form", multiple=True, metavar="K=V", help="The POST that had these fields."),
+)
 
 
 def opened(terminal: Terminal, *, create: bool = False) -> "Store":
@@ -67,19 +71,21 @@ def status(terminal: Terminal, name: str | None, format: str) -> None:
 @command("why", "keepnet why https://example.com/missing-page")
 @click.argument("url")
 @crawl_flag
+@_body_flags
 @text_or_json
-def why(terminal: Terminal, url: str, crawl: str | None, format: str) -> None:
+def why(terminal: Terminal, url: str, format: str, **which: Any) -> None:
     """Say how a URL was found, or what kept it out."""
     from keepnet.cli.views import show_explanations
 
     with opened(terminal) as store:
-        explanations = store.why(url, crawl=crawl)
+        explanations = store.why(url, **which)
     terminal.print_json(explanations) if format == "json" else show_explanations(terminal, explanations)
 
 
 @command("show", "keepnet show https://example.com/ --as markdown", "keepnet show https://example.com/ --at 2026-03-01")
 @click.argument("url")
 @crawl_flag
+@_body_flags
 @click.option("--at", metavar="TIME", help="As it stood then.")
 @click.option(
     "--as",
@@ -89,24 +95,25 @@ def why(terminal: Terminal, url: str, crawl: str | None, format: str) -> None:
     help="Default raw; html is cleaned UTF-8.",
 )
 @click.option("-o", "--output", metavar="FILE", help="Write here, and not to standard output.")
-def show(terminal: Terminal, url: str, crawl: str | None, at: str | None, view: str, output: str | None) -> None:
+def show(terminal: Terminal, url: str, view: str, output: str | None, **which: Any) -> None:
     """Print a stored page."""
     from keepnet.cli.views import show_page
 
     with opened(terminal) as store:
-        show_page(terminal, store.show(url, crawl=crawl, at=at), view, output)
+        show_page(terminal, store.show(url, **which), view, output)
 
 
 @command("history", "keepnet history https://example.com/pricing")
 @click.argument("url")
 @crawl_flag
+@_body_flags
 @text_or_json
-def history(terminal: Terminal, url: str, crawl: str | None, format: str) -> None:
+def history(terminal: Terminal, url: str, format: str, **which: Any) -> None:
     """List the versions of a page."""
     from keepnet.cli.changes import show_versions
 
     with opened(terminal) as store:
-        versions = store.history(url, crawl=crawl)
+        versions = store.history(url, **which)
     terminal.print_json(versions) if format == "json" else show_versions(terminal, versions)
 
 

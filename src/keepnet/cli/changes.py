@@ -8,6 +8,7 @@ from keepnet.cli.terminal import Terminal
 from keepnet.history.changes import Diff, PageChange
 from keepnet.history.item_changes import ItemChange
 from keepnet.history.versions import Version
+from keepnet.urls.keys import request_line
 from keepnet.wording import bytes_text, one_line
 
 _MARKS = {"added": ("+", "green"), "removed": ("-", "red"), "changed": ("~", "yellow")}
@@ -15,21 +16,17 @@ _DIFF_LINES = 40
 
 
 def show_versions(terminal: Terminal, versions: list[Version]) -> None:
-    terminal.print_table(
-        ("Crawl", "Runs", "First seen (UTC)", "Change", "Status", "Size", "Title"),
-        (
-            (
-                one.crawl,
-                str(one.first_run) + f"-{one.last_run}" * (one.last_run != one.first_run),
-                clock.readable(one.first_seen),
-                one.change,
-                one.status,
-                one.size and bytes_text(one.size),
-                one.note or one.title,
-            )
-            for one in versions
-        ),
-    )
+    for body, group in groupby(versions, lambda one: one.request_body):
+        if body is not None:
+            terminal.print(f"POST {one_line(body)}", "bold")
+        heading = ("Crawl", "Runs", "First seen (UTC)", "Change", "Status", "Size", "Title")
+        terminal.print_table(heading, map(_version_row, group))
+
+
+def _version_row(one: Version) -> tuple[object, ...]:
+    runs = str(one.first_run) + f"-{one.last_run}" * (one.last_run != one.first_run)
+    size = one.size and bytes_text(one.size)
+    return (one.crawl, runs, clock.readable(one.first_seen), one.change, one.status, size, one.note or one.title)
 
 
 def show_diff(terminal: Terminal, diff: Diff, only: str | None) -> None:
@@ -38,7 +35,7 @@ def show_diff(terminal: Terminal, diff: Diff, only: str | None) -> None:
         terminal.print(f"Pages: {_counts(diff.pages)}", "bold")
     for page in diff.pages:
         mark, style = _MARKS[page.change]
-        terminal.print(f"{mark} {one_line(page.url)}", style)
+        terminal.print(f"{mark} {one_line(request_line(page.url, page.request_body))}", style)
         for line in page.diff[:_DIFF_LINES]:
             shown = "…" if line == "@@" else f"{line[0]} {one_line(line[1:], 400)}"
             terminal.print(f"    {shown}", {"+": "green", "-": "red"}.get(line[0], "dim"))

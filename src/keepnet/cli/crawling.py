@@ -106,7 +106,7 @@ def _crawl(terminal: Terminal, request: "RunRequest", output: str | None) -> int
     if crawled.quarantined_by in (QuarantineCause.MIN_PAGES, QuarantineCause.MIN_ITEMS):
         terminal.error(f"Too little was found: {crawled.run.quarantined}.")
         return _TOO_FEW
-    return 0
+    return 2 if crawled.run.stopped_by == StopReason.FOLLOW_FAILED else 0
 
 
 @command(

@@ -17,8 +17,14 @@ from keepnet.errors import UsageError
 @click.option("--public-url", metavar="URL", help="Where a reverse proxy serves it.")
 @click.option("--allow-path", multiple=True, metavar="DIR", help="Forms may name files under this folder.")
 @click.option("--allow-env", multiple=True, metavar="NAME", help="Forms may name this variable, as env:NAME.")
+@click.option("--allow-module", multiple=True, metavar="NAME", help="Forms may name this module's functions as hooks.")
 def serve(
-    terminal: Terminal, bind: str, public_url: str | None, allow_path: tuple[str, ...], allow_env: tuple[str, ...]
+    terminal: Terminal,
+    bind: str,
+    public_url: str | None,
+    allow_path: tuple[str, ...],
+    allow_env: tuple[str, ...],
+    allow_module: tuple[str, ...],
 ) -> None:
     """Run schedules, and a web admin for crawls and rules."""
     _need_extra(terminal)
@@ -40,7 +46,13 @@ def serve(
         serving.serve(
             store,
             listener,
-            Server(info(store).place, public_url=public_url, allowed_paths=paths, allowed_variables=allow_env),
+            Server(
+                info(store).place,
+                public_url=public_url,
+                allowed_paths=paths,
+                allowed_variables=allow_env,
+                allowed_modules=allow_module,
+            ),
             announce,
         )
 

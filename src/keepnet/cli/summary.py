@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from keepnet.api.running import Crawled
 from keepnet.api.types import FAULTS, SKIPS, Control, Run
 from keepnet.cli.terminal import Terminal
-from keepnet.model import LIMITS, MORE_LINKS, Cut, Skip
+from keepnet.model import FAILURES, LIMITS, MORE_LINKS, Cut, Skip
 from keepnet.scraping.health import Health
-from keepnet.wording import bytes_text, one_line, plural, seconds_text
+from keepnet.wording import bytes_text, inert, one_line, plural, seconds_text
 
 _TRAPS_SHOWN = 10
 _CUTS: dict[str, str] = {Cut.LENGTH: "--max-size (for a sitemap, 50 MB)", MORE_LINKS: "the limit on links"}
@@ -62,10 +62,12 @@ def summarize_crawl(terminal: Terminal, crawled: Crawled, control: Control, *, i
             terminal.say(f"  keepnet {line}", "cyan")
         return
     speed = (control.done - control.done_before) / seconds
-    ending = "finished, with nothing left to visit" if ending_of(run) == "finished" else ending_of(run)
+    ending = ending_of(run) + ", with nothing left to visit" * (ending_of(run) == "finished" and not crawled.notices)
     terminal.say(
         f"{run.crawl}, run {run.number}{' (resumed)' * crawled.is_resumed}: {ending}",
-        "bold green" if run.state == "finished" and not run.quarantined else "bold yellow",
+        "bold green"
+        if run.state == "finished" and not (run.quarantined or run.stopped_by in FAILURES)
+        else "bold yellow",
     )
     pace = f"in {seconds_text(seconds)}, {speed:,.1f} a second"
     if crawled.is_resumed:  # the time is this command's alone
@@ -83,10 +85,12 @@ def summarize_crawl(terminal: Terminal, crawled: Crawled, control: Control, *, i
             )
     for health in crawled.health:
         summarize_rule(terminal, health)
+    for line in "\n".join(crawled.notices).splitlines():
+        terminal.say(inert(line), "yellow")
     if (
         run.state == "finished"
-        and run.pages == 1
-        and not (run.skipped or run.quarantined)
+        and crawled.is_one_html_page
+        and not (run.skipped or run.quarantined or crawled.notices)
         and crawled.settings.render == "never"
     ):
         terminal.say(
@@ -117,7 +121,11 @@ def _next_steps(run: Run) -> Iterator[str]:
     if run.state != "finished":
         yield f"crawl --name {run.crawl}"
         return
-    if run.outcomes.get("failed") or any(status == 429 or status >= 500 for status in run.statuses):
+    if (
+        run.stopped_by in FAILURES
+        or run.outcomes.get("failed")
+        or any(status == 429 or status >= 500 for status in run.statuses)
+    ):
         yield f"crawl --name {run.crawl} --retry-failed"
     if run.quarantined:
         yield f"export {run.crawl} --run {run.number}"

@@ -8,6 +8,7 @@ from keepnet.cli.terminal import Terminal
 from keepnet.errors import UsageError
 from keepnet.history.why import Explanation
 from keepnet.settings.files import writing
+from keepnet.urls.keys import request_line
 from keepnet.wording import one_line
 
 
@@ -15,19 +16,21 @@ def show_explanations(terminal: Terminal, explanations: list[Explanation]) -> No
     if not explanations:
         terminal.print("No crawl in the store has run yet.")
     for one in explanations:
-        terminal.print(f"{one.crawl}, run {one.run}: {one_line(one.url)}", "bold")
+        terminal.print(f"{one.crawl}, run {one.run}: {one_line(request_line(one.url, one.request_body))}", "bold")
         terminal.print(f"  {one_line(one.message)}", "green" if one.state == "visited" and not one.reason else "yellow")
         if one.path:
             terminal.print(f"  Found at depth {one.depth}:")
         for index, step in enumerate(one.path):
             if index < 3 or index >= len(one.path) - 10:
-                terminal.print(f"    {step.via:>8}  {one_line(step.url)}")
+                terminal.print(f"    {step.via:>8}  {one_line(request_line(step.url, step.request_body))}")
             elif index == 3:
                 terminal.print("           …")
 
 
 def show_page(terminal: Terminal, page: Page, view: str, output: str | None) -> None:
     is_terminal = output in (None, "-") and sys.stdout.isatty()
+    if page.request_body is not None:
+        terminal.say(one_line(request_line(page.url, page.request_body)), "dim")
     if page.redirect:
         terminal.say(f"It redirects to {page.redirect}", "yellow")
     elif page.truncated and view != "headers":

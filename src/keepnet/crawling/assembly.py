@@ -85,18 +85,20 @@ async def assembled(setup: EngineSetup, must_stop: Callable[[], bool]) -> AsyncI
         setup.run,
         setup.discovery,
     )
-    (identity, browser), connections = session.prepared, connections_for(policy.settings.concurrency)
+    (identity, browser, hooks), connections = session.prepared, connections_for(policy.settings.concurrency)
     children, helpers = _count_processes(setup, connections.in_flight)
     parsing, cookies = replace(policy.reading, views=setup.views), session.cookies.lines
     local = FetcherSetup(
         storage.place,
         run.crawl_id,
+        run.id,
         policy,
         parsing,
         identity,
         session.guard,
         setup.spool,
         browser,
+        hooks,
         not children,
         cookies,
     )
@@ -125,10 +127,11 @@ def _count_processes(setup: EngineSetup, slots: int) -> tuple[int, int]:
     """Gives the most child fetchers, and the most helpers for the fetcher in this process."""
     if setup.processes == 1:
         return 0, 0
-    # A browser's requests go to any host, so a run that renders keeps to one fetcher.
+    # A browser's requests go to any host, and a hook may keep state, so a run with either keeps to one fetcher.
     if (
         setup.may_have_children
         and setup.session.prepared.browser is None
+        and not setup.session.prepared.hooks
         and sys.platform != "win32"
         and slots > _LEAST_SLOTS
     ):

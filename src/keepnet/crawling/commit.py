@@ -14,6 +14,7 @@ from keepnet.crawling.frontier.discovery import Discovery
 from keepnet.crawling.frontier.referrals import unpack_referred
 from keepnet.crawling.frontier.shard import Changes, Shard
 from keepnet.crawling.messages import Durable, Report, Result
+from keepnet.crawling.render.xhr import save_xhr
 from keepnet.model import Standing, State
 from keepnet.page.links import unpack_links
 from keepnet.store import Database
@@ -139,7 +140,7 @@ class Committer:
             room -= result.new_link_count
             self._unfollowed_links -= result.new_link_count
             if (pending := result.pending) and pending.capture.redirect and not pending.capture.error:
-                self._discovery.follow_redirect(visit, pending.capture.redirect)
+                self._discovery.follow_redirect(visit, pending.capture)
             if result.new_link_count:
                 referred = unpack_referred(result.new_links, result.new_link_count)
                 self._discovery.offer_links(visit.url, referred, partial(self._all_links, pending), result.gist)
@@ -171,13 +172,13 @@ class Committer:
             drop_captures(db, run.id, [one.capture_id for one in current.values() if one.capture_id])
         )
         captured = [(claim.url_id, result.pending) for claim, result in finished if result.pending]
-        capture_ids, spent, to_replay = iter(save_captures(db, run.crawl_id, run.id, captured)), [], []
+        capture_ids, spent, to_replay, to_follow = iter(save_captures(db, run.crawl_id, run.id, captured)), [], [], []
         for claim, result in finished:
             visit = current[claim.url_id]
             commit.released.append(claim)
+            visit.note, visit.detail = result.note, result.detail
             if (pending := result.pending) is None:
-                visit.state, visit.capture_id = State.SKIPPED, None
-                visit.reason, visit.detail = result.skip, result.skip_detail
+                visit.state, visit.capture_id, visit.reason = State.SKIPPED, None, result.skip
                 continue
             if visit.capture_id is None:
                 spent.append(visit)
@@ -187,9 +188,16 @@ class Committer:
                 self._activity.note(visit.host, pending.capture, pending.size)
             # Its fetcher chose its links by the claim as it was; and a redirect may close a chain with a cookie.
             is_as_claimed = (claim.depth, claim.role, claim.via) == (visit.depth, visit.role, visit.via)
-            if not is_as_claimed or result.scope_version != discovery.scope_version or pending.capture.redirect:
+            if discovery.reads_pages and (claim.meta, claim.is_in_series) != (visit.meta, visit.is_in_series):
+                to_follow.append(visit)
+            elif not is_as_claimed or result.scope_version != discovery.scope_version or pending.capture.redirect:
                 to_replay.append(visit)
         discovery.visits.save(current.values())
+        for claim, result in finished:
+            if result.xhr:
+                commit.pages.update(dict.fromkeys(save_xhr(db, run, discovery, current[claim.url_id], result.xhr)))
         for visit in to_replay:
             discovery.replay(visit)
+        for visit in to_follow:
+            discovery.follow_again(visit)
         return spent

@@ -13,6 +13,7 @@ from functools import partial
 from keepnet.crawling import messages
 from keepnet.crawling.download.downloader import Downloader
 from keepnet.crawling.download.robots import Robots
+from keepnet.crawling.following.follower import Follower
 from keepnet.crawling.messages import Claim, HostClaims, Result
 from keepnet.crawling.outbox import Outbox
 from keepnet.crawling.visit import Visitor
@@ -34,10 +35,16 @@ class _HostQueue:
 
 class Fetcher:
     def __init__(
-        self, visitor: Visitor, outbox: Outbox, downloader: Downloader, robots: Robots, cookies: CookieJar
+        self,
+        visitor: Visitor,
+        follower: Follower,
+        outbox: Outbox,
+        downloader: Downloader,
+        robots: Robots,
+        cookies: CookieJar,
     ) -> None:
         self._visitor, self._outbox, self.downloader = visitor, outbox, downloader
-        self._robots, self._cookies = robots, cookies
+        self._follower, self._robots, self._cookies = follower, robots, cookies
         self._queues: dict[str, _HostQueue] = {}
         self.visit: VisitFunction = self._visit  # a worker wraps it, to find pages that kill its process
 
@@ -58,6 +65,8 @@ class Fetcher:
         with await visitor.fetch(claim) as answer:  # after robots.txt and the host's turn, and with retries
             await visitor.archive(answer)
             await visitor.parse(answer)
+            if self._follower.is_needed(answer):
+                await self._follower.follow(answer)
             return visitor.result_of(answer)
 
     def receive(self, message: messages.ToFetcher) -> None:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from keepnet.crawling.scope.policy import FetchOptions
 from keepnet.fetch.cookies import CookieChange
-from keepnet.model import Skip
+from keepnet.model import Note, Skip
 from keepnet.store.archive.writer import Checkpoint
 from keepnet.store.rows.captures import Previous
 from keepnet.store.rows.pending import PendingCapture
@@ -31,12 +31,14 @@ class Result(Struct, array_like=True, gc=False):
     url_id: int
     pending: PendingCapture | None = None
     skip: Skip | None = None
-    skip_detail: str | None = None
+    detail: str | None = None  # of the skip or the note
     new_links: bytes = b""  # packed: those that this fetcher had not sent yet at their depth
     new_link_count: int = 0
     gist: int | None = None
     scope_version: int = 0  # the claim's
     views: bytes | None = None  # the fields of --with, as a JSON array
+    note: Note | None = None
+    xhr: list[tuple[str, str | None, PendingCapture]] = []  # with their keys and their requests' bodies
 
 
 class _Message(Struct, array_like=True, tag=True):

@@ -9,15 +9,18 @@ from keepnet.page.decoding import Decoded
 from keepnet.page.document import Document, sniff_kind
 from keepnet.page.headers import charset_of, media_type_of
 from keepnet.page.reading import ParseOptions
+from keepnet.settings.following import following_in
 from keepnet.store.rows.captures import Previous
 
 _IN_REQUESTS = ("header", "user_agent", "user", "load_cookies", "login_url", "login_field", "proxy")
+_IN_RENDERINGS = ("scroll", "click", "max_actions", "keep_xhr")
 _PRESCAN = 1024  # the bytes within which HTML must declare its encoding
 
 
 def asks_alike(settings: Mapping[str, Any], others: Mapping[str, Any]) -> bool:
     """Says whether two runs' saved settings make the same requests. Many servers vary without sending `Vary`."""
-    return all(settings.get(name) == others.get(name) for name in _IN_REQUESTS)
+    accepts_alike = following_in(settings).wants_json == following_in(others).wants_json
+    return accepts_alike and all(settings.get(name) == others.get(name) for name in _IN_REQUESTS + _IN_RENDERINGS)
 
 
 def is_fresh(claim: Claim, previous: Previous, signature: str, now: int, *, checks_links: bool) -> bool:

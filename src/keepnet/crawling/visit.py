@@ -2,17 +2,18 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
 
 from keepnet import clock
 from keepnet.crawling import revalidation
+from keepnet.crawling.answer import Answer
 from keepnet.crawling.download.downloader import Downloader, HostClosedError
 from keepnet.crawling.download.robots import Robots
+from keepnet.crawling.following.posts import Posts
 from keepnet.crawling.frontier.referrals import Referral, Referred, SeenCache, pack_referred, referrals_in
 from keepnet.crawling.messages import Claim, Result
 from keepnet.crawling.parser import Parser
@@ -23,6 +24,7 @@ from keepnet.model import (
     PAGE_KINDS,
     REFUSALS,
     Fault,
+    Note,
     Outcome,
     Response,
     Role,
@@ -35,45 +37,25 @@ from keepnet.model import (
 )
 from keepnet.page import sitemaps
 from keepnet.page.headers import has_links
-from keepnet.page.links import Links, unpack_links
+from keepnet.page.links import XHR_TAG, Details, Group, unpack_links
 from keepnet.page.reading import ParseOptions, Reading, read_entry_point, read_page
 from keepnet.page.views import views_of
-from keepnet.store.archive.warc import WarcRecord, conversion_of, record_of
+from keepnet.settings.secrets import has_secrets
+from keepnet.store.archive.warc import conversion_of, record_of
 from keepnet.store.archive.writer import SegmentWriter
 from keepnet.store.reading.pages import pages_with_ids, stored
-from keepnet.store.rows.captures import Previous, capture_of
-from keepnet.store.rows.pending import PendingCapture, repeat_of
+from keepnet.store.rows.captures import Capture, Previous, capture_of
+from keepnet.store.rows.pending import PendingCapture, copy_of, repeat_of
 from keepnet.store.rows.visits import Visit
 from keepnet.store.storage import Storage
-from keepnet.urls.normal import FTP_SCHEMES, WEB_SCHEMES, origin_of
+from keepnet.urls.keys import url_of, without_fragment
+from keepnet.urls.normal import FTP_SCHEMES, WEB_SCHEMES, host_of, origin_of, path_of
 
 if TYPE_CHECKING:
     from keepnet.crawling.render.renderer import Renderer
 
+_BROWSER_NOTES = (Note.NO_BUTTON, Note.ACTIONS_CUT)
 _LOGIN_PAGE_TEXT = 1000  # a page with more to say is more than a login form
-
-
-@dataclass(slots=True)
-class Answer:
-    """What a visit has come to so far. It has a pending capture or a skip."""
-
-    claim: Claim
-    pending: PendingCapture | None = None
-    skip: Skip | None = None
-    skip_detail: str | None = None
-    response: Response | None = None  # None if there is nothing to archive
-    repeats: Previous | None = None  # the capture that stands in, so that nothing is parsed
-    records: list[WarcRecord] = field(default_factory=list)
-    reading: Reading | None = None
-    links: Links | None = None
-    sitemaps: list[Referred] = field(default_factory=list)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self.response is not None:
-            self.response.discard()
 
 
 class Visitor:
@@ -86,11 +68,12 @@ class Visitor:
         robots: Robots,
         writer: SegmentWriter,
         parser: Parser,
+        posts: Posts,
         renderer: "Renderer | None",
     ) -> None:
         self._storage, self._policy, self._settings, self._parsing = storage, policy, policy.settings, parsing
         self._downloader, self._robots, self._writer = downloader, robots, writer
-        self._parser, self._renderer = parser, renderer
+        self._parser, self._posts, self._renderer = parser, posts, renderer
         self._signature = parsing.signature
         self._sent, self._scope_version = SeenCache(), 0
 
@@ -100,11 +83,16 @@ class Visitor:
         self._parser.has_suspects |= claim.is_suspect
         if visit.reason is not None and not self._policy.checks_links:
             return Answer(claim, skip=Skip(visit.reason))
+        if visit.keeps_capture and (own := claim.previous) and own.capture_id == visit.capture_id:
+            answer = Answer(claim, copy_of(own), repeats=own)
+            if visit.note in _BROWSER_NOTES:
+                answer.note, answer.detail = Note(visit.note), visit.detail
+            return answer
         try:
             answer = Answer(claim, sitemaps=await self._sitemaps_for(visit) if self._settings.sitemaps else [])
-            if claim.options.obeys_robots and (denial := await self._robots.denial_of(visit.url)):
+            if claim.options.obeys_robots and (denial := await self._robots.denial_of(without_fragment(visit.url))):
                 if isinstance(denial.reason, Skip):
-                    answer.skip, answer.skip_detail = denial.reason, denial.detail
+                    answer.skip, answer.detail = denial.reason, denial.detail
                 else:
                     answer.pending = _failure(visit.url, clock.now(), denial.reason, denial.detail)
             elif (previous := claim.previous) and self._is_fresh(claim, previous):
@@ -149,12 +137,16 @@ class Visitor:
     def result_of(self, answer: Answer) -> Result:
         """Writes the answer's records. Its result must be added to the outbox before anything is awaited."""
         claim, pending = answer.claim, answer.pending
-        result = Result(claim.visit.url_id, pending, answer.skip, answer.skip_detail, scope_version=claim.scope_version)
+        result = Result(claim.visit.url_id, pending, answer.skip, scope_version=claim.scope_version)
         if pending is not None:
             self._judge(answer, pending)
             result.views = self._views_of(answer) if self._parsing.views else None
             for record in answer.records:
                 pending.append(record, self._writer, claim.previous)
+            for one in answer.xhr:
+                one.pending.append(one.record, self._writer, one.previous)
+                result.xhr.append((one.key, one.body, one.pending))
+        result.note, result.detail = answer.note, answer.detail
         if new := answer.sitemaps + self._new_links(answer):
             result.new_links, result.new_link_count = pack_referred(new)
             result.gist = answer.links.gist if answer.links else None
@@ -164,10 +156,14 @@ class Visitor:
         visit, previous, limits = answer.claim.visit, answer.claim.previous, answer.claim.options.limits
         if visit.role == Role.SITEMAP or (visit.via == Via.START and "sitemap" in visit.url.lower()):
             limits = SizeLimits(*(max(size, sitemaps.MAX_BYTES) for size in limits))
-        conditions = revalidation.conditions_for(previous, self._signature) if previous and not self._renderer else ()
-        request = Request(visit.url, limits, headers=conditions)
+        is_plain = not self._renderer and visit.body is None and visit.note is None
+        conditions = revalidation.conditions_for(previous, self._signature) if previous and is_plain else ()
+        request = Request(without_fragment(visit.url), limits, headers=conditions)
+        if visit.body is not None:
+            request = self._posts.request_for(visit, request)
         response = await self._ask_head(request) if self._settings.head and not _is_entry_point(visit) else None
         response = response or await self._downloader.send(request)
+        response.request_body = visit.body
         if response.status == 404 and request.url.startswith(FTP_SCHEMES) and not request.url.endswith("/"):
             folder = await self._downloader.send(Request(request.url + "/", SizeLimits(0, 0)))
             if is_success(folder.status):
@@ -181,7 +177,7 @@ class Visitor:
 
     async def _ask_head(self, request: Request) -> Response | None:
         """Gives the answer to HEAD if it will do. Servers lie to HEAD, so anything but a good answer is confirmed."""
-        if not request.url.startswith(WEB_SCHEMES):
+        if not request.url.startswith(WEB_SCHEMES) or request.method != "GET" or self._policy.following.reads_pages:
             return None
         response = await self._downloader.send(request._replace(method="HEAD"), retries=0)
         return (
@@ -218,18 +214,25 @@ class Visitor:
 
     def _needs_rendering(self, visit: Visit, response: Response, reading: Reading) -> bool:
         is_page = visit.role == Role.PAGE and reading.content.kind in PAGE_KINDS and is_success(response.status)
-        return is_page and (reading.is_shell or self._settings.render == "always")
+        return is_page and (reading.is_shell or self._settings.render == "always" or url_of(visit.url) != response.url)
 
     async def _render(self, renderer: "Renderer", answer: Answer, raw: Reading) -> Reading:
         """Gives the rendered page's reading. One that is not whole is trouble, so that it hides no earlier one."""
         assert answer.response is not None and answer.pending is not None
-        rendered, has_site_failed = await renderer.render(answer.response, raw.content.encoding)
+        rendered, has_site_failed = await renderer.render(answer, raw.content.encoding)
         reading = raw
         if rendered.fault is None:
-            job = partial(read_page, rendered, replace(self._parsing, encoding=None))
+            job = partial(
+                read_page, rendered, replace(self._parsing, encoding=None, keeps_routes=not self._policy.checks_links)
+            )
             if not isinstance(found := await self._parser.parse(job, rendered.size, is_suspect=False), Exception):
                 answer.records.append(conversion_of(rendered, answer.records[0].warc_id))
-                reading = found._replace(limit=raw.limit)
+                answer.rendered, reading = rendered, found._replace(limit=raw.limit or found.limit)
+                if reading.links:
+                    fetched = {one.key: None if one.body is None else Details(one.body) for one in answer.xhr}
+                    reading.links.groups[:0] = [
+                        Group(XHR_TAG, Use.XHR, True, [key], fetched[key]) for key in sorted(fetched)
+                    ]
                 # A request that was refused matters only if the page stayed empty for want of it.
                 if rendered.detail is None or not (has_site_failed or found.is_shell):
                     return reading
@@ -244,9 +247,11 @@ class Visitor:
             capture.error = Fault.TOO_MANY_REDIRECTS
         elif capture.redirect is not None and self._policy.site.is_login(capture.redirect):
             capture.error, capture.standing = Fault.SENT_TO_LOGIN, Standing.TROUBLE
+        elif capture.redirect is not None and visit.body is not None:
+            _judge_redirected_post(answer, capture)
         elif capture.status in REFUSALS and not self._policy.checks_links and _used_to_answer(answer.claim):
             capture.standing = Standing.TROUBLE  # until it has lasted
-        is_unlisted = not answer.claim.options.is_listed and capture.standing != Standing.TROUBLE
+        is_unlisted = (answer.is_echo or not answer.claim.options.is_listed) and capture.standing != Standing.TROUBLE
         if is_unlisted or (visit.via == Via.GUESS and _is_wrong_guess(answer, pending)):
             capture.standing = Standing.ASIDE
         elif capture.standing == Standing.ASIDE:
@@ -263,6 +268,8 @@ class Visitor:
             self._scope_version = answer.claim.scope_version
             self._sent.clear()
         referred = referrals_in(answer.links, answer.claim.visit, self._policy) if answer.links else ()
+        if answer.xhr:  # they commit with the page
+            referred = (one for one in referred if one[0].via is not Via.XHR)
         return [(referral, new) for referral, urls in referred if (new := self._sent.take_new(urls, referral))]
 
     async def _sitemaps_for(self, visit: Visit) -> list[Referred]:
@@ -276,6 +283,26 @@ class Visitor:
 
 def _is_entry_point(visit: Visit) -> bool:
     return visit.via == Via.START or visit.role == Role.SITEMAP
+
+
+def _judge_redirected_post(answer: Answer, capture: Capture) -> None:
+    visit, target = answer.claim.visit, capture.redirect or ""
+    is_elsewhere = host_of(target) != host_of(visit.url) or (
+        visit.url.startswith("https:") and not target.startswith("https:")
+    )
+    if capture.status in (307, 308) and is_elsewhere and has_secrets(visit.body or ""):
+        capture.error = Fault.SECRET_REDIRECTED
+    elif capture.status == 301 or (capture.status == 302 and _is_same_path(visit.url, target)):
+        answer.note, answer.detail = Note.BODY_DROPPED, f"to {target}"
+
+
+def _is_same_path(key: str, target: str) -> bool:
+    """Says whether a redirect only respells a URL, such as to https or with a slash at its end."""
+    return (
+        path_of(key).rstrip("/") == path_of(target).rstrip("/")
+        and "?" not in target
+        and without_fragment(key) != target
+    )
 
 
 def _used_to_answer(claim: Claim) -> bool:

@@ -5,6 +5,7 @@ import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 
+from keepnet.demo.paging import paged_reply
 from keepnet.demo.site import reply_to
 from keepnet.errors import UsageError
 
@@ -40,19 +41,22 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self) -> None:
-        reply = reply_to(self.path, self.server.day)
+        sent = self.rfile.read(min(int(self.headers["Content-Length"] or 0), 2**20)).decode("utf-8", "replace")
+        day = self.server.day
+        reply = paged_reply(self.path, sent if self.command == "POST" else None, day) or reply_to(self.path, day)
         body = reply.body.encode()
         etag = f'"{zlib.crc32(body):x}"'
         is_known = reply.status == 200 and self.headers["If-None-Match"] == etag
         self.send_response(304 if is_known else reply.status)
         headers = {"Content-Type": f"{reply.media_type}; charset=utf-8", "Content-Length": str(len(body)), "ETag": etag}
-        for name, value in (headers | ({"Location": reply.location} if reply.location else {})).items():
-            self.send_header(name, value)
+        for name, value in (headers | {"Location": reply.location, "Link": reply.link}).items():
+            if value:
+                self.send_header(name, value)
         self.end_headers()
-        if self.command == "GET" and not is_known:
+        if self.command != "HEAD" and not is_known:
             self.wfile.write(body)
 
-    do_HEAD = do_GET  # noqa: N815
+    do_HEAD = do_POST = do_GET  # noqa: N815
 
     def log_message(self, format: str, *args: object) -> None:
         """Logs nothing, since the crawler's own log is the one to read."""

@@ -30,6 +30,7 @@ class Reply(NamedTuple):
     body: str = ""
     media_type: str = "text/html"
     location: str | None = None
+    link: str | None = None
 
 
 def price_of(product: int, day: int) -> float:
@@ -41,24 +42,24 @@ def reply_to(target: str, day: int) -> Reply:
     path, _, query = target.partition("?")
     name = path.rpartition("/")[2]
     if path == "/":
-        return _page("Home", "A made-up site to try Keepnet on. <a href='/private/'>Staff only</a>")
+        return page_of("Home", "A made-up site to try Keepnet on. <a href='/private/'>Staff only</a>")
     if path == "/robots.txt":
         return Reply(200, "User-agent: *\nDisallow: /private/\n", "text/plain")
     if path == "/style.css":
         return Reply(200, _STYLE, "text/css")
     if path == "/blog/":
-        return _page("Blog", "".join(f'<p><a href="/blog/{slug}">{_title(slug)}</a></p>\n' for slug in _POSTS))
+        return page_of("Blog", "".join(f'<p><a href="/blog/{slug}">{_title(slug)}</a></p>\n' for slug in _POSTS))
     if path == "/blog/old-notes":
         return Reply(301, location="/blog/river-notes")
     if path == f"/blog/{name}" and name in _POSTS:
-        return _page(_title(name), _POSTS[name])
+        return page_of(_title(name), _POSTS[name])
     if path == "/shop/" and query in ("", "page=2", "page=3"):
         return _shop(int(query[-1:] or 1), day)
     if path == f"/shop/item/{name}" and name in map(str, range(len(PRODUCTS))):
-        return _page(PRODUCTS[int(name)], "Made to last, and sold nowhere.")
+        return page_of(PRODUCTS[int(name)], "Made to last, and sold nowhere.")
     if path == "/trending":
         return _trending(day)
-    return _page("Not found", "There is no such page.")._replace(status=404)
+    return page_of("Not found", "There is no such page.")._replace(status=404)
 
 
 def _shop(number: int, day: int) -> Reply:
@@ -68,12 +69,12 @@ def _shop(number: int, day: int) -> Reply:
         for index in range((number - 1) * _ON_A_PAGE, number * _ON_A_PAGE)
     )
     onward = f'<a rel="next" href="/shop/?page={number + 1}">Next</a>' if number * _ON_A_PAGE < len(PRODUCTS) else ""
-    return _page(f"Shop, page {number}", f'<div id="listtable"><ul>\n{items}</ul></div>{onward}')
+    return page_of(f"Shop, page {number}", f'<div id="listtable"><ul>\n{items}</ul></div>{onward}')
 
 
 def _trending(day: int) -> Reply:
     gains = sorted(((random.Random(f"{name} {day}").randint(5, 1500), name) for name in _REPOSITORIES), reverse=True)
-    return _page(
+    return page_of(
         "Trending repositories",
         "".join(
             f'<article class="repo"><h2>{name}</h2>'
@@ -88,7 +89,7 @@ def _title(slug: str) -> str:
     return slug.replace("-", " ").capitalize()
 
 
-def _page(title: str, main: str) -> Reply:
+def page_of(title: str, main: str) -> Reply:
     return Reply(
         200,
         f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>{title}</title>\n'

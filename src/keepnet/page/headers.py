@@ -5,10 +5,13 @@ from functools import lru_cache
 from urllib.parse import quote
 
 from keepnet.model import Kind, Response
+from keepnet.page.references import refresh_target
 from keepnet.urls.normal import resolve
 
 _STATUS = re.compile(rb"HTTP/[\d.]+\s+(\d{3})")
 _CHARSET = re.compile(r"charset\s*=\s*[\"']?([\w:.-]+)", re.IGNORECASE)
+_LINK = re.compile(r"""<([^<>\n]*+)>((?:[^"<,\n]++|"(?:[^"\\\n]++|\\.)*+"?)*+)""")
+_LINK_PARAMETER = re.compile(r""";\s*+([^\s=;]++)\s*+=\s*+(?:"((?:[^"\\]++|\\.)*+)"?|'?([^;']*+))""")
 _PRINTABLE = "".join(map(chr, range(0x20, 0x7F)))
 LISTING_TYPE = "text/x-ftp-listing"
 _KINDS = {
@@ -81,4 +84,24 @@ def has_links(headers: dict[str, str]) -> bool:
 def location_of(response: Response) -> str | None:
     """Gives where a redirect leads. Raw bytes in the header are percent-encoded as they came."""
     location = response.headers.get("location", "").partition("\n")[0]
-    return resolve(response.url, quote(location, _PRINTABLE, "latin-1")) if location else None
+    return _resolve(response.url, location) if location else None
+
+
+def next_links(url: str, headers: dict[str, str]) -> list[str]:
+    """Gives the targets of `Link: <…>; rel=next` (RFC 8288, 3)."""
+    targets = []
+    for link in _LINK.finditer(headers.get("link", "")):
+        parameters = [(name.lower(), quoted or bare) for name, quoted, bare in _LINK_PARAMETER.findall(link[2])]
+        first = dict(reversed(parameters))
+        if "next" in first.get("rel", "").lower().split() and not first.get("anchor"):
+            targets.append(_resolve(url, link[1]))
+    return list(dict.fromkeys(filter(None, targets)))
+
+
+def refresh_link(url: str, headers: dict[str, str]) -> str | None:
+    reference = refresh_target(headers.get("refresh", "").partition("\n")[0])
+    return _resolve(url, reference) if reference else None
+
+
+def _resolve(base: str, reference: str) -> str | None:
+    return resolve(base, quote(reference, _PRINTABLE, "latin-1"))

@@ -17,6 +17,7 @@ from keepnet.page.decoding import zstd
 from keepnet.page.document import Document
 from keepnet.page.joining import Resolver
 from keepnet.page.markdown import read_markdown
+from keepnet.urls.keys import route_in
 from keepnet.urls.normal import has_scheme
 from keepnet.urls.traps import has_date
 
@@ -37,13 +38,27 @@ class Reach(IntEnum):
     EVERYTHING = 2  # fragments and anchors too
 
 
-class Group(msgspec.Struct, array_like=True, gc=False):
+# In place of a tag, for links that are not in the page's markup. Their groups come first.
+FOLLOW_TAG, NEXT_TAG, HEADER_TAG, XHR_TAG = ADDED_TAGS = ("follow", "next", "header", "xhr")
+
+
+class Details(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """What a hook or a series sends along with a link."""
+
+    body: str | None = None  # of a POST
+    meta: str | None = None
+    series: str | None = None
+    trap: str | None = None  # the name of the endless series that it would go on with
+
+
+class Group(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """Links that every filter treats alike."""
 
     tag: str
     use: Use
     is_relative: bool
-    urls: list[str]
+    urls: list[str]  # as keys
+    details: Details | None = None
 
 
 class Links(msgspec.Struct, array_like=True, gc=False):
@@ -77,7 +92,8 @@ def unpacked_size(packed: bytes) -> int:
 Written = dict[tuple[str, Use], list[str]]
 
 
-def links_of(document: Document, reach: Reach) -> Links:
+def links_of(document: Document, reach: Reach, *, keeps_routes: bool = False) -> Links:
+    """Gives the links in a body. With `keeps_routes`, one to a hash route is to a page of its own."""
     written: Written = defaultdict(list)
     anchors = None
     if document.kind in PAGE_KINDS:
@@ -93,7 +109,9 @@ def links_of(document: Document, reach: Reach) -> Links:
         return links_of_entries(document.url, sitemaps.entries_in(document.source, as_sitemap=False), reach)
     elif document.kind is Kind.LISTING:
         written["a", Use.PAGE] = list(listings.names_in(document.body))
+    routes = _take_routes(document, written) if keeps_routes else []
     links = _resolve_all(document.base, document.encoding, written, reach)
+    links.groups += routes
     links.anchors = anchors
     if document.kind in PAGE_KINDS and has_date(document.url):
         links.gist = zlib.crc32(_DATE_WORDS.sub("", document.text() or "").encode())
@@ -134,6 +152,16 @@ def _read_html(document: Document, reach: Reach, written: Written) -> None:
         for found in references.references_in(element):
             if found.use <= reach:
                 written[element.tag, found.use].append(found.value)
+
+
+def _take_routes(document: Document, written: Written) -> list[Group]:
+    """Takes the anchors that lead to hash routes out of those written."""
+    anchors, url_of = written["a", Use.PAGE], Resolver(document.base, document.encoding)
+    routed = dict.fromkeys(value for value in anchors if value.partition("#")[2].startswith(("/", "!")))
+    written["a", Use.PAGE] = [value for value in anchors if value not in routed]
+    resolved = ((url_of(value.strip(SPACE).partition("#")[0]), route_in(value)) for value in islice(routed, MAX_LINKS))
+    urls = [url + route for url, route in resolved if url and not url.startswith(NOT_LINKS)]
+    return [Group("a", Use.PAGE, True, [*dict.fromkeys(urls)])] if urls else []
 
 
 def _anchors(document: Document) -> list[str]:

@@ -22,6 +22,7 @@ class ParseOptions(Struct, frozen=True):
     content_selector: str | None = None
     agent: str = "keepnet"
     render: str = "never"
+    keeps_routes: bool = False
     views: tuple[str, ...] = ()  # the fields of --with, if they are wanted at crawl time
 
     @property
@@ -71,7 +72,7 @@ def _read(response: Response, options: ParseOptions, payload_digest: str | None)
     views = views_of(document, options.views, options.content_selector) if options.views else None
     if not is_success(response.status) or kind in (Kind.TEXT, Kind.MARKDOWN):
         return Reading(content, None, views=views), document
-    links = links_of(document, options.reach)
+    links = links_of(document, options.reach, keeps_routes=options.keeps_routes)
     links.nofollow = says_nofollow(document, response.headers, options.agent)
     if is_cut:
         links.anchors = None

@@ -126,6 +126,11 @@ def _use_of_link(rel: str | None) -> Use | None:
     return None if rels & _NO_LINK_RELS or any(one.startswith("schema.") for one in rels) else Use.MENTION
 
 
+def refresh_target(value: str) -> str | None:
+    """Gives the reference in a Refresh header."""
+    return match[match.lastindex] if (match := _REFRESH.match(value)) and match.lastindex else None
+
+
 def _meta(element: Element) -> Iterator[Reference]:
     if (element.attr("http-equiv") or "").strip().lower() == "refresh":
         if (match := _REFRESH.match(element.attr("content") or "")) and match.lastindex and match[match.lastindex]:

@@ -46,7 +46,13 @@ def _as_extraction(answer: object) -> Extraction:
 
 def columns_of(rule: Rule) -> list[tuple[str, str]]:
     own = [(field.name, _COLUMN_TYPES.get(field.type, "text") + "[]" * field.many) for field in rule.fields]
-    return own + list(zip(TRACE_COLUMNS, ("text", "time", "text", "integer"), strict=True))
+    trace = zip(TRACE_COLUMNS, ("text", "time", "text", "integer"), strict=True)
+    return [*own, *trace, *[("_meta", "json")] * _gives_meta(rule)]
+
+
+def _gives_meta(rule: Rule) -> bool:
+    """Says whether items get their page's `_meta`. A rule may have a field of that name, which then stands."""
+    return all(field.name.lower() != "_meta" for field in rule.fields)
 
 
 class Extractor:
@@ -61,7 +67,7 @@ class Extractor:
     ) -> None:
         self._db, self._rule, self._rule_id, self._pool, self._inline = db, rule, rule_id, pool, inline
         self._match = Patterns([rule.match] if rule.match else [])
-        self._runaways = 0
+        self._runaways, self._gives_meta = 0, _gives_meta(rule)
         self._dropped = DroppedParams(db)
         self._finished_late = [
             (index, one.type) for index, one in enumerate(rule.fields) if one.type in ("date", "url")
@@ -129,7 +135,7 @@ class Extractor:
         for item in extracted.items:
             for index, kind in self._finished_late:
                 item[index] = self._finished(item[index], kind, page)
-            yield (*item, *trace)
+            yield (*item, *trace, dict(page.meta)) if self._gives_meta else (*item, *trace)
 
     def _finished(self, value: Any, kind: str, page: Page) -> Any:
         """Does what a kept extraction can't hold: it has no date type, and serves runs with different settings."""

@@ -13,7 +13,8 @@ from keepnet.settings import secrets, values
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.config import check_schedule
 from keepnet.settings.crawl import CrawlSettings
-from keepnet.settings.schema import SECTIONS, Option, as_flag, build, key_of, options_of, read_values
+from keepnet.settings.following import following_in, hook_parts
+from keepnet.settings.schema import SECTIONS, Option, as_flag, build, changed_values, key_of, options_of, read_values
 from keepnet.settings.starts import Starts, default_name
 from keepnet.web.setup import this_server
 
@@ -100,16 +101,18 @@ class CrawlForm(forms.Form):
         starts = Starts(line for line in text.splitlines() if line.strip())
         if starts.accounts:
             raise UsageError("A password in a URL is not saved. Put USER:env:NAME in the user field instead.")
-        self._urls = starts.urls
+        self._starts = starts
 
     def _read_name(self, _: str, text: Any) -> None:
-        self._name = values.crawl_name(text or default_name(self._urls[0]))
+        self._name = values.crawl_name(text or default_name(self._starts.urls[0]))
         if self._saved is None and crawls.find(self._store, self._name, self._kind):
             raise UsageError(f"There is already a {self._kind} named {self._name}. Choose another name.")
 
     def _read_setting(self, name: str, value: Any) -> None:
         if self._options[name].repeatable:
             value = [line.strip() for line in value.splitlines() if line.strip()]
+        if name == "json" and value.startswith("@"):
+            raise UsageError("A form can't name a file here. Paste the JSON itself.")
         read = read_values(self._type, {name: value}, as_flag)
         if not self._is_only_retimed():
             self._check_allowed(name, read)
@@ -138,6 +141,13 @@ class CrawlForm(forms.Form):
             raise UsageError(
                 "A secret is not saved. Write it as env:NAME, and have the operator set and allow that variable."
             )
+        for module, function in map(hook_parts, following_in(changed_values(alone)).hooks):
+            # A dotted name could reach whatever the module has imported.
+            if module not in server.allowed_modules or "." in function or function.startswith("_"):
+                raise UsageError(
+                    "A form can name only a public function of a module that the operator has allowed: "
+                    f"keepnet serve --allow-module {module}"
+                )
         if barred := secrets.variables_of(alone) - set(server.allowed_variables):
             raise UsageError(
                 f"A form can't name this variable. The operator can allow it: keepnet serve --allow-env {min(barred)}"
@@ -145,8 +155,9 @@ class CrawlForm(forms.Form):
 
     def _check_together(self) -> None:
         settings = build(self._type, self._values)
+        urls = self._starts.urls_for(settings.render) if self._kind == CRAWL else self._starts.urls
         try:
-            self._plan = crawls.checked_plan(self._store, self._name, self._urls, settings)
+            self._plan = crawls.checked_plan(self._store, self._name, urls, settings)
         except UsageError as error:
             self.add_error(error.setting if error.setting in self.fields else None, str(error))
 
@@ -159,7 +170,7 @@ def _field(name: str, option: Option) -> forms.Field:
         return forms.ChoiceField(
             choices=[("", "default"), *((one, one) for one in option.metavar.split("|"))], **shared
         )
-    widget = _lines() if option.repeatable else forms.TextInput()
+    widget = _lines() if option.repeatable or name == "json" else forms.TextInput()
     widget.attrs["placeholder"] = option.metavar.strip("'") + ", one on each line" * option.repeatable
     return forms.CharField(widget=widget, **shared)
 

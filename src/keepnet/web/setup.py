@@ -46,6 +46,7 @@ class Server:
     public_url: str | None = None  # behind a reverse proxy
     allowed_paths: tuple[Path, ...] = ()
     allowed_variables: tuple[str, ...] = ()
+    allowed_modules: tuple[str, ...] = ()
     has_workers: bool = False
 
     @property

@@ -63,7 +63,7 @@ def linking_to(store: Store, page: Page, after: int) -> tuple[list[tuple[int, st
 def versions(store: Store, page: Page) -> list[tuple[int, Version]]:
     """Gives the versions of a page's URL in its crawl, each with its page's ID."""
     storage = storage_of(store)
-    return versions_in(storage, page.url, crawl_id_of(storage.db, id_of(page)))
+    return versions_in(storage, stored(page).key, crawl_id_of(storage.db, id_of(page)))
 
 
 def display_html(store: Store, page: Page) -> str:

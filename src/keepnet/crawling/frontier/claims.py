@@ -6,7 +6,7 @@ from keepnet.crawling.messages import Assign, Claim, HostClaims
 from keepnet.crawling.revalidation import asks_alike
 from keepnet.crawling.scope.policy import FetchOptions, Policy
 from keepnet.store import Database
-from keepnet.store.rows.captures import previous_captures
+from keepnet.store.rows.captures import Previous, previous_captures, replayable_capture
 from keepnet.store.rows.runs import SavedRun, run_with_id
 from keepnet.store.rows.visits import Visit
 
@@ -20,6 +20,8 @@ class Claims:
     def message_for(self, assignments: list[Assignment]) -> Assign:
         url_ids = [visit.url_id for one in assignments for visit in one.visits] if self._run.number > 1 else []
         previous, version = previous_captures(self._db, self._run.crawl_id, url_ids), self._discovery.scope_version
+        if self._policy.following.reads_pages:
+            self._refresh([visit for one in assignments for visit in one.visits], previous)
         for one in previous.values():
             one.was_asked_otherwise = not self._asked_alike(one.run_id)
 
@@ -31,6 +33,15 @@ class Claims:
         return Assign(
             [HostClaims(host, share, rate, list(map(claim_of, visits))) for host, share, rate, visits in assignments]
         )
+
+    def _refresh(self, visits: list[Visit], previous: dict[int, Previous]) -> None:
+        """Takes in what later pages have added to visits while they were queued."""
+        current = self._discovery.visits.get_all([visit.url_id for visit in visits])
+        for visit in visits:
+            now = current[visit.url_id]
+            visit.meta, visit.series, visit.via, visit.depth = now.meta, now.series, now.via, now.depth
+            if visit.keeps_capture and (own := replayable_capture(self._db, visit.capture_id)):
+                previous[visit.url_id] = own
 
     def _asked_alike(self, run_id: int) -> bool:
         if run_id not in self._alike:

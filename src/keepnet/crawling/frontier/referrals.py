@@ -8,13 +8,18 @@ import msgspec
 from keepnet.crawling.scope.policy import Policy
 from keepnet.model import Role, Skip, Use, Via
 from keepnet.page.decoding import zstd
-from keepnet.page.links import Links
+from keepnet.page.links import Details, Links
+from keepnet.store.rows.captures import Capture
 from keepnet.store.rows.visits import Visit
+from keepnet.urls.keys import key_for
 
+AS_WRITTEN = (Via.NEXT, Via.XHR)  # --drop-param leaves these alone
 _CACHED_URLS = 100_000
 _NEVER = 2**62
 _MAX_SITEMAP_NESTING = 5
 _WORTH_COMPRESSING = 200  # links
+_VIA_OF_USE = {Use.NEXT: Via.NEXT, Use.XHR: Via.XHR}
+_NO_DEEPER = (Use.REQUISITE, Use.NEXT, Use.XHR)
 
 
 class Referral(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -26,6 +31,7 @@ class Referral(msgspec.Struct, array_like=True, frozen=True, gc=False):
     parent_id: int | None = None
     tag: str = "a"
     hops: int = 0
+    details: Details | None = None
 
 
 Referred = tuple[Referral, list[str]]
@@ -47,11 +53,22 @@ def referrals_in(links: Links, visit: Visit, policy: Policy) -> Iterator[Referre
         elif use is Use.ENTRY:
             referral = Referral(use, 1, Via.ENTRY, visit.url_id)
         else:
-            depth = visit.depth + (group.use is not Use.REQUISITE or use is Use.PAGE)
-            referral = Referral(use, depth, Via.LINK, visit.url_id, group.tag)
-        if referral.via is Via.LINK or (reads_sitemaps and referral.hops <= _MAX_SITEMAP_NESTING):
+            depth = visit.depth + (group.use not in _NO_DEEPER or use is Use.PAGE)
+            referral = Referral(
+                use, depth, _VIA_OF_USE.get(group.use, Via.LINK), visit.url_id, group.tag, 0, group.details
+            )
+        if use not in (Use.SITEMAP, Use.ENTRY) or (reads_sitemaps and referral.hops <= _MAX_SITEMAP_NESTING):
             # A page that links to itself has not been found by a link.
             yield referral, [url for url in group.urls if url != visit.url] if visit.via == Via.ENTRY else group.urls
+
+
+def redirected(visit: Visit, capture: Capture) -> tuple[str, str | None]:
+    """Gives the key and the body that a redirect leads to. Only 307 and 308 repeat a POST (RFC 9110, 15.4)."""
+    assert capture.redirect is not None
+    if visit.body is not None:
+        body = visit.body if capture.status in (307, 308) else None
+        return key_for(capture.redirect, body), body
+    return capture.redirect + "".join(visit.url.partition("#")[1:]), None  # a hash route is kept (10.2.2)
 
 
 class SeenCache:
@@ -62,6 +79,8 @@ class SeenCache:
 
     def take_new(self, urls: Sequence[str], referral: Referral) -> list[str]:
         """Gives the URLs that have not been met at this depth or less, and notes them."""
+        if referral.details is not None:  # the URL may be known, and these still news
+            return list(urls)
         depths = self._depths[referral.use, referral.tag in ("frame", "iframe"), referral.via is Via.START]
         depth, depth_of = referral.depth, depths.get
         if new := [url for url in urls if depth_of(url, _NEVER) > depth]:

@@ -12,6 +12,9 @@ from keepnet.crawling.download.pauses import PauseSignal
 from keepnet.crawling.download.robots import Robots
 from keepnet.crawling.download.subrequests import Subrequests
 from keepnet.crawling.fetcher import Fetcher
+from keepnet.crawling.following.follower import Follower
+from keepnet.crawling.following.hooks import Hook
+from keepnet.crawling.following.posts import Posts
 from keepnet.crawling.messages import Report, Send
 from keepnet.crawling.outbox import Outbox
 from keepnet.crawling.parser import Parser
@@ -33,12 +36,14 @@ class FetcherSetup(NamedTuple):
 
     place: str
     crawl_id: int
+    run_id: int
     policy: Policy
     parsing: ParseOptions
     identity: Identity
     guard: Guard
     spool: Path
     browser: str | None
+    hooks: tuple[Hook, ...]  # a run that has any has no children
     is_alone: bool  # the run will have no other fetcher
     cookies: list[bytes]
 
@@ -68,10 +73,15 @@ async def running_fetcher(
             from keepnet.crawling.render.browser import Browsers
             from keepnet.crawling.render.renderer import Renderer
 
-            renderer = Renderer(Browsers(setup.browser, policy.settings.user_agent), subrequests, robots, policy)
+            renderer = Renderer(
+                Browsers(setup.browser, policy.settings.user_agent), subrequests, robots, cookies, policy
+            )
             stack.push_async_callback(renderer.close)
-        visitor = Visitor(storage, policy, setup.parsing, downloader, robots, writer, parser, renderer)
-        fetcher = Fetcher(visitor, outbox, downloader, robots, cookies)
+        variables = {name for hook in setup.hooks for name in hook.variables}
+        posts = Posts(policy.following.body, setup.identity.settings, variables)
+        visitor = Visitor(storage, policy, setup.parsing, downloader, robots, writer, parser, posts, renderer)
+        follower = stack.enter_context(closing(Follower(storage, setup.run_id, policy, setup.hooks)))
+        fetcher = Fetcher(visitor, follower, outbox, downloader, robots, cookies)
         stack.push_async_callback(fetcher.cancel_all)
         yield fetcher, subrequests
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from keepnet.crawling.frontier.referrals import SeenCache, referrals_in
+from keepnet.crawling.frontier.referrals import AS_WRITTEN, SeenCache, redirected, referrals_in
 from keepnet.crawling.run.request import saved_policy, scope_of
 from keepnet.crawling.scope.policy import Policy
 from keepnet.model import Role, Skip, State
@@ -93,13 +93,17 @@ class _Walk:
     def _steps_from(self, visit: Visit) -> Iterator[Visit]:
         previous = previous_capture(self._db, self._run.crawl_id, visit.url_id, self._run.started_at - 1)
         if previous and previous.capture.redirect:
-            yield replace(visit, url=previous.capture.redirect)
+            key, body = redirected(visit, previous.capture)
+            yield replace(visit, url=key, body=body)
         if previous is None or not previous.packed_links:
             return
         for referral, urls in referrals_in(unpack_links(previous.packed_links), visit, self._policy):
             if isinstance(referral.use, Skip):
                 continue
             for link in self._seen.take_new(urls, referral):
-                url = without_params(link, self._policy.settings.drop_param)
+                url = without_params(link, self._policy.settings.drop_param) if referral.via not in AS_WRITTEN else link
                 if isinstance(role := self._policy.judge(url, referral.use, referral.depth, referral.tag), Role):
-                    yield replace(visit, url=url, role=role, depth=referral.depth, via=referral.via, hops=referral.hops)
+                    body = referral.details.body if referral.details else None
+                    yield replace(
+                        visit, url=url, body=body, role=role, depth=referral.depth, via=referral.via, hops=referral.hops
+                    )

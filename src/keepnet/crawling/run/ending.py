@@ -8,7 +8,7 @@ from keepnet.crawling.run.explanations import why_nothing_started
 from keepnet.crawling.run.quarantine import ItemCounter, has_lasted, quarantine_of
 from keepnet.crawling.run.request import saved_settings
 from keepnet.errors import KeepnetError
-from keepnet.model import Skip, StopReason
+from keepnet.model import FAILURE_NOTES, Skip, StopReason
 from keepnet.store import Database
 from keepnet.store.rows import crawls, runs
 from keepnet.store.rows.absences import believe_refusals, mark_gone, refusals_in
@@ -20,6 +20,7 @@ class Conclusion(NamedTuple):
     limit: StopReason | None
     failure: str | None  # why no start URL gave a page
     is_complete: bool
+    stopped_by: StopReason | None
     quarantine: runs.Quarantine | None = None
 
     @property
@@ -33,7 +34,9 @@ def conclude(db: Database, run: runs.SavedRun, limit: StopReason | None, count_i
     if limit is None and Skip.HOST_LIMIT in tally_of(db, run.id).skipped:
         limit = StopReason.MAX_PAGES_PER_HOST
     failure = why_nothing_started(db, Visits(db, run.id)) if run.starts else None
-    conclusion = Conclusion(limit, failure, limit is None and failure is None and not run.is_partial)
+    noted = (StopReason(note) for note in FAILURE_NOTES if Visits(db, run.id).noted(note, 0)[0])
+    stopped_by = limit or (StopReason.START_FAILED if failure else next(noted, None))
+    conclusion = Conclusion(limit, failure, stopped_by is None and not run.is_partial, stopped_by)
     if crawls.crawl_with_id(db, run.crawl_id).kind != crawls.CRAWL:
         return conclusion
 
@@ -52,7 +55,7 @@ def conclude(db: Database, run: runs.SavedRun, limit: StopReason | None, count_i
 
 
 def end(db: Database, run: runs.SavedRun, conclusion: Conclusion) -> None:
-    visits, (limit, failure, is_complete, quarantine) = Visits(db, run.id), conclusion
+    visits, (limit, _, is_complete, stopped_by, quarantine) = Visits(db, run.id), conclusion
     if limit is not None:
         runs.note_limit(db, run.id, limit)  # so that a kill while the queue is given up can't make the run complete
         visits.leave_queued(limit)
@@ -63,4 +66,4 @@ def end(db: Database, run: runs.SavedRun, conclusion: Conclusion) -> None:
             name = crawls.crawl_with_id(db, run.crawl_id).name
             raise KeepnetError(f"{name} still has URLs queued, so its run was not ended. Run it again to go on.")
         runs.set_quarantine(db, run.id, quarantine)
-        runs.end_run(db, run.id, limit or (StopReason.START_FAILED if failure else None), is_complete=is_complete)
+        runs.end_run(db, run.id, stopped_by, is_complete=is_complete)

@@ -3,11 +3,13 @@
 from itertools import islice
 from typing import NamedTuple
 
-from keepnet.model import REFUSALS, Fault, Skip, State, is_success
+from keepnet.crawling.frontier.referrals import redirected
+from keepnet.model import REFUSALS, Fault, Note, Skip, State, is_success
 from keepnet.store import Database
 from keepnet.store.rows.captures import get_capture
 from keepnet.store.rows.runs import SavedRun
 from keepnet.store.rows.visits import Visit, Visits
+from keepnet.urls.keys import request_line, url_of
 
 
 class Meaning(NamedTuple):
@@ -72,9 +74,29 @@ FAULTS: dict[str, Meaning] = {
     Fault.TOO_MANY_REDIRECTS: Meaning("there were too many redirects", "--max-redirects sets the limit."),
     Fault.UNREADABLE: Meaning("the page could not be read"),
     Fault.SENT_TO_LOGIN: Meaning("it redirects to the login page", "If the session ran out, use --retry-failed."),
+    Fault.SECRET_REDIRECTED: Meaning(
+        "it redirects a body with a secret to another host, or to plain HTTP", "If you trust that URL, start from it."
+    ),
     Fault.RENDER: Meaning("the browser could not render it whole"),
     Fault.KILLS_WORKERS: Meaning("workers died again and again while they had it", "--retry-failed tries once more."),
     Fault.LOST_RECORD: Meaning("the archive lost this version, and it was written off"),
+}
+NOTES: dict[str, Meaning] = {
+    Note.FOLLOW_FAILED: Meaning("What it leads to could not be worked out", "Mend that, and use --retry-failed."),
+    Note.SERIES_BROKE: Meaning(
+        "A series broke off here", "Nothing behind it counts as gone, and --retry-failed goes on from here."
+    ),
+    Note.NO_NEXT: Meaning(
+        "--next found no value on a series' first page", "If there are more pages, check its selector."
+    ),
+    Note.NEXT_IGNORED: Meaning(
+        "A series' second page is the same as its first", "If there are more pages, check the NAME in --next."
+    ),
+    Note.BODY_DROPPED: Meaning(
+        "A redirect turned this POST into a GET, without its body", "If the URL has moved, give the new one."
+    ),
+    Note.NO_BUTTON: Meaning("--click found nothing to click on this start page", "Check its selector."),
+    Note.ACTIONS_CUT: Meaning("Scrolling or clicking ended while the page may have had more"),
 }
 BOT_WALL = "The site turns robots away with a bot wall. Ask its owner to let this crawler in."
 
@@ -98,7 +120,7 @@ def why_nothing_started(db: Database, visits: Visits) -> str | None:
             causes.append(start)
     if not causes:
         return None
-    lines = [f"{start.url}: {_outcome(db, visits, start)}" for start in islice(causes, 5)]
+    lines = [f"{request_line(start.url, start.body)}: {_outcome(db, visits, start)}" for start in islice(causes, 5)]
     return "No start URL gave a page. " + (lines[0] if len(lines) == 1 else "".join(f"\n  {line}" for line in lines))
 
 
@@ -107,7 +129,7 @@ def _outcome(db: Database, visits: Visits, start: Visit) -> str:
     passed: set[int] = set()
     while visit is not None and visit.url_id not in passed:
         passed.add(visit.url_id)
-        moved = "" if visit is start else f"it redirects to {visit.url}: "
+        moved = "" if visit is start else f"it redirects to {url_of(visit.url)}: "
         capture = get_capture(db, visit.capture_id)
         if visit.state == State.SKIPPED or capture is None:
             return moved + SKIPS[visit.reason or Skip.LIMIT].sentence(visit.detail)
@@ -117,5 +139,5 @@ def _outcome(db: Database, visits: Visits, start: Visit) -> str:
             login = " It needs a login: see --user, --load-cookies and --login-url." * (capture.status in REFUSALS)
             advice = f" {BOT_WALL}" if capture.is_challenge else login
             return f"{moved}the server answered HTTP {capture.status}.{advice}"
-        visit = visits.find(capture.redirect)
+        visit = visits.find(redirected(visit, capture)[0])
     return "it redirects in a loop."

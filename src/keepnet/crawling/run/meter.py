@@ -11,6 +11,7 @@ from keepnet.store import Database
 from keepnet.store.rows import runs
 from keepnet.store.rows.captures import Capture
 from keepnet.store.rows.visits import Visit
+from keepnet.urls.keys import request_line
 
 log = logging.getLogger("keepnet")
 
@@ -34,9 +35,9 @@ class Meter:
     def count(self, visit: Visit, result: Result) -> None:
         self._add(result, 1)
         if result.pending is None:
-            log.info("skipped (%s) %s", result.skip, visit.url)
+            log.info("skipped (%s) %s", result.skip, request_line(visit.url, visit.body))
         elif (capture := result.pending.capture).standing != Standing.ASIDE:
-            log.info("%s %s %s", capture.error or capture.status, capture.outcome, visit.url)
+            log.info("%s %s %s", capture.error or capture.status, capture.outcome, request_line(visit.url, visit.body))
 
     def uncount(self, result: Result) -> None:
         self._add(result, -1)

@@ -7,7 +7,6 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from keepnet import clock
 from keepnet.crawling.commit import NewPages
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import UsageError, disk_error
@@ -15,7 +14,7 @@ from keepnet.model import StopReason, is_success
 from keepnet.page.views import views_of
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.files import Pathish, replacing
-from keepnet.store.reading.pages import FIELDS, field_rows, pages_with_ids, stored
+from keepnet.store.reading.pages import output_fields, pages_with_ids, stored
 from keepnet.store.reading.selection import capture_ids_of_run, pages_of_run
 from keepnet.store.storage import Storage
 
@@ -98,10 +97,8 @@ class Output:
 
     def _lines(self, pages: NewPages) -> Iterator[bytes]:
         extras = self._settings.with_
-        for capture_id, *values in field_rows(self._storage.db, min(pages), max(pages), self._run_id):
+        for capture_id, row in output_fields(self._storage.db, min(pages), max(pages), self._run_id):
             if capture_id in pages:
-                row = dict(zip(FIELDS, values, strict=True))
-                row["truncated"], row["fetched_at"] = bool(row["truncated"]), clock.iso(row["fetched_at"])
                 if extras:
                     row.update(zip(extras, self._views(capture_id, pages[capture_id]), strict=True))
                 yield _encode(row) + b"\n"

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from keepnet.crawling.following.hooks import Hook
+from keepnet.crawling.following.paging import Paging, finder_for
 from keepnet.crawling.render.browser import find_browser
 from keepnet.crawling.scope.policy import Policy
 from keepnet.errors import UsageError, blaming, wrong_setting
@@ -15,6 +17,7 @@ from keepnet.page.extract.selectors import Selector
 from keepnet.settings import secrets
 from keepnet.settings.schema import as_flag
 from keepnet.store.rows.start_lists import PackedStarts
+from keepnet.urls.normal import FTP_SCHEMES
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,18 @@ class Plan:
             raise wrong_setting(
                 "encoding", f"--encoding: browsers know no {settings.encoding!r}. Try utf-8, shift_jis or windows-1251."
             )
-        for name, css in (("content_selector", self.policy.reading.content_selector), ("wait_for", settings.wait_for)):
+        following = self.policy.following
+        for selector in following.selectors:
+            finder_for("follow", selector)
+        paging = Paging(following)
+        for url in self.urls if following.next else ():
+            paging.check((url, following.body))
+        if following.body is not None and (
+            ftp := next((url for url in self.urls if url.startswith(FTP_SCHEMES)), None)
+        ):
+            raise UsageError(f"Can't POST to {ftp}: FTP has no such request. Leave out --json and --form.")
+        named = {"content_selector": self.policy.reading.content_selector, "wait_for": settings.wait_for}
+        for name, css in (named | {"click": following.click}).items():
             try:
                 _ = css is None or Selector(css)
             except UsageError as error:
@@ -66,13 +80,15 @@ class Prepared(NamedTuple):
 
     identity: Identity
     browser: str | None
+    hooks: tuple[Hook, ...]
 
 
 def prepare(plan: Plan) -> Prepared:
-    """Looks up secrets, reads files and finds a browser. Call it once, since a file may be a pipe."""
+    """Looks up secrets, reads files, loads hooks and finds a browser. Call it once, since a file may be a pipe."""
     settings = secrets.revealed(plan.policy.settings)
     if settings.proxy and not re.fullmatch(r"((https?|socks[45][ah]?)://)?[^\s/]+/?", settings.proxy):
         raise wrong_setting("proxy", "--proxy: write it as http://HOST:PORT or socks5h://HOST:PORT")
     identity = Identity(settings, plan.urls, plan.accounts)
+    hooks = tuple(map(Hook, plan.policy.following.hooks))
     with blaming("render"):
-        return Prepared(identity, None if settings.render == "never" else find_browser(settings.browser))
+        return Prepared(identity, None if settings.render == "never" else find_browser(settings.browser), hooks)

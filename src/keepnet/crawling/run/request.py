@@ -14,7 +14,7 @@ from keepnet.settings.starts import Starts, default_name
 from keepnet.store import Database
 from keepnet.store.rows.crawls import CRAWL, as_saved, crawl_named, find_crawl
 from keepnet.store.rows.runs import SavedRun, adopted_by, last_run
-from keepnet.store.rows.start_lists import start_urls
+from keepnet.store.rows.start_lists import PackedStarts, start_urls
 
 # A change to any other setting may change which URLs a run reaches.
 NON_SCOPE_SETTINGS = frozenset(
@@ -67,6 +67,7 @@ class RunRequest:
             return None
         name = self.name or default_name(urls[0])
         in_file = self.config.crawl(name).values
+        urls = self.starts.urls_for(build(CrawlSettings, in_file | self.given).render)
         if not self._changes_one_run:
             return self._plan(name, urls, in_file | self.given, None, is_partial=False)
         saved = secrets.to_save(build(CrawlSettings, in_file))
@@ -76,7 +77,9 @@ class RunRequest:
 
     def check_name(self, db: Database, plan: Plan) -> None:
         saved = find_crawl(db, plan.name)
-        if self.name is None and saved is not None and saved.starts.fingerprint != plan.starts.fingerprint:
+        if self.name is not None or saved is None or saved.starts.fingerprint == plan.starts.fingerprint:
+            return
+        if saved.starts.fingerprint != PackedStarts(self.starts.urls).fingerprint:  # without their hash routes
             raise UsageError(
                 f"The name {plan.name} belongs to a crawl of "
                 f"{saved.starts.head[0] if saved.starts else 'imported pages'}"

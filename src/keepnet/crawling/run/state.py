@@ -11,12 +11,15 @@ from keepnet.crawling.run.progress import Control
 from keepnet.crawling.run.request import scope_of
 from keepnet.crawling.run.schedule import NotDueError
 from keepnet.errors import UsageError
-from keepnet.model import Skip, StopReason, Use, Via
+from keepnet.model import FAILURES, Skip, StopReason, Use, Via
+from keepnet.page.links import Details
+from keepnet.settings.following import following_in
 from keepnet.store import Database, in_batches
 from keepnet.store.rows import crawls, runs
 from keepnet.store.rows.activity import forget_old_activity
 from keepnet.store.rows.robots import forget_robots
 from keepnet.store.rows.visits import Visit, Visits
+from keepnet.urls.keys import key_for
 
 _STARTS_AT_ONCE = 10_000
 
@@ -36,7 +39,8 @@ def begin(
 
     def queue_starts(position: int) -> None:
         part = plan.urls[position : position + _STARTS_AT_ONCE]
-        discovery.offer(part, Referral(Use.PAGE, 0, Via.START))
+        details = None if (body := plan.policy.following.body) is None else Details(body)
+        discovery.offer([key_for(url, body) for url in part], Referral(Use.PAGE, 0, Via.START, details=details))
         if is_last := position + len(part) >= len(plan.urls):
             discovery.offer(plan.mentions, Referral(Use.MENTION, 1, Via.LINK))
         discovery.settle()
@@ -86,6 +90,7 @@ def _open_run(
 ) -> tuple[int, runs.SavedRun | None]:
     """Gives the run's ID and, if it is resumed, the run as it was."""
     is_same_crawl = last is not None and last.starts.fingerprint == crawl.starts.fingerprint
+    is_same_crawl = is_same_crawl and following_in(last.settings if last else {}).body == plan.policy.following.body
     if plan.retry_failed and not is_same_crawl:
         raise UsageError(f"{plan.name} has no run to mend yet. Run it without --retry-failed first.")
     goes_on = last and is_same_crawl and not plan.restart and (last.finished_at is None or plan.retry_failed)
@@ -93,7 +98,7 @@ def _open_run(
         raise NotDueError
     crawls.note_trouble(db, crawl.id, None)
     if last and goes_on:
-        is_cut_short = last.finished_at is not None and last.stopped_by != StopReason.START_FAILED
+        is_cut_short = last.finished_at is not None and last.stopped_by not in FAILURES
         runs.reopen_run(db, last, plan.run_settings, last.stopped_by if is_cut_short else last.earlier_limit)
         return last.id, last
     if last and last.finished_at is None:
@@ -117,7 +122,7 @@ def _judge_again(db: Database, plan: Plan, discovery: Discovery) -> None:
     visits, policy = discovery.visits, plan.policy
     visits.forget_unvisited()
     runs.forget_budgets_and_robots(db, visits.run_id)
-    _in_turns(db, discovery, discovery.replay, visits.done())
+    _in_turns(db, discovery, discovery.follow_again if discovery.reads_pages else discovery.replay, visits.done())
     # Sitemaps come from visiting a start URL; and links that were read another way won't do.
     starts = visits.starts() if policy.settings.sitemaps else ()
     for asked_again in (starts, visits.read_otherwise(policy.reading.signature)):

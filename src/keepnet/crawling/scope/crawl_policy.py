@@ -5,11 +5,14 @@ from keepnet.crawling.scope.policy import FetchOptions
 from keepnet.crawling.scope.site import Site
 from keepnet.fetch.request import UNLIMITED, SizeLimits
 from keepnet.model import Role, Skip, Use
-from keepnet.page.links import Group, Reach
+from keepnet.page.links import ADDED_TAGS, FOLLOW_TAG, NEXT_TAG, XHR_TAG, Group, Reach
 from keepnet.page.reading import ParseOptions
+from keepnet.settings import secrets
 from keepnet.settings.crawl import CrawlSettings
+from keepnet.settings.following import following_in
 from keepnet.store.rows.visits import Visit
 from keepnet.urls import filters
+from keepnet.urls.keys import url_of
 from keepnet.urls.normal import FTP_SCHEMES
 
 # A mirror keeps a page of any size, and reads this much of it for links.
@@ -24,6 +27,7 @@ class CrawlPolicy:
     def __init__(self, settings: CrawlSettings, urls: list[str], *, has_account: bool = False) -> None:
         self.settings = settings
         self.site = Site(settings, urls, has_account=has_account)
+        self.following = following_in(secrets.to_save(settings))
         self._wants_requisites = settings.page_requisites or settings.mirror is not None
         self._follows_ftp = settings.follow_ftp or any(url.startswith(FTP_SCHEMES) for url in urls)
         is_unlimited = settings.mirror is not None and settings.max_size is None
@@ -40,11 +44,13 @@ class CrawlPolicy:
 
     def use_of(self, group: Group, *, nofollow: bool) -> Use | Skip | None:
         settings, use = self.settings, group.use
+        if group.tag in ADDED_TAGS:
+            return self._use_of_added(group, nofollow)
         if use in (Use.ENTRY, Use.SITEMAP):
-            return use
+            return use if settings.sitemaps or not settings.follow_only else None
         if use is Use.REQUISITE and not self._wants_requisites:
             use = Use.PAGE if group.tag in settings.follow_tags else Use.MENTION
-        if use is Use.MENTION:
+        if use is Use.MENTION or (use is Use.PAGE and settings.follow_only):
             return None
         if group.tag != "css" and (
             group.tag in settings.ignore_tags or (settings.follow_tags and group.tag not in settings.follow_tags)
@@ -55,12 +61,15 @@ class CrawlPolicy:
         return Skip.RELATIVE if settings.relative and not group.is_relative else use
 
     def judge(self, url: str, use: Use, depth: int, tag: str) -> Role | Skip:
-        if unfit := self.site.why_unfit(url):
+        if unfit := self.site.why_unfit(url := url_of(url)):
             return unfit
         if url.startswith(FTP_SCHEMES) and not self._follows_ftp:
             return Skip.FTP
-        if use is Use.SITEMAP:  # the filters are about pages, and a site may keep its sitemaps elsewhere
-            return Skip.EXCLUDE if self.site.why_filtered(url) is Skip.EXCLUDE else Role.SITEMAP
+        if use is Use.NEXT and (skip := self._why_off_site(url)):  # by a redirect
+            return skip
+        if use >= Use.SITEMAP:  # the filters choose among links, and a site may keep its sitemaps and data elsewhere
+            role = Role.SITEMAP if use is Use.SITEMAP else Role.PAGE
+            return Skip.EXCLUDE if self.site.why_filtered(url) is Skip.EXCLUDE else role
         if skip := self._why_off_site(url) or self.site.why_filtered(url) or self.site.why_out_of_folders(url):
             return skip
         limit = self.settings.depth
@@ -85,6 +94,14 @@ class CrawlPolicy:
 
     def rate_for(self, url: str) -> float:
         return self.site.rate_for(url)
+
+    def _use_of_added(self, group: Group, nofollow: bool) -> Use | Skip | None:
+        """Says how links count that are not in the markup. They may be stored from a run with other settings."""
+        settings = self.settings
+        is_wanted = {FOLLOW_TAG: settings.follow, NEXT_TAG: settings.next, XHR_TAG: settings.keep_xhr}
+        if not is_wanted.get(group.tag, True):
+            return None
+        return Skip.NOFOLLOW if nofollow and group.use is Use.PAGE and not settings.ignore_robots else group.use
 
     def _why_off_site(self, url: str) -> Skip | None:
         settings = self.settings

@@ -8,6 +8,7 @@ from keepnet.model import Role, Skip, Use
 from keepnet.page.links import Group
 from keepnet.page.reading import ParseOptions
 from keepnet.settings.common import Settings
+from keepnet.settings.following import Following
 from keepnet.store.rows.visits import Visit
 
 
@@ -25,6 +26,7 @@ class Policy(Protocol):
     def settings(self) -> Settings: ...
 
     site: Site
+    following: Following
     reading: ParseOptions
     max_retry_after: float  # the longest Retry-After that is waited for
     checks_links: bool  # past a page limit, links are still asked for, but lead no further

@@ -39,9 +39,9 @@ class CompiledRule:
     def extract(self, document: Document) -> Extracted:
         page = WholePage(document)
         result = Extracted([], 0, [0] * len(self._fields), [])
-        scopes = [page]
+        scopes: list[Match] = [page]
         if self._each is not None:
-            scopes = _Search(lambda match: match, _warner(result, "each")).values(self._each, page)
+            scopes = matches_of(self._each, page, _warner(result, "each"))
         for scope in scopes:
             item = [self._value(field, chains, scope, document, result) for field, chains in self._fields]
             is_dropped = False
@@ -76,6 +76,10 @@ class CompiledRule:
 @lru_cache(maxsize=64)
 def compiled(rule: Rule) -> CompiledRule:
     return CompiledRule(rule)
+
+
+def matches_of(chains: list[Chain], scope: Match, warn: Warn) -> list[Match]:
+    return _Search(lambda match: match, warn).values(chains, scope)
 
 
 def _warner(result: Extracted, name: str) -> Warn:

@@ -28,7 +28,7 @@ def chains_of(field: Field, *, many: bool) -> list[Chain]:
         markup = [*map(_css, field.css), *map(_xpath, field.xpath)]
         json, regex = [_jmespath(source, many=many) for source in field.json], [*map(_regex, field.regex)]
     except UsageError as error:
-        raise UsageError(f"{label_of(field.name)}: {error}") from error
+        raise UsageError(f"{label_of(field.name)}: {error}" if field.name else str(error)) from error
     orders = [(markup, json, regex), (markup, regex, json)] if json and regex else [(markup, json, regex)]
     return [[steps for steps in order if steps] for order in orders]
 
