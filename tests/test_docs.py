@@ -1,17 +1,20 @@
+import csv
 import json
 import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support.programs import program
 from support.reference import PATH, reference
-from support.running import ROOT, write_files
+from support.running import ROOT, cli, write_files
 
 import keepnet
 from keepnet.cli import options
 from keepnet.cli.terminal import Terminal
+from keepnet.demo.site import PRODUCTS, price_of
 from keepnet.model import Fault, Skip
 from keepnet.scraping.choosing import rules_in
 from keepnet.settings.config import Config
@@ -64,6 +67,37 @@ def test_settings_load(block):
 @pytest.mark.parametrize("block", blocks("python"), ids=range(len(blocks("python"))))
 @pytest.mark.slow
 def test_python_runs(block, shop):
-    script = block.replace("https://example.com", shop.url)
+    script = re.sub("https://example.com/?", shop.url, block)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stderr, shop.url in done.stdout) == (0, "", True)
+
+
+def examples_of_paging():
+    return re.findall(r"```console\n(.*?)```", PAGES["following.md"], re.DOTALL)
+
+
+@pytest.mark.parametrize("block", examples_of_paging(), ids=lambda block: re.search(r"--name (\S+)", block)[1])
+@pytest.mark.slow
+def test_each_way_of_paging_reads_every_product(block, shop):
+    program("chromium")
+    write_files({"query.json": re.search(r"```json\n(.*?)```", PAGES["following.md"], re.DOTALL)[1]})
+    for line in re.findall(r"\$ keepnet (.*)", block.replace("http://127.0.0.1:8000/", shop.url)):
+        result = cli(*(arguments := shlex.split(line)))
+        if arguments[0] == "scrape":
+            assert sorted(row["name"] for row in result.rows()) == sorted(PRODUCTS)
+            continue
+        assert "finished, with nothing left to visit" in result.err
+        with keepnet.open() as store:
+            text = " ".join(page.text for page in store.pages(arguments[-1]))
+        assert {text.count(name) for name in PRODUCTS} == {1 + ("--keep-xhr" in line)}
+
+
+@pytest.mark.slow
+def test_the_ported_spider_gives_each_product_with_what_the_list_said(shop):
+    script = re.search(r"```python\n(.*?)```", PAGES["scrapy.md"], re.DOTALL)[1]
+    subprocess.run([sys.executable, "-c", script.replace("https://example.com/", shop.url)], check=True)
+    rows = csv.DictReader(Path("products.csv").read_text("utf-8-sig").splitlines())
+    prices = {name: price_of(index, 0) for index, name in enumerate(PRODUCTS)}
+    assert sorted((row["name"], row["size"], float(row["price"])) for row in rows) == sorted(
+        (name, name.split()[-1], price) for name, price in prices.items() if price >= 10
+    )

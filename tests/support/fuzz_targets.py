@@ -8,23 +8,31 @@ from contextlib import suppress
 from pathlib import Path
 
 import brotli
+import duckdb
+from jmespath.exceptions import JMESPathError
 
 from keepnet.crawling.download.robots_txt import RobotsTxt
+from keepnet.crawling.following.paging import Paging
 from keepnet.errors import DamageError, UsageError
 from keepnet.model import Kind, Response
 from keepnet.page import sitemaps
 from keepnet.page.decoding import Decoded
 from keepnet.page.document import Document
 from keepnet.page.extract.dates import read_date
+from keepnet.page.extract.matches import WholePage
 from keepnet.page.extract.numbers import AmbiguousError, read_number
 from keepnet.page.extract.selectors import Selector
 from keepnet.page.extract.xpath import compile_xpath
-from keepnet.page.headers import location_of, parse_head
+from keepnet.page.headers import location_of, next_links, parse_head, refresh_link
 from keepnet.page.links import Reach, links_of, unpack_links
+from keepnet.page.missed import flags_for_json
 from keepnet.page.positions import positions_in
 from keepnet.page.reading import ParseOptions, read_entry_point
 from keepnet.page.relinking import relinked
+from keepnet.query.parameters import with_parameters
 from keepnet.query.rewrite import rewrite
+from keepnet.settings.bodies import read_json
+from keepnet.settings.following import Following, read_next
 from keepnet.settings.url_lists import read_list
 from keepnet.store.archive.reader import Location, RecordReader
 from keepnet.store.archive.warc import record_of
@@ -88,6 +96,8 @@ def response(data):
     head = b"HTTP/1.1 200 OK\r\n" + b"".join(line + b"\r\n" for line in head.split(b"\n") if line.strip()) + b"\r\n"
     answer = Response(URL, 1, 200, head, parse_head(head)[1], body, size=len(body))
     location_of(answer)
+    assert all(next_links(URL, answer.headers))
+    refresh_link(URL, answer.headers)
     member = record_of(answer, None)
     read_entry_point(answer, ParseOptions(Reach.REQUISITES, 100_000), member.payload_digest)
     assert _payload_of(member.data) == body
@@ -147,6 +157,25 @@ def selectors(data):
         compile_xpath(text)
 
 
+def parameters(data):
+    """Any text comes back as it went in."""
+    query, _, value = data.decode("utf-8", "replace").partition("|")
+    with suppress(UsageError):
+        with_parameters(query, [value])
+    assert duckdb.sql(rewrite(with_parameters("SELECT ? -- ?", [value]), []).sql).fetchall() == [(value,)]
+
+
+def paging(data):
+    name, _, body = data.decode("utf-8", "replace").partition("|")
+    page = WholePage(Document(URL, body.encode(), Kind.TEXT, "utf-8"))
+    flags_for_json(page.document, body)
+    with suppress(UsageError):
+        asked = (URL + "?a=1", read_json(body) if body.startswith(("{", "[")) else body)
+        (series := Paging(Following(next=read_next(name)))).check(asked)
+        with suppress(JMESPathError):
+            series.after(asked, page)
+
+
 _RECORD = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n"
 _WARC = (
     b"WARC/1.1\r\nWARC-Type: response\r\nWARC-Target-URI: <http://a.example/>\r\nWARC-Date: 2026-01-01T00:00:00Z\r\n"
@@ -180,6 +209,7 @@ SEEDS = {
     ],
     response: [
         b"Content-Type: text/html; charset=utf-16\r\nSet-Cookie: a=b\r\nLocation: /\xff\r\n"
+        b'Link: <a,b>; title="x, \\"y"; rel="prev next", <c>; rel=next\r\nRefresh: 1; url=d\r\n'
         b"Content-Encoding: gzip\r\nX-Robots-Tag: a: none\r\n\r\n" + _PAGE
     ],
     robots: [
@@ -195,6 +225,8 @@ SEEDS = {
         b"\0" + text.encode()
         for text in ("-$1,299.50k", "1 299,00 zł", "1億2千万円", "1.5e3", "($19⁹⁹ to 2 Mio.)", "١٢٫٣")
     ],
+    parameters: [b"SELECT ?, $1, '?', `a?` /* $b */|it's \xc2\xab0\xc2\xbb"],
+    paging: [b'a.0.b=json:next|{"a": [{"b": 1}], "next": "c", "has_more": true}', b"page=+1|page=01&q=a"],
     url_list: [b'Title\nname;url\n"a;\nb";http://a.example/\n', b"# a\na.example/x,y # b\nb.example\tc"],
     selectors: [b"dl > dc:x ::text, a[b=','] *::attr(c)", b"//dt[local-name(.)='a:b']/following-sibling::dd[1]/@a:*"],
     dates: [b"\0" + text.encode() for text in ("2026年3月1日", "令和元年5月1日", "1st of March, 2026", "01/02/03")],

@@ -185,7 +185,11 @@ def assert_store_is_sound(store="keepnet-store"):
             paths[-1].write_bytes(b"".join(Location(path_of(storage.place, place, name), 0, length).raw()))
         Path(scratch, "all.warc.gz").write_bytes(b"".join(path.read_bytes() for path in paths))
         assert_valid_warc(Path(scratch, "all.warc.gz"))
-        ids = [record.rec_headers["WARC-Record-ID"] for kind, _, record, _ in records(*paths) if kind != "warcinfo"]
+        ids = [
+            record.rec_headers["WARC-Record-ID"]
+            for kind, _, record, _ in records(*paths)
+            if kind not in ("warcinfo", "request")
+        ]
         assert sorted(ids) == sorted(db.column("SELECT warc_id FROM record"))
         for run_id in db.column("SELECT max(id) FROM run GROUP BY crawl_id"):
             counted = Counter(visit.tally_name() for visit in Visits(db, run_id).where("TRUE"))

@@ -45,7 +45,16 @@ def full(tmp_path_factory):
         for shop.day in range(3):
             keepnet.crawl(shop.url + "shop/", name="shop", no_parent=True, store=store)
             cli("apply", folder / "rule.toml", "--store", store)
-    flags = ("--store", store, "--allow-path", folder / "allowed", "--allow-env", "ALLOWED")
+    flags = (
+        "--store",
+        store,
+        "--allow-path",
+        folder / "allowed",
+        "--allow-env",
+        "ALLOWED",
+        "--allow-module",
+        "textwrap",
+    )
     with serving(*flags, ALLOWED="x", HIDDEN="a hidden value", KEEPNET_SQL_SECONDS="100") as admin:
         admin.log_in()
         admin.store, admin.shop = store, shop.url
@@ -106,6 +115,14 @@ def test_failed_logins_are_throttled(full):
         ("header", "X-A: env:HIDDEN", "--allow-env HIDDEN"),
         ("proxy", "env:HIDDEN", "--allow-env HIDDEN"),
         ("user", "me:typed-out", "env:NAME"),
+        ("json", "@/etc/hostname", "Paste the JSON"),
+        ("json", '{{"token": "env:HIDDEN"}}', "--allow-env HIDDEN"),
+        ("form", "password=typed-out", "env:NAME"),
+        ("follow", "python:os:system", "--allow-module os"),
+        ("follow", "python:textwrap:re.compile", "only a public function"),
+        ("follow", "python:textwrap:nothing", "has no function nothing"),
+        ("follow", "json:a[", "not a JMESPath"),
+        ("next", "page=+1", "no number page"),
     ],
 )
 def test_a_mistake_is_a_message_beside_its_field(full, field, value, words):
