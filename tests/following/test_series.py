@@ -228,7 +228,7 @@ def test_the_proposed_flags_reach_the_next_page(site, start, first, second):
 
 
 @pytest.mark.parametrize(
-    "data", [{"next": None, "rows": [1]}, {"cursor": "c", "has_more": False}, {"rows": [1], "total": 1}]
+    "data", [{"next": None, "rows": [1], "count": 9}, {"cursor": "c", "has_more": False}, {"rows": [1], "total": 1}]
 )
 def test_a_last_page_gets_no_advice(site, data):
     site["/"] = as_json(data)

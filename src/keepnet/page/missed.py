@@ -73,6 +73,8 @@ def _flags(fields: Fields, parameters: dict[str, Any], variable: str | None) -> 
                 f"{variable or next((one for one in parameters if one.endswith(guess)), guess)}=json:{path}",
                 *condition,
             ]
+    if any(_NEXT.fullmatch(name) or _CURSOR.fullmatch(name) for _, name, value in fields if value is None):
+        return []  # it has a place for the next page, and that is empty
     lists = [(len(value), path) for path, _, value in fields if isinstance(value, list) and value]
     length, listed = max(lists, default=(0, ""))
     totals = [value for _, name, value in fields if _TOTAL.fullmatch(name) and type(value) is int]

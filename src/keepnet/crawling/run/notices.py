@@ -42,12 +42,15 @@ def _noted(visits: Visits) -> Iterator[str]:
 
 
 def _proposals(storage: Storage, run: SavedRun, pages: list[Page], *, is_all: bool) -> list[str]:
-    following, found, has_followed = following_in(run.settings), {}, False
+    following, found, has_followed, paged = following_in(run.settings), {}, False, set()
     for page in pages:
         links, body = get_links(storage.db, stored(page).links_id), stored(page).body
         tags = {group.tag for group in (links.groups if links else ()) if group.use is not Use.XHR} & set(ADDED_TAGS)
         has_followed |= FOLLOW_TAG in tags
-        if body.size > _LARGEST or (tags and body.kind is Kind.TEXT):
+        path = page.url.partition("?")[0]
+        if tags and body.kind is Kind.TEXT:
+            paged.add(path)
+        if body.size > _LARGEST or path in paged:  # the last page of a series has no link either
             continue
         name = request_line(page.url, page.request_body)
         if body.kind is Kind.TEXT and "json" not in found and not (following.next or following.acts or has_followed):
