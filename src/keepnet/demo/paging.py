@@ -45,7 +45,7 @@ def paged_reply(target: str, body: str | None, day: int) -> Reply | None:
         found, after = _products(_start_of({"cursor": "".join(re.findall(r'"after":\s*"(.*?)"', body))}), day)
         return _json({"data": {"products": {"nodes": found, "pageInfo": {"endCursor": after}}}})
     if path == "/search":
-        return _search(dict(parse_qsl(body or "")), day)
+        return _search(dict(parse_qsl(body or "", keep_blank_values=True)), day)
     return page_of("Catalogue", _LOADER) if path == "/catalogue" else None
 
 
