@@ -131,7 +131,8 @@ def test_what_scripts_fetched_becomes_pages(site, any_store):
 def test_open_shadow_roots_give_their_text_and_links(site):
     site["/"] = """<x-card><span slot=name>Rod</span></x-card><script>
     customElements.define("x-card", class extends HTMLElement { connectedCallback() {
-      this.attachShadow({mode: "open"}).innerHTML = "<style>a{}</style><h2><slot name=name></slot> 1 &lt; 2</h2><x-in></x-in>" }});
+      this.attachShadow({mode: "open"}).innerHTML =
+        "<style>a{}</style><h2><slot name=name></slot> 1 &lt; 2</h2><x-in></x-in>" }});
     customElements.define("x-in", class extends HTMLElement { connectedCallback() {
       this.attachShadow({mode: "open"}).innerHTML = "<a href=/inner>in</a>" }})</script>"""
     assert sorted(crawl(site, "--render", "always", "--timeout", "100s")) == ["/", "/inner"]

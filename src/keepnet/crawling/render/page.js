@@ -53,7 +53,11 @@
     if (node.nodeType === Node.TEXT_NODE) return node.data.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
     if (node.nodeType !== Node.ELEMENT_NODE) return "";
     if (!holders.has(node)) return node.outerHTML;
-    const inner = restored.get(node) ?? childrenShown(node).map((child) => markupOf(child, holders, restored)).join("");
+    const inner =
+      restored.get(node) ??
+      childrenShown(node)
+        .map((child) => markupOf(child, holders, restored))
+        .join("");
     return node.localName === "slot" ? inner : wrapped(node, inner);
   }
 
@@ -90,7 +94,12 @@
     if (!descriptions.has(element)) {
       const isPart = element.textContent.length > LARGEST_ROW || /^(script|style|template)$/.test(element.localName);
       const markup = markupOf(element, holders, new Map());
-      const words = isPart ? [] : markup.replace(/<[^>]*>/g, " ").split(/\s+/).filter(Boolean);
+      const words = isPart
+        ? []
+        : markup
+            .replace(/<[^>]*>/g, " ")
+            .split(/\s+/)
+            .filter(Boolean);
       const names = isPart ? [] : markup.match(/\s(href|alt|data-(row-?)?index|aria-rowindex)="[^"]*"/g) || [];
       descriptions.set(element, { markup, words, signature: words.join(" ") + names.join("") });
     }
@@ -134,7 +143,7 @@
     const takeAsUpdates = (isUpdate) => {
       gone = gone.filter((row) => {
         const now = added.find((one) => !one.isTaken && isUpdate(row, one));
-        if (now) Object.assign(row, now), (now.isTaken = true);
+        if (now) (Object.assign(row, now), (now.isTaken = true));
         return !now;
       });
     };
@@ -147,7 +156,11 @@
     const lowestAdded = added.length ? added.at(-1).top : -Infinity;
     const staying = before.filter((row) => row.isPresent && row.top < lowestAdded);
     const isAbove = (row) => staying.filter((one) => one.top < row.top).length <= Math.min(2, staying.length / 2);
-    const dropped = new Set(isNextPage || (!isClick && list.scrolled !== list.scrolledBefore) ? gone.filter((row) => isNextPage || isAbove(row)) : []);
+    const dropped = new Set(
+      isNextPage || (!isClick && list.scrolled !== list.scrolledBefore)
+        ? gone.filter((row) => isNextPage || isAbove(row))
+        : [],
+    );
     list.hasMoved ||= dropped.size > 0;
     list.scrolledBefore = list.scrolled;
     const removed = new Set(gone.filter((row) => !dropped.has(row)));
@@ -207,12 +220,16 @@
   // Acting
 
   const stuck = new WeakMap(); // the height at which a scroller would not move
-  const hasRoom = (one) => one.scrollTop + one.clientHeight < one.scrollHeight - 2 && stuck.get(one) !== one.scrollHeight;
+  const hasRoom = (one) =>
+    one.scrollTop + one.clientHeight < one.scrollHeight - 2 && stuck.get(one) !== one.scrollHeight;
   const nextFrame = () => new Promise((done) => (requestAnimationFrame(() => setTimeout(done)), setTimeout(done, 100)));
 
   // Says whether the foot of a scroller is blank, as it is until a list that waits for a pause has drawn its rows.
   function isBlank(scroller) {
-    const box = scroller === document.scrollingElement ? new DOMRect(0, 0, innerWidth, innerHeight) : scroller.getBoundingClientRect();
+    const box =
+      scroller === document.scrollingElement
+        ? new DOMRect(0, 0, innerWidth, innerHeight)
+        : scroller.getBoundingClientRect();
     return [0.03, 0.25, 0.5, 0.75].every((share) => {
       const hit = document.elementFromPoint(box.left + share * box.width, Math.min(box.bottom, innerHeight) - 8);
       return !hit || hit.offsetHeight >= box.height || !hit.textContent.trim();
@@ -223,7 +240,8 @@
   async function scroll() {
     const [changesBefore, started] = [changes, Date.now()];
     while (changes === changesBefore && Date.now() < started + 2000) {
-      const scroller = scrollers.find((one) => one !== document.scrollingElement && hasRoom(one)) || scrollers.find(hasRoom);
+      const scroller =
+        scrollers.find((one) => one !== document.scrollingElement && hasRoom(one)) || scrollers.find(hasRoom);
       if (!scroller) return;
       const top = scroller.scrollTop;
       scroller.scrollTo({ top: top + 0.8 * Math.min(scroller.clientHeight, innerHeight), behavior: "instant" });
@@ -240,7 +258,12 @@
 
   function buttonFor(selector) {
     const isOff = (one) => one.matches(':disabled, [aria-disabled="true"], [aria-expanded="true"]') || spent.has(one);
-    const roots = [document, ...allElements().map((one) => one.shadowRoot).filter(Boolean)];
+    const roots = [
+      document,
+      ...allElements()
+        .map((one) => one.shadowRoot)
+        .filter(Boolean),
+    ];
     const found = selector && futile < 2 ? roots.flatMap((root) => [...root.querySelectorAll(selector)]) : [];
     return found.find((one) => !isOff(one) && one.checkVisibility({ visibilityProperty: true }));
   }
@@ -250,7 +273,11 @@
   function click(selector) {
     lastClicked = buttonFor(selector);
     for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]) {
-      const event = new (type.startsWith("pointer") ? PointerEvent : MouseEvent)(type, { bubbles: true, cancelable: true, composed: true });
+      const event = new (type.startsWith("pointer") ? PointerEvent : MouseEvent)(type, {
+        bubbles: true,
+        cancelable: true,
+        composed: true,
+      });
       lastClicked?.dispatchEvent(event);
     }
   }
@@ -260,5 +287,7 @@
     futile = broughtMore || lastClicked?.isConnected ? 0 : futile + 1;
   }
 
-  Object.defineProperty(window, "__keepnet", { value: { changes: () => changes, html, record, state, scroll, click, clicked } });
+  Object.defineProperty(window, "__keepnet", {
+    value: { changes: () => changes, html, record, state, scroll, click, clicked },
+  });
 })();
