@@ -1,5 +1,6 @@
 """Guesses, from a page alone, the flags that would reach more of what it lists."""
 
+import html
 import json
 import re
 import shlex
@@ -20,10 +21,12 @@ _CURSOR = re.compile(r"(?i)next[-_]?(page)?[-_]?(cursor|token|offset|number)?|en
 _HAS_MORE = re.compile(r"(?i)(has|is)?[-_]?(more|next)[-_]?(pages?|results|items)?")
 _TOTAL = re.compile(r"(?i)total\w*|count|\w+[-_]?count|n[bu]m?_?(hits|found|results)")
 _PAGE, _OFFSET = re.compile(r"(?i)p|page[-_]?(n[ou]\w*)?"), re.compile(r"(?i)offset|skip|start|from")
-_MORE = re.compile(
-    r"(?i)\W*((load|show|see|view) (\d+ )?(more|older)( \w+){0,2}|more( \w+s)?|mehr (laden|anzeigen)|weitere \w+ laden"
-    r"|(voir|afficher|charger) plus|(ver|cargar|mostrar) más|pokaż więcej|показать ещ[её]|もっと見る|加载更多)\W*"
+_MORE_WORDS = (
+    r"(load|show|see|view) (\d+ )?(more|older)( \w+){0,2}|more( \w+s)?|mehr (laden|anzeigen)|weitere \w+ laden"
+    r"|(voir|afficher|charger) plus|(ver|cargar|mostrar) más|pokaż więcej|показать ещ[её]|もっと見る|加载更多"
 )
+_MORE = re.compile(rf"(?i)\W*({_MORE_WORDS})\W*")
+_MORE_AFTER_A_TAG = re.compile(r"(?i)>[^<>\w]*+({})".format(_MORE_WORDS.replace(" ", r"\s+")))
 _PLAIN_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _CSS_NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
 
@@ -40,7 +43,9 @@ def flags_for_json(document: Document, body: str | None) -> str | None:
 
 def flags_for_button(document: Document) -> str | None:
     """Gives the flag for a page with a button that loads more, which is not also a link."""
-    for element in document.tree.select("button, a, [role=button]") if document.kind in PAGE_KINDS else ():
+    if document.kind not in PAGE_KINDS or not _MORE_AFTER_A_TAG.search(html.unescape(document.source)):
+        return None  # and most pages need no second parse
+    for element in document.tree.select("button, a, [role=button]"):
         is_link = (element.attr("href") or "#").strip().partition("#")[0].lower().partition(":")[0] not in (
             "",
             "javascript",
