@@ -64,7 +64,7 @@ def following_in(saved: Mapping[str, Any]) -> Following:
 
 def step_of(source: str) -> int | None:
     """Gives the N of `--next NAME=+N`, or None for a selector."""
-    return int(source) if re.fullmatch(r"\s*\+\d{1,18}\s*", source) else None
+    return int(found[1]) if (found := re.fullmatch(r"\s*\+(\d{1,18})\s*", source)) else None
 
 
 class GivenHook(str):
