@@ -58,7 +58,7 @@ def _jmespath(source: str, *, many: bool) -> Step:
     except jmespath.exceptions.JMESPathError as error:
         hint = ' Put a name such as "@type" in double quotes.' if "@" in source else ""
         raise UsageError(f"not a JMESPath: {error}{hint}") from error
-    if _has_stray_reference(compiled.parsed):
+    if _has_stray_ampersand(compiled.parsed):
         raise UsageError("not a JMESPath: & belongs only before an argument of a function such as sort_by.")
 
     def search(root: Any, *, is_one_of_many: bool = False) -> list[Match]:
@@ -89,13 +89,13 @@ def _jmespath(source: str, *, many: bool) -> Step:
     return step
 
 
-def _has_stray_reference(node: Any, is_argument: bool = False) -> bool:
+def _has_stray_ampersand(node: Any, is_argument: bool = False) -> bool:
     """Says whether `&` stands where the grammar forbids it. The library would give its own object as the value."""
     if not isinstance(node, dict):
         return False
     takes_them = node["type"] == "function_expression" and node["value"] in ("map", "max_by", "min_by", "sort_by")
     is_stray = node["type"] == "expref" and not is_argument
-    return is_stray or any(_has_stray_reference(child, takes_them) for child in node["children"])
+    return is_stray or any(_has_stray_ampersand(child, takes_them) for child in node["children"])
 
 
 def _of_main_thing(having: list[tuple[Any, list[Match]]], warn: Warn) -> list[Match]:
