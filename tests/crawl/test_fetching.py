@@ -10,7 +10,7 @@ from support.running import assert_store_is_sound, cli, crawl, error_of, everyth
 from support.site import PAGE, endless, hang, in_turn, links, raw, redirect, reply, reset
 
 import keepnet
-from keepnet.page.decoding import zstd
+from keepnet.page.http.decoding import zstd
 
 BODY = PAGE.encode()
 HTML = b"Content-Type: text/html\r\n"

@@ -7,7 +7,7 @@ from keepnet.crawling.messages import Durable, Report, Result
 from keepnet.crawling.run import ending
 from keepnet.errors import KeepnetError, StoreError
 from keepnet.model import Response, Skip, State, Use
-from keepnet.page.links import Group, Links
+from keepnet.page.linking.links import Group, Links
 from keepnet.store.archive.writer import Checkpoint
 from keepnet.store.rows import runs
 from keepnet.store.rows.captures import capture_of

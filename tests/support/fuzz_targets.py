@@ -15,20 +15,20 @@ from keepnet.crawling.download.robots_txt import RobotsTxt
 from keepnet.crawling.following.paging import Paging
 from keepnet.errors import DamageError, UsageError
 from keepnet.model import Kind, Response
-from keepnet.page import sitemaps
-from keepnet.page.decoding import Decoded
 from keepnet.page.document import Document
 from keepnet.page.extract.dates import read_date
 from keepnet.page.extract.matches import WholePage
 from keepnet.page.extract.numbers import AmbiguousError, read_number
 from keepnet.page.extract.selectors import Selector
 from keepnet.page.extract.xpath import compile_xpath
-from keepnet.page.headers import location_of, next_links, parse_head, refresh_link
-from keepnet.page.links import Reach, links_of, unpack_links
+from keepnet.page.http.decoding import Decoded
+from keepnet.page.http.headers import location_of, next_links, parse_head, refresh_link
+from keepnet.page.linking import sitemaps
+from keepnet.page.linking.links import Reach, links_of, unpack_links
+from keepnet.page.linking.positions import positions_in
+from keepnet.page.linking.relinking import relinked
 from keepnet.page.missed import flags_for_json
-from keepnet.page.positions import positions_in
 from keepnet.page.reading import ParseOptions, read_entry_point
-from keepnet.page.relinking import relinked
 from keepnet.query.parameters import with_parameters
 from keepnet.query.rewrite import rewrite
 from keepnet.settings.bodies import read_json

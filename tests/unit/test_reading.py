@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keepnet.model import Kind, Response
-from keepnet.page import listings
-from keepnet.page.decoding import Decoded, zstd
 from keepnet.page.document import Document
-from keepnet.page.links import MAX_LINKS, Reach, links_of, unpack_links
-from keepnet.page.positions import positions_in
+from keepnet.page.http.decoding import Decoded, zstd
+from keepnet.page.linking import listings
+from keepnet.page.linking.links import MAX_LINKS, Reach, links_of, unpack_links
+from keepnet.page.linking.positions import positions_in
 from keepnet.page.reading import ParseOptions, read_entry_point
 from keepnet.urls.normal import resolve
 

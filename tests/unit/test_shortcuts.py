@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from keepnet.cluster.poison_pages import Isolation
 from keepnet.crawling.download.slots import Slots
 from keepnet.model import Use
-from keepnet.page.decoding import Decoded
-from keepnet.page.joining import Resolver
-from keepnet.page.links import Group, Links, unpacked_size
+from keepnet.page.http.decoding import Decoded
+from keepnet.page.linking.joining import Resolver
+from keepnet.page.linking.links import Group, Links, unpacked_size
 from keepnet.urls.normal import resolve
 
 BASES = [

@@ -15,7 +15,7 @@ from keepnet.checking.web import WebAnswers
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import StartError
 from keepnet.model import Use
-from keepnet.page.links import unpack_links
+from keepnet.page.linking.links import unpack_links
 from keepnet.settings.check import CheckSettings
 
 _WORKING = (Verdict.OK, Verdict.WARNING)

@@ -5,7 +5,7 @@ from keepnet.crawling.scope.policy import FetchOptions
 from keepnet.crawling.scope.site import DEFAULT_RATE, Site
 from keepnet.fetch.request import SizeLimits
 from keepnet.model import Role, Skip, Use, Via
-from keepnet.page.links import Group, Reach
+from keepnet.page.linking.links import Group, Reach
 from keepnet.page.reading import ParseOptions
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.following import Following

@@ -6,7 +6,7 @@ from keepnet.checking.local import INLINE_FILES
 from keepnet.checking.results import Link, Position
 from keepnet.checking.sources import LocalBody, Source, find_positions
 from keepnet.crawling.run.progress import Control
-from keepnet.page.links import Links, unpack_links
+from keepnet.page.linking.links import Links, unpack_links
 from keepnet.procpool.pool import Pool
 from keepnet.store.reading.pages import Body
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from keepnet.model import Kind
 from keepnet.page.document import Document
-from keepnet.page.links import Reach, links_of
-from keepnet.page.positions import LinkPosition, positions_in
-from keepnet.page.sitemaps import MAX_BYTES
+from keepnet.page.linking.links import Reach, links_of
+from keepnet.page.linking.positions import LinkPosition, positions_in
+from keepnet.page.linking.sitemaps import MAX_BYTES
 from keepnet.store.reading.pages import Body
 
 

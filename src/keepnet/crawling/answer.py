@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from keepnet.crawling.frontier.referrals import Referred
 from keepnet.crawling.messages import Claim
 from keepnet.model import Note, Response, Skip
-from keepnet.page.links import Links
+from keepnet.page.linking.links import Links
 from keepnet.page.reading import Reading
 from keepnet.store.archive.warc import WarcRecord
 from keepnet.store.rows.captures import Previous

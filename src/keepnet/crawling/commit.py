@@ -16,7 +16,7 @@ from keepnet.crawling.frontier.shard import Changes, Shard
 from keepnet.crawling.messages import Durable, Report, Result
 from keepnet.crawling.render.xhr import save_xhr
 from keepnet.model import Standing, State
-from keepnet.page.links import unpack_links
+from keepnet.page.linking.links import unpack_links
 from keepnet.store import Database
 from keepnet.store.archive.writer import Checkpoint, commit_checkpoints
 from keepnet.store.rows import runs

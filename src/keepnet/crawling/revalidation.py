@@ -5,9 +5,9 @@ from typing import Any
 
 from keepnet.crawling.messages import Claim
 from keepnet.model import Response, is_success
-from keepnet.page.decoding import Decoded
 from keepnet.page.document import Document, sniff_kind
-from keepnet.page.headers import charset_of, media_type_of
+from keepnet.page.http.decoding import Decoded
+from keepnet.page.http.headers import charset_of, media_type_of
 from keepnet.page.reading import ParseOptions
 from keepnet.settings.following import following_in
 from keepnet.store.rows.captures import Previous

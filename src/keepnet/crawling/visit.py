@@ -35,9 +35,9 @@ from keepnet.model import (
     is_success,
     is_trouble,
 )
-from keepnet.page import sitemaps
-from keepnet.page.headers import has_links
-from keepnet.page.links import XHR_TAG, Details, Group, unpack_links
+from keepnet.page.http.headers import has_links
+from keepnet.page.linking import sitemaps
+from keepnet.page.linking.links import XHR_TAG, Details, Group, unpack_links
 from keepnet.page.reading import ParseOptions, Reading, read_entry_point, read_page
 from keepnet.page.views import views_of
 from keepnet.settings.secrets import has_secrets

@@ -8,7 +8,7 @@ from typing import IO
 from keepnet import clock
 from keepnet.fetch.request import Request
 from keepnet.model import Cut, Response
-from keepnet.page.headers import LISTING_TYPE, declared_size, has_links, parse_head
+from keepnet.page.http.headers import LISTING_TYPE, declared_size, has_links, parse_head
 from keepnet.settings.common import PAGE_TIMEOUTS
 from keepnet.urls.normal import FTP_SCHEMES
 

@@ -8,9 +8,9 @@ import turbohtml
 from turbohtml import Element, Node
 
 from keepnet.model import PAGE_KINDS, Kind
-from keepnet.page import charsets
 from keepnet.page.extract.selectors import Selector, outermost
-from keepnet.page.headers import kind_of
+from keepnet.page.http import charsets
+from keepnet.page.http.headers import kind_of
 from keepnet.page.markdown import markdown_to_html
 from keepnet.urls.normal import resolve
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from keepnet.model import MORE_LINKS, PAGE_KINDS, Content, Cut, Kind, Response, digest_text, is_success
-from keepnet.page import sitemaps
-from keepnet.page.decoding import GZIP_MAGIC, Decoded
 from keepnet.page.document import Document, sniff_kind
 from keepnet.page.forms import asks_password
-from keepnet.page.headers import charset_of, declared_size, kind_of, media_type_of
-from keepnet.page.links import Links, Reach, links_of, links_of_entries, says_nofollow
+from keepnet.page.http.decoding import GZIP_MAGIC, Decoded
+from keepnet.page.http.headers import charset_of, declared_size, kind_of, media_type_of
+from keepnet.page.linking import sitemaps
+from keepnet.page.linking.links import Links, Reach, links_of, links_of_entries, says_nofollow
 from keepnet.page.views import views_of
 
 

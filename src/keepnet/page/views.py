@@ -5,7 +5,7 @@ from typing import Any
 
 from keepnet.model import Use
 from keepnet.page.document import Document
-from keepnet.page.links import Reach, links_of
+from keepnet.page.linking.links import Reach, links_of
 
 
 def views_of(document: Document, names: Iterable[str], selector: str | None) -> list[Any]:

@@ -9,7 +9,7 @@ from keepnet.history.changes import Comparison, changed_pages
 from keepnet.output.pages import page_columns, tagged_tuples
 from keepnet.output.producers import Generated
 from keepnet.output.rows import Rows
-from keepnet.page.decoding import Decoded
+from keepnet.page.http.decoding import Decoded
 from keepnet.settings.files import Pathish, writing
 from keepnet.store.archive.reader import Location
 from keepnet.store.archive.warc import warcinfo

@@ -12,8 +12,8 @@ from typing import Any, BinaryIO, NamedTuple, cast
 from keepnet import clock
 from keepnet.errors import UsageError
 from keepnet.model import PIECE, Cut, Response
-from keepnet.page.decoding import GZIP_MAGIC, Decoded
-from keepnet.page.headers import parse_head
+from keepnet.page.http.decoding import GZIP_MAGIC, Decoded
+from keepnet.page.http.headers import parse_head
 from keepnet.settings.bodies import MAX_LENGTH
 from keepnet.settings.secrets import sent_body_to_save
 from keepnet.urls.keys import key_for

@@ -8,7 +8,7 @@ from msgspec import Struct
 from keepnet import clock
 from keepnet.errors import UsageError, disk_error
 from keepnet.model import Outcome, Response, Standing
-from keepnet.page.headers import declared_size
+from keepnet.page.http.headers import declared_size
 from keepnet.page.reading import ParseOptions, Reading, read_page
 from keepnet.procpool.pool import Pool, cores
 from keepnet.settings import values

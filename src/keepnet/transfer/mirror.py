@@ -12,7 +12,7 @@ from msgspec import Struct
 from keepnet import clock
 from keepnet.errors import StoreError, UsageError, disk_error
 from keepnet.model import PAGE_KINDS, Kind, Outcome, is_success
-from keepnet.page.relinking import relinked
+from keepnet.page.linking.relinking import relinked
 from keepnet.settings.files import Pathish, replacing
 from keepnet.store.archive.reader import RecordReader
 from keepnet.store.reading.pages import Page, pieces_of, stored

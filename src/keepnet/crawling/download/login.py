@@ -7,7 +7,7 @@ from keepnet.fetch.request import Request, SizeLimits
 from keepnet.model import Kind, Response, is_success
 from keepnet.page import forms
 from keepnet.page.document import Document
-from keepnet.page.headers import charset_of
+from keepnet.page.http.headers import charset_of
 from keepnet.urls.normal import origin_of
 
 

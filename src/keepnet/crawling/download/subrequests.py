@@ -10,8 +10,8 @@ from keepnet.crawling.parser import Parser
 from keepnet.errors import StoreError
 from keepnet.fetch.request import Request
 from keepnet.model import Fault, Response, Standing, is_redirect, is_success, is_trouble
-from keepnet.page.decoding import Decoded
-from keepnet.page.headers import location_of
+from keepnet.page.http.decoding import Decoded
+from keepnet.page.http.headers import location_of
 from keepnet.page.reading import ParseOptions, read_page
 from keepnet.settings.secrets import sent_body_to_save
 from keepnet.store.archive.warc import record_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from keepnet import clock
 from keepnet.model import PASSING_FAULTS, Cut, Response
-from keepnet.page.headers import has_links
+from keepnet.page.http.headers import has_links
 from keepnet.store.clocks import eased
 
 THROTTLING = (429, 503)

@@ -6,9 +6,9 @@ from msgspec.structs import asdict
 
 from keepnet.crawling.answer import Answer
 from keepnet.model import Content, Kind, Response
-from keepnet.page.decoding import Decoded
 from keepnet.page.document import Document
 from keepnet.page.extract.matches import WholePage
+from keepnet.page.http.decoding import Decoded
 from keepnet.store.reading.pages import Page, UnsavedPage, pages_with_ids, stored
 from keepnet.store.rows.captures import Capture, get_content
 from keepnet.store.rows.crawls import crawl_with_id

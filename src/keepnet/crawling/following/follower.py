@@ -17,8 +17,8 @@ from keepnet.crawling.following.request import Request, meta_text
 from keepnet.crawling.scope.policy import Policy
 from keepnet.errors import DamageError, UsageError
 from keepnet.model import Note, Role, Skip, Standing, Use, Via, is_success
-from keepnet.page.headers import next_links, refresh_link
-from keepnet.page.links import (
+from keepnet.page.http.headers import next_links, refresh_link
+from keepnet.page.linking.links import (
     ADDED_TAGS,
     FOLLOW_TAG,
     HEADER_TAG,

@@ -20,7 +20,7 @@ from typing import Any
 from keepnet import errors
 from keepnet.crawling.following.request import Request
 from keepnet.errors import UsageError, did_you_mean, wrong_setting
-from keepnet.page.links import MAX_LINKS
+from keepnet.page.linking.links import MAX_LINKS
 from keepnet.settings.following import GivenHook, can_be_imported, hook_parts
 from keepnet.store.reading.pages import Page
 

@@ -12,7 +12,7 @@ from typing import Any
 from keepnet.crawling.following.position import Position
 from keepnet.model import Standing, Use, is_success
 from keepnet.page.extract.matches import WholePage
-from keepnet.page.links import Details, Links
+from keepnet.page.linking.links import Details, Links
 from keepnet.store.rows.captures import Capture
 from keepnet.urls.keys import url_of
 from keepnet.wording import one_line

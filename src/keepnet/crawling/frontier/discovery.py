@@ -15,7 +15,7 @@ from keepnet.crawling.frontier.meta import MetaChooser
 from keepnet.crawling.frontier.referrals import AS_WRITTEN, Referral, Referred, SeenCache, redirected, referrals_in
 from keepnet.crawling.scope.policy import Policy
 from keepnet.model import Role, Skip, State, Use, Via
-from keepnet.page.links import Details
+from keepnet.page.linking.links import Details
 from keepnet.store import BATCH, Database
 from keepnet.store.rows import runs
 from keepnet.store.rows.captures import Capture, get_capture, get_links

@@ -7,8 +7,8 @@ import msgspec
 
 from keepnet.crawling.scope.policy import Policy
 from keepnet.model import Role, Skip, Use, Via
-from keepnet.page.decoding import zstd
-from keepnet.page.links import Details, Links
+from keepnet.page.http.decoding import zstd
+from keepnet.page.linking.links import Details, Links
 from keepnet.store.rows.captures import Capture
 from keepnet.store.rows.visits import Visit
 from keepnet.urls.keys import key_for

@@ -15,8 +15,8 @@ from keepnet.crawling.scope.policy import Policy
 from keepnet.fetch.cookies import CookieJar
 from keepnet.fetch.request import Request, SizeLimits
 from keepnet.model import Fault, Note, Response, Skip, Via
-from keepnet.page.decoding import Decoded
-from keepnet.page.headers import media_type_of
+from keepnet.page.http.decoding import Decoded
+from keepnet.page.http.headers import media_type_of
 from keepnet.procpool.pool import cores
 from keepnet.urls.normal import WEB_SCHEMES, normalize
 

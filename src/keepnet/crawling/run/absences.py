@@ -9,7 +9,7 @@ from keepnet.crawling.frontier.referrals import AS_WRITTEN, SeenCache, redirecte
 from keepnet.crawling.run.request import saved_policy, scope_of
 from keepnet.crawling.scope.policy import Policy
 from keepnet.model import Role, Skip, State
-from keepnet.page.links import unpack_links
+from keepnet.page.linking.links import unpack_links
 from keepnet.store import Database
 from keepnet.store.reading.view import unreached_urls
 from keepnet.store.rows.captures import previous_capture

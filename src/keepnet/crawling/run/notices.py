@@ -6,7 +6,7 @@ from contextlib import suppress
 from keepnet.crawling.run.explanations import NOTES
 from keepnet.errors import StoreError
 from keepnet.model import Kind, Note, Use
-from keepnet.page.links import ADDED_TAGS, FOLLOW_TAG
+from keepnet.page.linking.links import ADDED_TAGS, FOLLOW_TAG
 from keepnet.page.missed import flags_for_button, flags_for_json
 from keepnet.settings.following import following_in
 from keepnet.store.reading.pages import Page, is_readable, pages_with_ids, stored

@@ -12,8 +12,8 @@ from keepnet.crawling.render.browser import find_browser
 from keepnet.crawling.scope.policy import Policy
 from keepnet.errors import UsageError, blaming, wrong_setting
 from keepnet.fetch.identity import Identity
-from keepnet.page.charsets import encoding_named
 from keepnet.page.extract.selectors import Selector
+from keepnet.page.http.charsets import encoding_named
 from keepnet.settings import secrets
 from keepnet.settings.schema import as_flag
 from keepnet.store.rows.start_lists import PackedStarts

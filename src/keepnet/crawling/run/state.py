@@ -12,7 +12,7 @@ from keepnet.crawling.run.request import scope_of
 from keepnet.crawling.run.schedule import NotDueError
 from keepnet.errors import UsageError
 from keepnet.model import FAILURES, Skip, StopReason, Use, Via
-from keepnet.page.links import Details
+from keepnet.page.linking.links import Details
 from keepnet.settings.following import following_in
 from keepnet.store import Database, in_batches
 from keepnet.store.rows import crawls, runs

@@ -5,7 +5,7 @@ from keepnet.crawling.scope.policy import FetchOptions
 from keepnet.crawling.scope.site import Site
 from keepnet.fetch.request import UNLIMITED, SizeLimits
 from keepnet.model import Role, Skip, Use
-from keepnet.page.links import ADDED_TAGS, FOLLOW_TAG, NEXT_TAG, XHR_TAG, Group, Reach
+from keepnet.page.linking.links import ADDED_TAGS, FOLLOW_TAG, NEXT_TAG, XHR_TAG, Group, Reach
 from keepnet.page.reading import ParseOptions
 from keepnet.settings import secrets
 from keepnet.settings.crawl import CrawlSettings

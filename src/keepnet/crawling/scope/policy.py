@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 from keepnet.crawling.scope.site import Site
 from keepnet.fetch.request import SizeLimits
 from keepnet.model import Role, Skip, Use
-from keepnet.page.links import Group
+from keepnet.page.linking.links import Group
 from keepnet.page.reading import ParseOptions
 from keepnet.settings.common import Settings
 from keepnet.settings.following import Following

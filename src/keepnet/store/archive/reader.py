@@ -8,8 +8,8 @@ from isal import isal_zlib
 
 from keepnet.errors import DamageError
 from keepnet.model import PIECE
-from keepnet.page.decoding import Decoded
-from keepnet.page.headers import declared_size, parse_head
+from keepnet.page.http.decoding import Decoded
+from keepnet.page.http.headers import declared_size, parse_head
 from keepnet.store.archive import s3
 from keepnet.store.archive.warc import GZIP
 from keepnet.store.places import is_s3

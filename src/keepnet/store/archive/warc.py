@@ -12,7 +12,7 @@ from isal import isal_zlib
 
 from keepnet import clock
 from keepnet.model import PIECE, Response, digest_text
-from keepnet.page.headers import has_links
+from keepnet.page.http.headers import has_links
 from keepnet.settings.bodies import content_type_of
 from keepnet.urls.normal import authority_of, origin_of
 from keepnet.version import VERSION

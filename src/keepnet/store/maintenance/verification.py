@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from keepnet.errors import DamageError, UnwritableError
 from keepnet.model import Problem, digest_text
-from keepnet.page.decoding import Decoded
+from keepnet.page.http.decoding import Decoded
 from keepnet.store.archive import s3
 from keepnet.store.archive.reader import Location, RecordReader
 from keepnet.store.archive.segments import archive_places, path_of, recover, size_of

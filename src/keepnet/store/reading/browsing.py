@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from keepnet.page.links import unpack_links
+from keepnet.page.linking.links import unpack_links
 from keepnet.store.db.database import Database, id_list
 from keepnet.store.reading.pages import Page, pages_with_ids, stored
 from keepnet.store.reading.selection import LISTED

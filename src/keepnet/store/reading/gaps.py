@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from keepnet.model import Kind, is_success
-from keepnet.page.headers import kind_of
+from keepnet.page.http.headers import kind_of
 from keepnet.store.reading.pages import Page, stored
 from keepnet.wording import plural
 

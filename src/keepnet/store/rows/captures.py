@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 import msgspec
 
 from keepnet.model import Content, Fault, Kind, Outcome, Response, Standing, is_redirect, is_trouble
-from keepnet.page.headers import location_of
-from keepnet.page.links import Links, unpack_links
+from keepnet.page.http.headers import location_of
+from keepnet.page.linking.links import Links, unpack_links
 from keepnet.store.archive.warc import Original
 from keepnet.store.db.database import NO_LIMIT, Database, Row
 from keepnet.store.rows.runs import BELIEVED

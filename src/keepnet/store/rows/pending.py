@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from keepnet.model import Content, Kind, Outcome
-from keepnet.page.links import Links
+from keepnet.page.linking.links import Links
 from keepnet.page.reading import Reading
 from keepnet.store.archive.warc import WarcRecord
 from keepnet.store.archive.writer import SegmentWriter

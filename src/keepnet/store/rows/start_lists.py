@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from keepnet.page.decoding import zstd
+from keepnet.page.http.decoding import zstd
 from keepnet.store.db.database import Database, Values
 
 _HEAD = 10

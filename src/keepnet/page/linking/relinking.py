@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from keepnet.model import Kind
-from keepnet.page import references
 from keepnet.page.document import Document
-from keepnet.page.links import NOT_LINKS, SPACE
+from keepnet.page.linking import references
+from keepnet.page.linking.links import NOT_LINKS, SPACE
 from keepnet.urls.normal import resolve
 
 

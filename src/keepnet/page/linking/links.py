@@ -12,10 +12,10 @@ import msgspec
 from turbohtml import Element
 
 from keepnet.model import PAGE_KINDS, Kind, Use
-from keepnet.page import listings, references, sitemaps
-from keepnet.page.decoding import zstd
 from keepnet.page.document import Document
-from keepnet.page.joining import Resolver
+from keepnet.page.http.decoding import zstd
+from keepnet.page.linking import listings, references, sitemaps
+from keepnet.page.linking.joining import Resolver
 from keepnet.page.markdown import read_markdown
 from keepnet.urls.keys import route_in
 from keepnet.urls.normal import has_scheme

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from keepnet.model import Kind, Use
-from keepnet.page import charsets
-from keepnet.page.decoding import GZIP_MAGIC, Decoded
+from keepnet.page.http import charsets
+from keepnet.page.http.decoding import GZIP_MAGIC, Decoded
 
 # The limits of the sitemaps protocol.
 MAX_BYTES = 50 * 1024**2

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from turbohtml import Element
 
 from keepnet.model import PAGE_KINDS, Kind
-from keepnet.page import references, sitemaps
 from keepnet.page.document import Document
-from keepnet.page.joining import Resolver
-from keepnet.page.links import SPACE
+from keepnet.page.linking import references, sitemaps
+from keepnet.page.linking.joining import Resolver
+from keepnet.page.linking.links import SPACE
 from keepnet.page.markdown import read_markdown
 from keepnet.wording import one_line
 

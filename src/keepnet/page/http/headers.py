@@ -5,7 +5,7 @@ from functools import lru_cache
 from urllib.parse import quote
 
 from keepnet.model import Kind, Response
-from keepnet.page.references import refresh_target
+from keepnet.page.linking.references import refresh_target
 from keepnet.urls.normal import resolve
 
 _STATUS = re.compile(rb"HTTP/[\d.]+\s+(\d{3})")

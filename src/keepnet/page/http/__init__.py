@@ -1,0 +1,1 @@
+"""What stands between a response's bytes and its text: headers, content codings and character encodings."""

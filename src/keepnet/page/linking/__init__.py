@@ -1,0 +1,1 @@
+"""The URLs that a body names: finding, resolving, locating and rewriting them."""
