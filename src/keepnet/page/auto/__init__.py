@@ -1,0 +1,1 @@
+"""The rules that need no selector: product, article and table."""
