@@ -29,6 +29,16 @@ ALTER TABLE visit ADD COLUMN series TEXT;
 ALTER TABLE visit ADD COLUMN note TEXT;
 CREATE INDEX visit_note ON visit (run_id, note, url_id) WHERE note IS NOT NULL;
 
+-- The search index, which is worked out from the archive and can be emptied.
+CREATE TABLE search_crawl (crawl_id INTEGER NOT NULL UNIQUE, signature TEXT NOT NULL, runs TEXT NOT NULL);
+CREATE TABLE search_batch (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    crawl_id INTEGER NOT NULL,
+    shards INTEGER NOT NULL,
+    bodies BLOB NOT NULL
+);
+CREATE TABLE search_shard (number INTEGER NOT NULL UNIQUE, postings BLOB NOT NULL);
+
 -- Format 1's release misread some values. Rules are replayed from the archive when they are next used.
 DELETE FROM extraction;
 

@@ -1,0 +1,1 @@
+"""`keepnet search`: ranked answers from an index of the archive."""

@@ -1,0 +1,1 @@
+"""The search index: where each word stands in each body."""

@@ -1,0 +1,144 @@
+"""A crawl's batches of the search index. Change them only while the index is held."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from keepnet.store.db import schema
+from keepnet.store.db.database import Database, id_list, in_batches, overwriting
+from keepnet.store.db.sqlite import Sqlite
+from keepnet.store.index import postings
+from keepnet.store.index.postings import BODY, MOST_SHARDS, Bodies, Entry, Positions
+from keepnet.store.storage import Storage
+
+_TOPIC = "search"
+_BATCH_WORDS, _BATCH_BODIES = 1_000_000, 20_000  # which bound the memory of indexing
+_MOST_SMALL = 16  # batches, before they are merged
+
+
+class Batch(NamedTuple):
+    id: int
+    crawl_id: int
+    shards: int
+    bodies: Bodies
+
+    @property
+    def is_small(self) -> bool:
+        return bool(self.bodies["lengths"].sum() < _BATCH_WORDS / 4) and len(self.bodies) < _BATCH_BODIES / 4
+
+
+@contextmanager
+def index_held(storage: Storage) -> Iterator[None]:
+    """Waits for the sole right to the index, since another process may be building just what this one needs."""
+    while (release := storage.locks.take(_TOPIC, 1.0)) is None:
+        pass
+    try:
+        yield
+    finally:
+        release()
+
+
+@contextmanager
+def temporary_index() -> Iterator["Index"]:
+    with closing(Sqlite(None)) as db:
+        schema.migrate(db)
+        yield Index(db)
+
+
+class Index:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def batches(self, crawl_id: int) -> list[Batch]:
+        rows = self._db.rows("SELECT id, shards, bodies FROM search_batch WHERE crawl_id = ? ORDER BY id", [crawl_id])
+        return [Batch(row[0], crawl_id, row[1], np.frombuffer(row[2], BODY)) for row in rows]
+
+    def positions(self, batch: Batch, words: Collection[int]) -> dict[int, Positions]:
+        numbers = batch.id * MOST_SHARDS + postings.shard_of(np.array([*words], np.uint64), batch.shards)
+        sql = f"SELECT number, postings FROM search_shard WHERE number IN ({id_list(numbers)})"
+        shards: dict[int, bytes] = dict(self._db.rows(sql))
+        return {
+            word: postings.positions_in(shards[number], word)
+            for word, number in zip(words, numbers.tolist(), strict=True)
+        }
+
+    def runs_done(self, crawl_id: int, signature: str) -> dict[str, int]:
+        """Gives the newest capture of each run that is indexed whole. What was made another way is dropped."""
+        row = self._db.row("SELECT signature, runs FROM search_crawl WHERE crawl_id = ?", [crawl_id])
+        if row and row[0] == signature:
+            return dict(json.loads(row[1]))
+        self.drop(crawl_id)
+        self.set_runs_done(crawl_id, signature, {})
+        return {}
+
+    def set_runs_done(self, crawl_id: int, signature: str, runs: dict[str, int]) -> None:
+        row = (crawl_id, signature, json.dumps(runs))
+        self._db.put("search_crawl", "crawl_id, signature, runs", [row], overwriting("crawl_id", "signature, runs"))
+
+    def add(self, crawl_id: int, entries: Iterable[Entry]) -> None:
+        """Saves a batch at a time, so that a kill loses little."""
+        for group in _grouped(entries):
+            self._db.check_room()
+            self._replace(crawl_id, [], group)
+        small = [batch for batch in self.batches(crawl_id) if batch.is_small]
+        while len(small) > _MOST_SMALL:
+            merged, small = small[:_MOST_SMALL], small[_MOST_SMALL:]
+            self._replace(crawl_id, merged, [entry for batch in merged for entry in self._entries(batch)])
+
+    def drop(self, crawl_id: int) -> None:
+        self._db.execute("DELETE FROM search_crawl WHERE crawl_id = ?", [crawl_id])
+        for batch in self.batches(crawl_id):
+            self._replace(crawl_id, [batch], [])
+
+    def remove(self, batch: Batch, pairs: Collection[tuple[int, int]]) -> None:
+        """Rewrites a batch without the bodies that have these IDs of URL and content."""
+        self._replace(batch.crawl_id, [batch], [entry for entry in self._entries(batch) if entry[:2] not in pairs])
+
+    def _entries(self, batch: Batch) -> Iterator[Entry]:
+        shards = self._db.column("SELECT postings FROM search_shard WHERE number BETWEEN ? AND ?", _span(batch))
+        return postings.entries_in(batch.bodies, shards)
+
+    def _replace(self, crawl_id: int, old: Sequence[Batch], entries: Sequence[Entry]) -> None:
+        db = self._db
+        bodies, shards = postings.pack(entries) if entries else (b"", [])
+        with db.transaction(_TOPIC):
+            for batch in old:
+                db.execute("DELETE FROM search_shard WHERE number BETWEEN ? AND ?", _span(batch))
+                db.execute("DELETE FROM search_batch WHERE id = ?", [batch.id])
+            if entries:
+                (new_id,) = db.add("search_batch", "crawl_id, shards, bodies", [(crawl_id, len(shards), bodies)])
+                db.put("search_shard", "number, postings", list(enumerate(shards, new_id * MOST_SHARDS)))
+
+
+def drop_stale(storage: Storage) -> None:
+    """Takes out the words of the bodies that were pruned, and of the crawls that were deleted."""
+    db, index = storage.db, Index(storage.db)
+    with index_held(storage):
+        for crawl_id in db.column("SELECT crawl_id FROM search_crawl UNION SELECT crawl_id FROM search_batch"):
+            if not db.value("SELECT 1 FROM crawl WHERE id = ?", [crawl_id]):
+                index.drop(crawl_id)
+            for batch in index.batches(crawl_id):
+                pairs = {(url_id, content_id) for url_id, content_id, *_ in batch.bodies.tolist()}
+                sql = "SELECT DISTINCT url_id, content_id FROM capture WHERE crawl_id = ? AND url_id IN"
+                for url_ids in in_batches({url_id for url_id, _ in pairs}):
+                    pairs -= {*db.rows_for(sql, url_ids, [crawl_id])}
+                if pairs:
+                    index.remove(batch, pairs)
+
+
+def _span(batch: Batch) -> list[int]:
+    return [batch.id * MOST_SHARDS, (batch.id + 1) * MOST_SHARDS - 1]
+
+
+def _grouped(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    group, size = list[Entry](), 0
+    for entry in entries:
+        group.append(entry)
+        if (size := size + len(entry.words)) >= _BATCH_WORDS or len(group) >= _BATCH_BODIES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
