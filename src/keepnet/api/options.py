@@ -80,6 +80,7 @@ class CrawlOptions(SharedOptions, total=False):
     max_loss: str | float
     with_: Several
     content_selector: str | None
+    drop: Several
     accept: Several
     reject: Several
     domains: Several

@@ -124,7 +124,7 @@ class Crawl:
         assert self._prepared is not None
         active.crawl(self._prepared, views=self._settings.with_ if output else ())
         control.raise_if_stopped()
-        if output and (active.discovery.has_revised or output.is_unwritten):
+        if output and (active.discovery.has_revised or output.is_unwritten or output.awaits_template):
             output.rewrite()
         # Before the run is marked finished, so that a kill from here on is mended by the same command.
         conclusion = active.conclude(partial(count_items, self.storage))

@@ -5,16 +5,17 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from keepnet import clock
 from keepnet.api.applying import Application, Applied
-from keepnet.api.options import Form, Json
+from keepnet.api.options import Form, Json, Several
 from keepnet.crawling.run.explanations import quarantine_notice
 from keepnet.errors import NotFoundError, StoreError, UsageError
 from keepnet.history import changes, versions, why
 from keepnet.output.producers import Producer
 from keepnet.output.rows import Rows
+from keepnet.page.document import Part
 from keepnet.page.extract.selectors import Selector
 from keepnet.scraping.choosing import UNNAMED, choose_rule
 from keepnet.scraping.items import Items
@@ -27,7 +28,7 @@ from keepnet.settings.secrets import body_to_save
 from keepnet.store.maintenance import compaction, pruning, verification
 from keepnet.store.maintenance.locking import MaintenanceReport
 from keepnet.store.places import archive_place
-from keepnet.store.reading.pages import Page
+from keepnet.store.reading.pages import Page, read_as
 from keepnet.store.reading.selection import Selection, WhichPages, newest_page, select_pages, selection_of
 from keepnet.store.reading.summaries import Run, describe_run
 from keepnet.store.rows import crawls, rules, runs
@@ -36,6 +37,9 @@ from keepnet.store.storage import Storage
 from keepnet.transfer import exporting, importing
 from keepnet.urls.keys import key_for, route_in
 from keepnet.urls.normal import normalize, with_scheme
+
+if TYPE_CHECKING:
+    from keepnet.search.indexing import Progress
 
 log = logging.getLogger("keepnet")
 
@@ -48,13 +52,42 @@ class Store:
     def __init__(self, place: Pathish | None = None, *, create: bool = False) -> None:
         self._storage = Storage(place, create=create)
 
-    def pages(self, crawl: str | None = None, **which: Unpack[WhichPages]) -> Iterator[Page]:
-        return select_pages(self._storage, crawl, self._selection(crawl, which))
+    def pages(
+        self,
+        crawl: str | None = None,
+        *,
+        content_selector: str | None = None,
+        drop: Several = (),
+        **which: Unpack[WhichPages],
+    ) -> Iterator[Page]:
+        part = _part(content_selector, drop)
+        return (read_as(page, part) for page in select_pages(self._storage, crawl, self._selection(crawl, which)))
 
     def show(
-        self, url: str, *, crawl: str | None = None, at: object = None, json: Json = None, form: Form = None
+        self,
+        url: str,
+        *,
+        crawl: str | None = None,
+        at: object = None,
+        json: Json = None,
+        form: Form = None,
+        content_selector: str | None = None,
+        drop: Several = (),
     ) -> Page:
-        return newest_page(self._storage, self._key(url, json, form), crawl, selection_of(at=at).at)
+        page = newest_page(self._storage, self._key(url, json, form), crawl, selection_of(at=at).at)
+        return read_as(page, _part(content_selector, drop))
+
+    def search(
+        self,
+        query: str,
+        *,
+        crawl: str | None = None,
+        limit: int = 20,
+        processes: int | None = None,
+        **which: Unpack[WhichPages],
+    ) -> Rows:
+        """Gives the pages that have some words, the best first. A limit of 0 is none."""
+        return search_with_progress(self, query, None, crawl=crawl, limit=limit, processes=processes, **which)
 
     def status(self, crawl: str | None = None) -> list[Run]:
         """Gives every run, the newest last within each crawl."""
@@ -74,6 +107,7 @@ class Store:
         match: str | None = None,
         each: str | Mapping[str, object] | None = None,
         fields: Mapping[str, object] | None = None,
+        auto: str | None = None,
         key: str | Sequence[str] | None = None,
         locale: str | None = None,
         save: bool = False,
@@ -83,10 +117,10 @@ class Store:
     ) -> Items:
         """Runs a rule over stored pages.
 
-        `rule` is a file or a saved rule; or give `fields`. `name` picks one of a file's, or names a new one.
+        `rule` is a file or a saved rule; or give `fields` or `auto`. `name` picks one of a file's, or names a new one.
         """
         parts = {"crawl": crawl, "match": match, "each": each, "fields": fields, "key": key, "locale": locale}
-        chosen = choose_rule(self._storage.db, rule, name, parts)
+        chosen = choose_rule(self._storage.db, rule, name, parts | {"auto": auto})
         if save and rule is None and name is None and chosen.name == UNNAMED:
             raise UsageError("A rule needs a name to be saved. Give it one with --rule NAME.")
         items = Items(
@@ -101,6 +135,8 @@ class Store:
         query: str,
         params: Sequence[object] | Mapping[str, object] | None = None,
         *,
+        content_selector: str | None = None,
+        drop: Several = (),
         processes: int | None = None,
         **which: Unpack[WhichPages],
     ) -> Rows:
@@ -108,7 +144,9 @@ class Store:
         from keepnet.query.parameters import with_parameters
 
         query = query if params is None else with_parameters(query, params)
-        return Rows(Answer(self._storage, query, self._selection(None, which), processes))
+        return Rows(
+            Answer(self._storage, query, self._selection(None, which), processes, part=_part(content_selector, drop))
+        )
 
     def history(
         self, url: str, *, crawl: str | None = None, json: Json = None, form: Form = None
@@ -123,14 +161,15 @@ class Store:
         to_run: int | None = None,
         rule: Pathish | None = None,
         content_selector: str | None = None,
+        drop: Several = (),
+        main: bool = False,
     ) -> changes.Diff:
         """Compares two runs: by default the last two, with the items of each saved rule that covers the crawl."""
         chosen = None if rule is None else choose_rule(self._storage.db, rule, None, {})
         saved = crawls.crawl_named(self._storage.db, crawl)
         self._warn_of_quarantines(crawl)
-        return changes.diff_runs(
-            self._storage, saved, (from_run, to_run), chosen, self._selector(crawl, content_selector)
-        )
+        comparison = changes.Comparison(_part(content_selector, drop), ["main_text"] * main)
+        return changes.diff_runs(self._storage, saved, (from_run, to_run), chosen, comparison)
 
     def export(
         self,
@@ -140,24 +179,25 @@ class Store:
         format: str | None = None,
         with_: str | Sequence[str] = (),
         content_selector: str | None = None,
-        changed_since: int | None = None,
+        drop: Several = (),
+        changed_since: object = None,
         convert_links: bool = False,
         trust_server_names: bool = False,
         **which: Unpack[WhichPages],
     ) -> int:
         """Gives the number of pages or files written."""
         format, selection = format_of(output, format, exporting.FORMATS, "jsonl"), self._selection(crawl, which)
-        export = exporting.Export(
-            self._storage, crawl, selection, changed_since, self._selector(crawl, content_selector)
-        )
+        export = exporting.Export(self._storage, crawl, selection, changed_since, _part(content_selector, drop))
         if (convert_links or trust_server_names) and format != "files":
             raise UsageError("--convert-links and --trust-server-names are for --format files.")
-        if with_ and format in ("files", "warc"):
+        if with_ and format in ("files", "warc", "markdown"):
             raise UsageError(
                 f"--with adds fields to rows, and --format {format} has none. Leave it out, or write jsonl."
             )
         if format == "warc":
             return export.write_warc(output)
+        if format == "markdown":
+            return export.write_markdown(output)
         if format != "files":
             return export.rows(list(dict.fromkeys(extra_fields(with_)))).write(output, format)
         return export.write_files(output, convert_links=convert_links, trust_server_names=trust_server_names)
@@ -243,15 +283,6 @@ class Store:
         keys = [key_for(one + route, body and body_to_save(body)) for route in (route_in(text), "") for one in urls]
         return next((key for key in keys if keys_at(self._storage.db, key)), keys[-len(urls)])
 
-    def _selector(self, crawl: str, given: str | None) -> str | None:
-        if given is not None:
-            try:
-                Selector(given)
-            except UsageError as error:
-                raise UsageError(f"--content-selector: {error}") from error
-        saved = crawls.find_crawl(self._storage.db, crawl)
-        return given or (saved.settings.get("content_selector") if saved else None)
-
 
 def open(place: Pathish | None = None, *, create: bool = False) -> Store:
     """Opens the store in a folder or at a postgresql:// URL: by default KEEPNET_STORE's, or ./keepnet-store."""
@@ -270,8 +301,35 @@ def bounded_query(store: Store, query: str, which: Mapping[str, Any], megabytes:
     return Answer(store._storage, query, selection_of(**which), 1, memory=megabytes)
 
 
+def search_with_progress(
+    store: Store,
+    query: str,
+    progress: "Progress | None",
+    *,
+    crawl: str | None,
+    limit: int,
+    processes: int | None,
+    **which: Unpack[WhichPages],
+) -> Rows:
+    from keepnet.search.indexing import Progress
+    from keepnet.search.results import Search
+
+    search = Search(store._storage, str(query), crawl, store._selection(crawl, which), processes)
+    return search.rows(values.whole(0)(limit), progress or Progress())
+
+
 def storage_of(store: Store) -> Storage:
     return store._storage
+
+
+def _part(selector: str | None, drop: Several) -> Part:
+    part = Part(selector, values.each(values.text)(drop or ()))
+    for flag, css in (("--content-selector", selector), *(("--drop", one) for one in part.drop)):
+        try:
+            _ = css is None or Selector(css)
+        except UsageError as error:
+            raise UsageError(f"{flag}: {error}") from error
+    return part
 
 
 def _cutoff(age: object) -> int:

@@ -26,7 +26,7 @@ class CheckPolicy:
         self.doubted: set[str] = set()  # outside pages that the last report had a warning for
         agent = product_token(settings.user_agent)
         self.reading = ParseOptions(
-            Reach.EVERYTHING, settings.page_size, settings.encoding, None, agent, render=settings.render
+            Reach.EVERYTHING, settings.page_size, settings.encoding, agent=agent, render=settings.render
         )
 
     def use_of(self, group: Group, *, nofollow: bool) -> Use | Skip | None:

@@ -8,7 +8,7 @@ from keepnet.checking.sources import LocalBody, Source, find_positions
 from keepnet.crawling.run.progress import Control
 from keepnet.page.linking.links import Links, unpack_links
 from keepnet.procpool.pool import Pool
-from keepnet.store.reading.pages import Body
+from keepnet.store.reading.bodies import Body
 
 
 def add_positions(sources: Iterable[Source], listed: dict[str, Link], helpers: int, control: Control) -> None:

@@ -8,7 +8,7 @@ from keepnet.page.document import Document
 from keepnet.page.linking.links import Reach, links_of
 from keepnet.page.linking.positions import LinkPosition, positions_in
 from keepnet.page.linking.sitemaps import MAX_BYTES
-from keepnet.store.reading.pages import Body
+from keepnet.store.reading.bodies import Body
 
 
 class LocalBody(NamedTuple):

@@ -30,7 +30,7 @@ def run(arguments: list[str]) -> int:
     """Gives the exit status."""
     import click
 
-    from keepnet.cli import answers, crawling, scraping, serving, sharing, upkeep  # noqa: F401 - they add their commands
+    from keepnet.cli import answers, crawling, scraping, searching, serving, sharing, upkeep  # noqa: F401 - they add their commands
     from keepnet.cli.options import keepnet
     from keepnet.cli.terminal import ClosedPipeError, Terminal
 

@@ -8,13 +8,17 @@ import click
 from keepnet.cli.options import command, crawl_flag, output_flags, processes_flag, stacked, text_or_json, which_pages
 from keepnet.cli.terminal import Terminal
 from keepnet.errors import UsageError
+from keepnet.settings.crawl import EXTRA_FIELDS
 from keepnet.wording import plural
 
 if TYPE_CHECKING:
     from keepnet.api.stores import Store
 
 ROW_FORMATS = "table, jsonl, json, csv or parquet"
-_selector_flag = click.option("--content-selector", metavar="CSS", help="The part of a page that text comes from.")
+_part_flags = stacked(
+    click.option("--content-selector", metavar="CSS", help="The part of a page that text comes from."),
+    click.option("--drop", multiple=True, metavar="CSS", help="Leave this out of a page's text."),
+)
 _body_flags = stacked(
     click.option("--json", metavar="BODY", help="The POST that had this body, or @FILE."),
     click.option("--form", multiple=True, metavar="K=V", help="The POST that had these fields."),
@@ -35,6 +39,7 @@ def opened(terminal: Terminal, *, create: bool = False) -> "Store":
 )
 @click.argument("query", required=False)
 @click.option("-f", "--file", metavar="FILE", help="Read the query from a file; - is standard input.")
+@_part_flags
 @which_pages
 @output_flags(ROW_FORMATS)
 @processes_flag
@@ -90,10 +95,11 @@ def why(terminal: Terminal, url: str, format: str, **which: Any) -> None:
 @click.option(
     "--as",
     "view",
-    type=click.Choice(["raw", "html", "text", "markdown", "headers"], case_sensitive=False),
+    type=click.Choice(["raw", "html", "text", "markdown", "main", "headers"], case_sensitive=False),
     default="raw",
-    help="Default raw; html is cleaned UTF-8.",
+    help="Default raw; html is cleaned UTF-8, and main the main content as Markdown.",
 )
+@_part_flags
 @click.option("-o", "--output", metavar="FILE", help="Write here, and not to standard output.")
 def show(terminal: Terminal, url: str, view: str, output: str | None, **which: Any) -> None:
     """Print a stored page."""
@@ -123,7 +129,8 @@ def history(terminal: Terminal, url: str, format: str, **which: Any) -> None:
 @click.option("--to", "to_run", type=click.IntRange(1), metavar="RUN", help="Default: the last run.")
 @click.option("--rule", metavar="FILE|RULE", help="Compare this rule's items. Default: each saved rule's.")
 @click.option("--only", type=click.Choice(["pages", "items"]), help="Leave the other out.")
-@_selector_flag
+@click.option("--main", is_flag=True, help="Compare only main content.")
+@_part_flags
 @text_or_json
 def diff(terminal: Terminal, name: str, only: str | None, format: str, **options: Any) -> None:
     """Show pages and items that changed between two runs."""
@@ -142,19 +149,18 @@ def diff(terminal: Terminal, name: str, only: str | None, format: str, **options
     "keepnet export docs --with markdown --changed-since 3 -o changes.jsonl",
     "keepnet export docs -o docs.warc.gz",
     "keepnet export docs --format files --convert-links -o site",
+    "keepnet export docs --format markdown -o docs",
 )
 @click.argument("name")
-@output_flags("jsonl, json, csv, parquet, table, warc or files")
-@click.option("--with", "with_", multiple=True, metavar="LIST", help="More fields: text, markdown, links.")
-@_selector_flag
-@click.option(
-    "--changed-since", type=click.IntRange(1), metavar="RUN", help="Only what was added, changed or removed after it."
-)
+@output_flags("jsonl, json, csv, parquet, table, warc, files or markdown")
+@click.option("--with", "with_", multiple=True, metavar="LIST", help=f"More fields: {', '.join(EXTRA_FIELDS)}.")
+@_part_flags
+@click.option("--changed-since", metavar="RUN|TIME", help="Only what was added, changed or removed after it.")
 @click.option("-k", "--convert-links", is_flag=True, help="Make the files' links work from disk.")
 @click.option("--trust-server-names", is_flag=True, help="Name a redirected file after the URL where it ended.")
 @which_pages
 def export(terminal: Terminal, name: str, output: str | None, **options: Any) -> None:
-    """Write a crawl's pages as rows, a WARC or files."""
+    """Write a crawl's pages as rows, a WARC, files or Markdown."""
     if options["format"] == "warc" and output in (None, "-") and sys.stdout.isatty():
         raise UsageError("A WARC is not text. Name a file with -o.")
     with opened(terminal) as store:

@@ -37,7 +37,7 @@ class Command(click.Command):
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        first = ["crawl", "check", "scrape", "sql", "serve", "demo"]
+        first = ["crawl", "check", "scrape", "sql", "search", "serve", "demo"]
         return first + [name for name in self.commands if name not in first]
 
 
@@ -92,7 +92,7 @@ def keepnet() -> None:
     """
 
 
-def command(name: str, *examples: str) -> Callable[[Callable[..., Any]], click.Command]:
+def command(name: str, *examples: str, kind: type[Command] = Command) -> Callable[[Callable[..., Any]], click.Command]:
     """Registers a command. The function gets the terminal first, and may return an exit status."""
 
     def register(function: Callable[..., Any]) -> click.Command:
@@ -105,7 +105,7 @@ def command(name: str, *examples: str) -> Callable[[Callable[..., Any]], click.C
             except BrokenPipeError as error:  # click would make it status 1
                 raise ClosedPipeError from error
 
-        made = click.command(name, cls=Command, epilog="\n".join(examples))(callback)
+        made = click.command(name, cls=kind, epilog="\n".join(examples))(callback)
         made.params += click.command()(_everywhere(lambda: None)).params
         keepnet.add_command(made)
         return made

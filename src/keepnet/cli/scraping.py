@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     "scrape",
     "keepnet scrape products.toml -o items.csv",
     "keepnet scrape products --history",
+    "keepnet scrape --crawl shop --auto product -o products.csv",
     "keepnet scrape --crawl shop --each 'ul li' --field name=span.name --field link:url=a@href",
 )
 @click.argument("source", required=False, metavar="[FILE|RULE]")
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 @click.option("--match", metavar="REGEX", help="Only URLs in which this is found.")
 @click.option("--each", metavar="SELECTOR", help="One item for each match. Default: one for each page.")
 @click.option("--field", "fields", multiple=True, metavar="NAME[:TYPE]=CSS", help="A field. NAME[] takes every match.")
+@click.option("--auto", metavar="KIND", help="Read product, article or table with no selector.")
 @click.option("--key", multiple=True, metavar="FIELD", help="What makes two items the same one in diff.")
 @click.option("--locale", metavar="NAME", help="How numbers and dates are written, such as de.")
 @click.option("--save", is_flag=True, help="Keep the rule, and run it on pages as they are crawled.")

@@ -42,12 +42,12 @@ def show_page(terminal: Terminal, page: Page, view: str, output: str | None) -> 
         with writing(output) as file:
             file.writelines(pages.raw_body(page))
         return
-    elif not pages.has_text(page):
+    elif not pages.has_text(page) and (view in ("raw", "html") or page.text is None):
         raise UsageError(f"That is a file of type {page.content_type}, not text. Save it with: --as raw -o FILE")
     elif view == "raw":
         text = pages.raw_source(page)
     else:
-        text = getattr(page, view) or ""
+        text = getattr(page, "main_markdown" if view == "main" else view) or ""
     if is_terminal:
         terminal.print(text)
     else:

@@ -39,11 +39,9 @@ from keepnet.page.http.headers import has_links
 from keepnet.page.linking import sitemaps
 from keepnet.page.linking.links import XHR_TAG, Details, Group, unpack_links
 from keepnet.page.reading import ParseOptions, Reading, read_entry_point, read_page
-from keepnet.page.views import views_of
 from keepnet.settings.secrets import has_secrets
 from keepnet.store.archive.warc import conversion_of, record_of
 from keepnet.store.archive.writer import SegmentWriter
-from keepnet.store.reading.pages import pages_with_ids, stored
 from keepnet.store.rows.captures import Capture, Previous, capture_of
 from keepnet.store.rows.pending import PendingCapture, copy_of, repeat_of
 from keepnet.store.rows.visits import Visit
@@ -140,7 +138,8 @@ class Visitor:
         result = Result(claim.visit.url_id, pending, answer.skip, scope_version=claim.scope_version)
         if pending is not None:
             self._judge(answer, pending)
-            result.views = self._views_of(answer) if self._parsing.views else None
+            views = answer.reading.views if answer.reading and not answer.repeats else None
+            result.views = None if views is None else msgspec.json.encode(views)
             for record in answer.records:
                 pending.append(record, self._writer, claim.previous)
             for one in answer.xhr:
@@ -256,12 +255,6 @@ class Visitor:
             capture.standing = Standing.ASIDE
         elif capture.standing == Standing.ASIDE:
             capture.standing = Standing.ANSWER
-
-    def _views_of(self, answer: Answer) -> bytes | None:
-        views = answer.reading.views if answer.reading else None
-        for page in pages_with_ids(self._storage, [answer.repeats.capture_id]) if answer.repeats else ():
-            views = views_of(stored(page).body.document(), self._parsing.views, self._parsing.content_selector)
-        return None if views is None else msgspec.json.encode(views)
 
     def _new_links(self, answer: Answer) -> list[Referred]:
         if answer.claim.scope_version > self._scope_version:  # what was out of scope when it was sent may be in now

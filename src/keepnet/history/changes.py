@@ -10,10 +10,13 @@ from msgspec.structs import replace
 
 from keepnet.errors import NotFoundError, UsageError
 from keepnet.history.item_changes import ADDED, CHANGED, REMOVED, ItemChange, changed_items
-from keepnet.model import is_success
-from keepnet.page.comparing import comparable_text, has_part
+from keepnet.model import Kind, is_success
+from keepnet.page.comparing import comparable_texts, has_part
+from keepnet.page.document import WHOLE, Document, Part
+from keepnet.page.views import MAIN_VIEWS
 from keepnet.settings.rules import Rule
-from keepnet.store.reading.pages import Page, stored
+from keepnet.store.reading.bodies import Body, NoTextError
+from keepnet.store.reading.pages import Page, source_of, stored
 from keepnet.store.reading.selection import Selection, pages_of_crawl
 from keepnet.store.rows.crawls import SavedCrawl
 from keepnet.store.rows.rules import rules_for_crawl
@@ -49,32 +52,49 @@ class Comparison:
     A new token in the markup is no change. A file that has no text is compared by its bytes.
     """
 
-    def __init__(self, selector: str | None = None, views: Sequence[str] = ()) -> None:
-        self._selector, self._views = selector, views
-        self._unmatched, self._example = 0, ""
+    def __init__(self, part: Part = WHOLE, views: Sequence[str] = ()) -> None:
+        """`part` is what the command names. The crawl's settings have the rest."""
+        self._part, self._views = part, views
+        self._unmatched: dict[str, list[str]] = {}  # URLs, for each selector
+        self._unread: dict[str, str] = {}  # why, for each URL
 
     def diff(self, old: Page, new: Page) -> Callable[[], list[str]] | None:
         """Gives None if they say the same, and otherwise a way to get the lines that differ."""
         if stored(old).content_id == stored(new).content_id:
             return None
-        documents, selector = [stored(page).body.document() for page in (old, new)], self._selector
-        if selector is not None and not any(has_part(document, selector) for document in documents):
-            selector, self._unmatched, self._example = None, self._unmatched + 1, self._example or new.url
-        before, after = (comparable_text(document, selector, self._views) for document in documents)
-        titles = [[f"Title: {page.title}"] * (selector is None and old.title != new.title) for page in (old, new)]
+        wants_main = bool(MAIN_VIEWS & {*self._views})
+        sources = [source_of(page, self._part, with_template=wants_main) for page in (old, new)]
+        documents, part = [self._document(source.body) for source in sources], sources[1].part
+        if part.selector is not None and not any(has_part(document, part.selector) for document in documents):
+            self._unmatched.setdefault(part.selector, []).append(new.url)
+            part = part._replace(selector=None)
+        # What is template on either side is so on both, or a change to the template would show on every page.
+        before, after = comparable_texts(documents, part, self._views, {*sources[0].template, *sources[1].template})
+        titles = [[f"Title: {page.title}"] * (part.selector is None and old.title != new.title) for page in (old, new)]
         if before and after and before.normal_form == after.normal_form and titles[0] == titles[1]:
             return None
+        if (before is None) != (after is None) and self._unread.keys() & {source.body.url for source in sources}:
+            return list  # or all of the one side's text would seem to have come or gone
         olds, news = titles[0] + (before.lines if before else []), titles[1] + (after.lines if after else [])
         return lambda: _changed_lines(olds, news, str.strip) or _changed_lines(olds, news, str.rstrip)
 
     def warn(self) -> None:
-        if self._unmatched:
+        for selector, urls in self._unmatched.items():
             log.warning(
                 "--content-selector %s finds nothing on %s such as %s, so all of their text was compared.",
-                self._selector,
-                plural(self._unmatched, "page"),
-                self._example,
+                selector,
+                plural(len(urls), "page"),
+                urls[0],
             )
+        for url, problem in self._unread.items():
+            log.warning("%s was compared by its bytes: %s.", url, problem)
+
+    def _document(self, body: Body) -> Document:
+        try:
+            return body.readable()
+        except NoTextError as error:
+            self._unread[body.url] = str(error)
+            return Document(body.url, b"", Kind.OTHER)
 
 
 def changed_pages(
@@ -107,11 +127,15 @@ def has_same_text(old: Page, new: Page) -> bool:
 
 
 def diff_runs(
-    storage: Storage, crawl: SavedCrawl, numbers: tuple[int | None, int | None], rule: Rule | None, selector: str | None
+    storage: Storage,
+    crawl: SavedCrawl,
+    numbers: tuple[int | None, int | None],
+    rule: Rule | None,
+    comparison: Comparison,
 ) -> Diff:
     first, second = _pick_runs(storage, crawl, *numbers)
     before, after = Selection(through_run_id=first.id), Selection(through_run_id=second.id)
-    changed = changed_pages(storage, crawl, before, after, Comparison(selector))
+    changed = changed_pages(storage, crawl, before, after, comparison)
     pages = [PageChange(page.url, change, lines(), page.method, page.request_body) for change, page, lines in changed]
     rules = [rule] if rule else [saved.rule for saved in rules_for_crawl(storage.db, crawl.name)]
     items = [
@@ -137,8 +161,8 @@ def _pick_runs(storage: Storage, crawl: SavedCrawl, first: int | None, second: i
     return earlier, later
 
 
-def text_diff(old: Page, new: Page, selector: str | None) -> list[str]:
-    return (Comparison(selector).diff(old, new) or list)()
+def text_diff(old: Page, new: Page) -> list[str]:
+    return (Comparison().diff(old, new) or list)()
 
 
 def _changed_lines(old: list[str], new: list[str], trimmed: Callable[[str], str]) -> list[str]:

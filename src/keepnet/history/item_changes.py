@@ -9,7 +9,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from keepnet.scraping.items import Items
+from keepnet.errors import UsageError, did_you_mean
+from keepnet.scraping.items import Items, headings_of, own_names
 from keepnet.settings.rules import Rule
 from keepnet.store.reading.selection import Selection
 from keepnet.store.storage import Storage
@@ -31,10 +32,14 @@ class ItemChange(Struct, frozen=True):
 
 
 def changed_items(storage: Storage, rule: Rule, before: Selection, after: Selection) -> Iterator[ItemChange]:
-    names = [field.name for field in rule.fields]
-    # Without a key, a page's one item is known by its URL, and any other by all of its fields.
-    key_names = rule.key or (["_url"] if rule.each is None else names)
-    sides = [Items(storage, rule, selection) for selection in (before, after)]
+    headings = [*dict.fromkeys(name for one in (before, after) for name in headings_of(Items(storage, rule, one)))]
+    sides = [Items(storage, rule, selection, headings=headings) for selection in (before, after)]
+    names = own_names(sides[0])
+    # Without a key, a page's one item is known by its URL, a product by its own, and any other by all of its fields.
+    by_default = ["_url"] if rule.has_one_item_a_page else ["_url", "url", "name"] if rule.auto == "product" else names
+    key_names = rule.key or by_default
+    if stray := next((name for name in key_names if name not in (*names, "_url")), None):
+        raise UsageError(f"{rule.name}: key: no table has a column {stray}.{did_you_mean(stray, names)}")
     unmatched, key_hashes = _cancel_equals(sides, names, key_names)
     repeated = _repeated(key_hashes[0]) | _repeated(key_hashes[1]) if rule.key else set()
     if repeated:

@@ -43,7 +43,7 @@ class Mapped:
         if not columns:
             raise UsageError("The function kept no row, so there are no columns to make a table of.")
         kinds = [kind for _, kind in columns]
-        return Generated(columns, lambda: (tuple(map(_typed, row, kinds)) for row in self.tuples())).in_duckdb()
+        return Generated(lambda: columns, lambda: (tuple(map(_typed, row, kinds)) for row in self.tuples())).in_duckdb()
 
     @cached_property
     def _made(self) -> tuple[Path, "Columns"]:

@@ -20,11 +20,11 @@ class Producer(Protocol):
 class Generated:
     """Rows that Python code makes. DuckDB is loaded only if they are wanted in a typed form."""
 
-    def __init__(self, columns: "Columns", tuples: Callable[[], Iterator["Row"]]) -> None:
+    def __init__(self, columns: Callable[[], "Columns"], tuples: Callable[[], Iterator["Row"]]) -> None:
         self._columns, self._tuples = columns, tuples
 
     def names(self) -> list[str]:
-        return [name for name, _ in self._columns]
+        return [name for name, _ in self._columns()]
 
     def tuples(self) -> Iterator["Row"]:
         return self._tuples()
@@ -34,5 +34,5 @@ class Generated:
         from keepnet.output.duck import Session
 
         with Session() as session:
-            session.register("generated", self._columns, self._tuples)
+            session.register("generated", self._columns(), self._tuples)
             yield session, "SELECT * FROM generated"

@@ -2,17 +2,19 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import turbohtml
 from turbohtml import Element, Node
 
 from keepnet.model import PAGE_KINDS, Kind
-from keepnet.page.document import Document
+from keepnet.page.content.markdown import as_markdown
+from keepnet.page.content.reader import Reader, main_trees, text_of
+from keepnet.page.document import Document, Part
 from keepnet.page.extract.matches import parsed_json
 from keepnet.page.extract.selectors import Selector
-from keepnet.page.views import views_of
+from keepnet.page.views import MAIN_VIEWS, TEXT_VIEWS, views_of
 
 _HIDDEN = "[hidden], [style*='none' i]"
 _DISPLAY_NONE = re.compile(r"(?:^|;)\s*display\s*:\s*none", re.I)
@@ -32,28 +34,50 @@ def has_part(document: Document, selector: str) -> bool:
     return not document.has_tree or bool(Selector(selector).elements(document.tree))
 
 
-def comparable_text(document: Document, selector: str | None, views: Sequence[str] = ()) -> ComparableText | None:
-    """Gives None for a file with no text. `views` count too, as `--with` names them. The document's tree is changed."""
+def comparable_texts(
+    versions: Sequence[Document], part: Part, views: Sequence[str], template: Collection[str] = ()
+) -> list[ComparableText | None]:
+    """Gives None for a file with no text. The documents' trees are changed.
+
+    `views` are those of `--with`, and count too. If their only texts are main content, only that is compared.
+    """
+    others = [name for name in views if name not in (*TEXT_VIEWS, "headers")]
+    facts = [views_of(document, others, part) for document in versions]
+    pages = [document for document in versions if document.kind in PAGE_KINDS]
+    for document in pages:
+        _remove_hidden(document, part.selector)
+    mains = dict(zip(pages, main_trees(pages, part, template), strict=True)) if MAIN_VIEWS & {*views} else {}
+    is_main_only = bool(mains) and TEXT_VIEWS & {*views} <= MAIN_VIEWS
+
+    def comparable(document: Document, more: list[Any]) -> ComparableText | None:
+        if document.kind not in PAGE_KINDS:
+            return _comparable_file(document, part)
+        nodes = [mains[document]] if is_main_only else document.nodes(part)
+        text = text_of(nodes[0]) if is_main_only else document.text(part) or ""
+        layout = [_layout_of(node) for node in nodes]
+        markdowns = [Reader(document, part).markdown or ""] if "markdown" in views else []
+        markdowns += [as_markdown(mains[document], document.base)] if "main_markdown" in views else []
+        marked = [markdown.replace("\\\n", " ").split() for markdown in markdowns]
+        return ComparableText(text.splitlines(), (text.split(), layout, marked, more))
+
+    return list(map(comparable, versions, facts))
+
+
+def _comparable_file(document: Document, part: Part) -> ComparableText | None:
     if document.kind is Kind.OTHER:
         return None
     if document.kind is Kind.XML:
         document.tree.remove(_FEED_TIMES)
-        lines = [line for part in document.parts(selector) for line in _xml_lines(part)]
+        lines = [line for node in document.nodes(part) for line in _xml_lines(node)]
         return ComparableText(lines, lines)
-    if document.kind not in PAGE_KINDS:
-        data = parsed_json(document.source) if document.source.lstrip().startswith(("{", "[")) else []
-        text = json.dumps(data[0], indent=1, sort_keys=True, ensure_ascii=False) if data else document.source
-        return ComparableText(lines := text.splitlines(), lines)
-    links = views_of(document, {"links"} & {*views}, selector)
-    _remove_hidden(document, selector)
-    text, parts = document.text(selector) or "", document.parts(selector)
-    markdown = (document.markdown(selector) or "").replace("\\\n", " ").split() if "markdown" in views else None
-    return ComparableText(text.splitlines(), (text.split(), [_layout_of(part) for part in parts], markdown, links))
+    data = parsed_json(document.source) if document.source.lstrip().startswith(("{", "[")) else []
+    text = json.dumps(data[0], indent=1, sort_keys=True, ensure_ascii=False) if data else document.source
+    return ComparableText(lines := text.splitlines(), lines)
 
 
 def _remove_hidden(document: Document, selector: str | None) -> None:
     """Removes short hidden texts, such as tokens. What the user chose, and what holds it, stays."""
-    chosen = document.parts(selector) if selector else []
+    chosen = document.nodes(Part(selector)) if selector else []
     kept = {*chosen, *(above for part in chosen for above in part.ancestors)}
     for element in document.tree.select(_HIDDEN):
         is_hidden = "hidden" in element.attrs or _DISPLAY_NONE.search(element.attr("style") or "")

@@ -1,8 +1,10 @@
 """A body, read: its kind, encoding, tree and text."""
 
+import copy
 import html
 import re
 from functools import cached_property
+from typing import NamedTuple
 
 import turbohtml
 from turbohtml import Element, Node
@@ -34,11 +36,25 @@ def sniff_kind(media_type: str | None, start: bytes) -> Kind:
     return Kind.OTHER if re.search(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]", start) else Kind.TEXT
 
 
+class Part(NamedTuple):
+    """The part of a page that text comes from: `--content-selector`, without each `--drop`."""
+
+    selector: str | None = None
+    drop: tuple[str, ...] = ()
+
+    def over(self, saved: "Part") -> "Part":
+        """Gives this part, with a crawl's own settings for what it leaves open."""
+        return Part(self.selector or saved.selector, self.drop or saved.drop)
+
+
+WHOLE = Part()
+
+
 class Document:
     def __init__(self, url: str, body: bytes, kind: Kind, label: str | None = None, *, positions: bool = False) -> None:
         """`label` is the encoding that the header or the user names. `positions` keeps lines and columns."""
         self.url, self.body, self.kind, self._positions = url, body, kind, positions
-        self._texts: dict[str | None, str] = {}
+        self._texts: dict[Part, str] = {}
         self._declared = charsets.declared_encoding(body, kind, label)
 
     @cached_property
@@ -107,22 +123,17 @@ class Document:
             return None
         return " ".join(element.text.split())[:MAX_TITLE]
 
-    def text(self, selector: str | None = None) -> str | None:
+    def text(self, part: Part = WHOLE) -> str | None:
         """Gives what a reader sees: no scripts or styles, and a line for each block."""
         if self.kind is Kind.OTHER:
             return None
         if self.kind is Kind.XML:
-            return "\n".join(line for part in self.parts(selector) for line in part.stripped_strings)
+            return "\n".join(line for node in self.nodes(part) for line in node.stripped_strings)
         if self.kind not in PAGE_KINDS:
             return self.source
-        if selector not in self._texts:
-            self._texts[selector] = "\n\n".join([part.to_text() for part in self.parts(selector)]).strip()
-        return self._texts[selector]
-
-    def markdown(self, selector: str | None = None) -> str | None:
-        if self.kind not in PAGE_KINDS:
-            return self.text(selector)
-        return "\n\n".join(markdown_of(part, self.base) for part in self.parts(selector)).strip()
+        if part not in self._texts:
+            self._texts[part] = "\n\n".join([node.to_text() for node in self.nodes(part)]).strip()
+        return self._texts[part]
 
     def clean_html(self) -> str:
         """Gives HTML that is well-formed, and declared as the UTF-8 that it will be written in."""
@@ -134,11 +145,17 @@ class Document:
             head.insert(0, Element("meta", {"charset": "utf-8"}))
         return tree.html
 
-    def parts(self, selector: str | None) -> list[Node]:
-        """Gives the whole tree, or the outermost elements that the selector finds."""
-        if selector is None:
-            return [self.tree]
-        return [*outermost(Selector(selector).elements(self.tree))]
+    def nodes(self, part: Part) -> list[Node]:
+        """Gives the whole tree, or the outermost elements that the selector finds, without what is dropped."""
+        tree = self.new_tree(part) if part.drop else self.tree
+        return [tree] if part.selector is None else [*outermost(Selector(part.selector).elements(tree))]
+
+    def new_tree(self, part: Part = WHOLE) -> turbohtml.Document:
+        """Gives a tree that the caller may change, without what the part drops."""
+        tree = copy.copy(self.tree)
+        for element in [one for selector in part.drop for one in Selector(selector).elements(tree)]:
+            element.extract()
+        return tree
 
     def _parse(self, markup: str | bytes, encoding: str | None = None) -> turbohtml.Document:
         # Where a tag ends is costly to keep, and needed only for the lines within a <style>.
@@ -146,17 +163,6 @@ class Document:
         return turbohtml.parse(
             markup, encoding=encoding, detect_encoding=True, positions=self._positions, source_locations=has_style
         )
-
-
-def markdown_of(node: Node, base: str) -> str:
-    """Converts a node to Markdown with absolute links, so that the text stands alone."""
-    copy = turbohtml.parse(node.html) if isinstance(node, turbohtml.Document) else turbohtml.parse_fragment(node.html)
-    for element in copy.select("a[href], img[src]"):
-        name = "href" if element.tag == "a" else "src"
-        reference = element.attr(name) or ""
-        if url := resolve(base, reference):
-            element.attrs[name] = url + "".join(reference.partition("#")[1:])
-    return copy.to_markdown().strip()
 
 
 def _mend_xml(match: re.Match[str]) -> str:

@@ -1,17 +1,19 @@
 """Parses a response into what the store keeps about it."""
 
 import hashlib
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from keepnet.model import MORE_LINKS, PAGE_KINDS, Content, Cut, Kind, Response, digest_text, is_success
-from keepnet.page.document import Document, sniff_kind
+from keepnet.page.document import WHOLE, Document, Part, sniff_kind
 from keepnet.page.forms import asks_password
 from keepnet.page.http.decoding import GZIP_MAGIC, Decoded
 from keepnet.page.http.headers import charset_of, declared_size, kind_of, media_type_of
 from keepnet.page.linking import sitemaps
 from keepnet.page.linking.links import Links, Reach, links_of, links_of_entries, says_nofollow
+from keepnet.page.pdf import is_pdf
 from keepnet.page.views import views_of
 
 
@@ -19,7 +21,7 @@ class ParseOptions(Struct, frozen=True):
     reach: Reach = Reach.FOLLOWED
     max_size: int = 10 * 1024**2
     encoding: str | None = None
-    content_selector: str | None = None
+    part: Part = WHOLE
     agent: str = "keepnet"
     render: str = "never"
     keeps_routes: bool = False
@@ -28,7 +30,9 @@ class ParseOptions(Struct, frozen=True):
     @property
     def signature(self) -> str:
         """Names the options that links depend on. Stored links can be replayed only under the same signature."""
-        return f"{self.reach}|{self.render}|{self.encoding or ''}|{self.content_selector or ''}"
+        return (
+            f"{self.reach}|{self.render}|{self.encoding or ''}|{'|'.join([self.part.selector or '', *self.part.drop])}"
+        )
 
 
 class Reading(NamedTuple):
@@ -64,12 +68,12 @@ def _read(response: Response, options: ParseOptions, payload_digest: str | None)
         return Reading(_describe_file(response, media_type, payload_digest), None), None
     document = Document(response.url, body, kind, options.encoding or charset_of(response.headers))
     is_cut = has_more or decoded.is_damaged or response.cut is not None
-    text = document.text(options.content_selector) or ""
+    text = document.text(options.part) or ""
     is_as_sent = not has_more and "content-encoding" not in response.headers
     digest = payload_digest if payload_digest and is_as_sent else digest_text(hashlib.sha256(body))
-    identity = _identity(digest, media_type, document.encoding, is_cut, options.content_selector)
+    identity = _identity(digest, media_type, document.encoding, is_cut, options.part.selector, *options.part.drop)
     content = Content(identity, kind, media_type, document.encoding, len(body), is_cut, document.title, len(text))
-    views = views_of(document, options.views, options.content_selector) if options.views else None
+    views = _views(document, options, response.headers) if options.views else None
     if not is_success(response.status) or kind in (Kind.TEXT, Kind.MARKDOWN):
         return Reading(content, None, views=views), document
     links = links_of(document, options.reach, keeps_routes=options.keeps_routes)
@@ -78,6 +82,13 @@ def _read(response: Response, options: ParseOptions, payload_digest: str | None)
         links.anchors = None
     is_shell = options.render != "never" and kind in PAGE_KINDS and _is_shell(document, len(text))
     return Reading(content, links, is_shell, False, _limit_met(links, has_more), views), document
+
+
+def _views(document: Document, options: ParseOptions, headers: dict[str, str]) -> list[Any] | None:
+    """Gives None if they can't be made now. They are then made from the archive, or their lack is reported."""
+    with suppress(ValueError):
+        return None if is_pdf(document.body) else views_of(document, options.views, options.part, headers)
+    return None
 
 
 def _read_sitemap(response: Response, options: ParseOptions, payload_digest: str | None) -> Reading | None:

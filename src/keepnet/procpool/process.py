@@ -58,4 +58,5 @@ class Helper:
 def child_environment() -> dict[str, str]:
     """Gives an environment in which `python -P -m keepnet…` finds this very package, and not the working folder's."""
     paths = [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[2])]
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths))}
+    # Each core has a process already, and NumPy's threads would only spin.
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths)), "OPENBLAS_NUM_THREADS": "1"}

@@ -11,10 +11,12 @@ from sqlglot import exp
 
 from keepnet.errors import UsageError
 from keepnet.output.duck import Row, Session
+from keepnet.page.document import WHOLE, Part
 from keepnet.page.extract.numbers import AmbiguousError, locale_named, read_number
 from keepnet.query.contents import Contents, plain_contents, rule_contents, selector_rule, trace_of
 from keepnet.query.rewrite import Table, rewrite
-from keepnet.settings.rules import PLAIN_TABLES
+from keepnet.settings.crawl import EXTRA_FIELDS
+from keepnet.settings.rules import PLAIN_TABLES, Rule
 from keepnet.store.reading.pages import stored
 from keepnet.store.reading.selection import Selection, select_pages
 from keepnet.store.rows.crawls import all_crawls
@@ -36,6 +38,7 @@ class Answer:
         processes: int | None = None,
         *,
         memory: int | None = None,
+        part: Part = WHOLE,
     ) -> None:
         """Raises for a wrong query before any page is read."""
         self._storage, self._selection, self._processes = storage, selection, processes
@@ -43,6 +46,20 @@ class Answer:
         self._query = rewrite(sql, [*PLAIN_TABLES, *self._rules], [crawl.name for crawl in all_crawls(storage.db)])
         self._memory = memory
         self._warned: set[str] = set()
+        self._part = part
+        self._rule_contents: dict[Rule, Contents] = {}
+        named = [name for name in EXTRA_FIELDS if name in self._query.words and name != "links"]
+        # The others are columns only if the query needs them: its `author` may be an alias, or a rule's field.
+        self._extras = [name for name in named if name in ("text", "markdown")]
+        try:
+            self._bind()
+        except UsageError:
+            if self._extras == named:
+                raise
+            self._extras = named
+            self._bind()
+
+    def _bind(self) -> None:
         with self._session(narrowed=False) as session:
             statements = session.connection.extract_statements(self._query.sql)
             if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
@@ -77,19 +94,22 @@ class Answer:
             # The rest too, for SHOW TABLES and for syntax that sqlglot does not know.
             others = [Table(name, False, name) for name in (*PLAIN_TABLES, *self._rules) if name not in named]
             for table in (*self._query.tables, *others):
-                contents = self._contents(table)
+                contents = self._contents(table, is_named=table not in others)
                 if table not in others and contents.prefix is not None:
                     select_pages(self._storage, contents.crawl, contents.selection)  # says so if there is no such crawl
                 selection = self._narrow(session, table, contents) if narrowed else contents.selection
                 session.register(table.scan, contents.columns, partial(contents.rows, selection))
             yield session
 
-    def _contents(self, table: Table) -> Contents:
+    def _contents(self, table: Table, *, is_named: bool) -> Contents:
         name, words = table.name.lower(), self._query.words
         if not table.is_selector and name in PLAIN_TABLES:
-            return plain_contents(self._storage, name, self._selection, words)
+            return plain_contents(self._storage, name, self._selection, self._extras, self._part)
         rule = selector_rule(table, words) if table.is_selector else self._rules[name]
-        return rule_contents(self._storage, rule, self._selection, self._processes)
+        if rule not in self._rule_contents:
+            made = rule_contents(self._storage, rule, self._selection, self._processes, is_named=is_named)
+            self._rule_contents[rule] = made
+        return self._rule_contents[rule]
 
     def _narrow(self, session: Session, table: Table, contents: Contents) -> Selection:
         """Asks DuckDB which pages pass, from their rows alone, so that no body is read for the others."""

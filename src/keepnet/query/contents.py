@@ -9,10 +9,11 @@ from keepnet import clock
 from keepnet.errors import UsageError
 from keepnet.output.duck import Columns, Row
 from keepnet.output.pages import page_columns, page_tuples
+from keepnet.page.document import Part
 from keepnet.page.extract.selectors import Selector
 from keepnet.query.rewrite import Table
 from keepnet.scraping.extraction import columns_of
-from keepnet.scraping.items import Items, tuples_of
+from keepnet.scraping.items import Items, headings_of, tuples_of, typed_columns
 from keepnet.settings.rules import Field, Rule
 from keepnet.store.reading.dropped_params import DroppedParams
 from keepnet.store.reading.pages import Page, stored
@@ -56,22 +57,27 @@ class Contents(NamedTuple):
     prefix: str | None = ""
 
 
-def plain_contents(storage: Storage, name: str, selection: Selection, words: set[str]) -> Contents:
+def plain_contents(storage: Storage, name: str, selection: Selection, extras: list[str], part: Part) -> Contents:
     if name == "runs":
         return Contents(_RUN_COLUMNS, lambda _: _runs(storage), selection, prefix=None)
     if name == "links":
         return Contents(_LINK_COLUMNS, lambda chosen: _links(storage, chosen), selection)
-    extras = [extra for extra in ("text", "markdown") if extra in words]
     if name == "captures" and selection.run is None and not selection.history:
         selection = replace(selection, history=True, until=selection.at, at=None)
     return Contents(
-        page_columns(extras), lambda chosen: page_tuples(select_pages(storage, None, chosen), extras), selection
+        page_columns(extras), lambda chosen: page_tuples(select_pages(storage, None, chosen), extras, part), selection
     )
 
 
-def rule_contents(storage: Storage, rule: Rule, selection: Selection, processes: int | None) -> Contents:
+def rule_contents(
+    storage: Storage, rule: Rule, selection: Selection, processes: int | None, *, is_named: bool
+) -> Contents:
+    """A rule for tables takes a pass to learn its columns, and so has them only if the query names it."""
+    whole = Items(storage, rule, selection, processes=processes) if rule.auto == "table" and is_named else None
+    headings = headings_of(whole) if whole else ()
+
     def rows(chosen: Selection) -> Iterator[Row]:
-        items = Items(storage, rule, chosen, processes=processes)
+        items = Items(storage, rule, chosen, processes=processes, headings=headings)
         yield from tuples_of(items)
         health = items.health
         # A condition may rightly leave no items.
@@ -79,7 +85,9 @@ def rule_contents(storage: Storage, rule: Rule, selection: Selection, processes:
             for line in health.warnings:
                 log.warning("%s: %s", rule.name, line.replace("`each`", "the selector"))
 
-    return Contents(columns_of(rule), rows, selection, rule.crawl, "_")
+    return Contents(
+        typed_columns(whole) if whole else columns_of(rule)[rule.auto == "table" :], rows, selection, rule.crawl, "_"
+    )
 
 
 def selector_rule(table: Table, words: set[str]) -> Rule:

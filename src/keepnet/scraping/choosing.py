@@ -33,10 +33,12 @@ def choose_rule(db: Database, source: Pathish | None, name: str | None, parts: M
     `parts` are a rule's keys. With a source, only `crawl`, `match` and `locale` may be given, and change it.
     """
     given = {key: value for key, value in parts.items() if value not in (None, {}, ())}
-    if source is None and "fields" in given:
+    if source is None and given.keys() & {"fields", "auto"}:
         return read_rule(name or UNNAMED, given)
     if given.keys() - {"crawl", "match", "locale"}:
-        raise UsageError("Give a rule's file or name, or else make one with --field NAME=SELECTOR and --each.")
+        raise UsageError(
+            "Give a rule's file or name, or else make one with --auto, or --field NAME=SELECTOR and --each."
+        )
     rule = _find(db, source, name)
     return replace(
         rule, **{key: (values.pattern if key == "match" else values.text)(value) for key, value in given.items()}

@@ -15,29 +15,30 @@ from keepnet.procpool.pool import Pool
 from keepnet.scraping.health import Health
 from keepnet.settings.rules import TRACE_COLUMNS, Rule
 from keepnet.store import Database
+from keepnet.store.reading.bodies import Source
 from keepnet.store.reading.dropped_params import DroppedParams
-from keepnet.store.reading.pages import Body, Page, is_readable, stored
+from keepnet.store.reading.pages import Page, is_readable, source_of, stored
 from keepnet.store.rows.extractions import Extraction, Extractions, Key
 from keepnet.urls.patterns import Patterns
 
 _INLINE_PAGES = 30
 _MOST_RUNAWAYS = 10
-_COLUMN_TYPES = {"number": "number", "integer": "integer", "date": "date"}
+_COLUMN_TYPES = {"number": "number", "integer": "integer", "date": "date", "boolean": "boolean"}
 _decoder = msgspec.msgpack.Decoder(Extracted)
-ExtractionJob = tuple[Rule, Body]
+ExtractionJob = tuple[Rule, Source]
 
 
 def extract(job: ExtractionJob) -> Extraction:
     """Runs a rule on one body, in a helper."""
-    rule, body = job
+    rule, source = job
     try:
-        return Extraction(msgspec.msgpack.encode(compiled(rule).extract(body.document())), None)
+        return Extraction(msgspec.msgpack.encode(compiled(rule).extract(source.body.document(), source.part)), None)
     except ValueError as error:  # a fault of the store is not the rule's, and ends the scrape
         return Extraction(None, str(error))
 
 
 def _weight(job: ExtractionJob) -> int:
-    return job[1].size
+    return job[1].body.size
 
 
 def _as_extraction(answer: object) -> Extraction:
@@ -45,7 +46,13 @@ def _as_extraction(answer: object) -> Extraction:
 
 
 def columns_of(rule: Rule) -> list[tuple[str, str]]:
-    own = [(field.name, _COLUMN_TYPES.get(field.type, "text") + "[]" * field.many) for field in rule.fields]
+    own = [
+        (
+            field.name,
+            "json" if field.type in ("json", "pairs") else _COLUMN_TYPES.get(field.type, "text") + "[]" * field.many,
+        )
+        for field in rule.fields
+    ]
     trace = zip(TRACE_COLUMNS, ("text", "time", "text", "integer"), strict=True)
     return [*own, *trace, *[("_meta", "json")] * _gives_meta(rule)]
 
@@ -78,7 +85,7 @@ class Extractor:
     ) -> Iterator[tuple[Any, ...]]:
         """Yields a rule's rows. Without `has_repeats`, an unsaved rule's work is not remembered."""
         if self._rule_id is None and not has_repeats:
-            jobs = ((page, (self._rule, stored(page).body)) for page in self._matching(pages, health))
+            jobs = ((page, (self._rule, source_of(page))) for page in self._matching(pages, health))
             for page, answer in self._pool.map(jobs, self._inline, _weight):
                 health.parsed += 1
                 yield from self._rows_of(page, _as_extraction(answer), health)
@@ -98,7 +105,7 @@ class Extractor:
                     is_new = found is None and key not in under_way
                     if is_new:
                         under_way.add(key)
-                    yield (page, key, found), (self._rule, where.body) if is_new else None
+                    yield (page, key, found), (self._rule, source_of(page)) if is_new else None
 
             for (page, key, found), answer in self._pool.map(work(), self._inline, _weight):
                 if answer is not None:

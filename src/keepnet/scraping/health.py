@@ -19,6 +19,10 @@ _PROBLEMS = {
     FieldProblem.CHOSEN: "on {pages}, several things in the JSON-LD have it ({}), and the {first}'s was taken. "
     + _CHOOSE,
     FieldProblem.SEVERAL: "on {pages}, several things in the JSON-LD have it ({}), so it is null. " + _CHOOSE,
+    FieldProblem.SEVERAL_OF_A_TYPE: "on {pages}, it differs between one {} and another, so it is null. "
+    "For a row of each, use each = 'schema:{first}'",
+    FieldProblem.ASSUMED: '{values} such as "{}" named no country, so the commonest currency with that sign was taken. '
+    "Give the rule a locale, such as en-US or en-CA.",
 }
 
 
@@ -107,8 +111,9 @@ class Health:
         if not self.matched:
             return f"No items: `match` ({rule.match}) is found in none of {plural(self.pages, 'URL')}."
         if not self.items and not self.dropped and self.failed < self.matched:
+            missed = "`each` found nothing" if rule.each else f"there is no {rule.auto}"
             return (
-                f"No items: `each` found nothing on {plural(self.matched, 'page')}. See what was stored with "
+                f"No items: {missed} on {plural(self.matched, 'page')}. See what was stored with "
                 "`keepnet show URL`; a page that scripts fill needs `crawl --render auto`."
             )
         return None

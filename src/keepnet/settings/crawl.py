@@ -11,7 +11,11 @@ from keepnet.settings.common import Settings, Texts
 from keepnet.settings.following import read_follow, read_next
 from keepnet.settings.schema import Option, several, switch
 
-extra_fields = read.each(read.one_of("text", "markdown", "links"), commas=True)
+EXTRA_FIELDS = (
+    *("text", "markdown", "links", "main_text", "main_markdown", "description", "author", "published", "language"),
+    *("canonical", "headers", "data"),
+)
+extra_fields = read.each(read.one_of(*EXTRA_FIELDS), commas=True)
 _domains = read.each(compat.domain, commas=True)
 _tags = read.each(lambda tag: read.text(tag).lower(), commas=True)
 
@@ -41,8 +45,11 @@ class CrawlSettings(Settings, frozen=True, kw_only=True):
     max_loss: Annotated[
         float, Option(read.share, "SHARE", "Quarantine a run that would lose more of the pages. Default 50%.")
     ] = 0.5
-    with_: Annotated[Texts, several(extra_fields, "LIST", "More output fields: text, markdown, links.")] = ()
+    with_: Annotated[
+        Texts, several(extra_fields, "LIST", "More output fields, such as text, main_markdown, links.")
+    ] = ()
     content_selector: Annotated[str | None, Option(read.text, "CSS", "The part of a page that text comes from.")] = None
+    drop: Annotated[Texts, several(read.each(read.text), "CSS", "Leave this out of a page's text.")] = ()
 
     accept: Annotated[Texts, several(compat.file_patterns, "LIST", "Keep only these suffixes or wildcards.", "-A")] = ()
     reject: Annotated[Texts, several(compat.file_patterns, "LIST", "Leave out these suffixes or wildcards.", "-R")] = ()

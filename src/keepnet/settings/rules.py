@@ -12,9 +12,19 @@ from keepnet.errors import UsageError, did_you_mean
 from keepnet.settings import values
 from keepnet.settings.config import lower_keys
 
-TYPES = ("text", "number", "integer", "url", "date", "html", "markdown")
+TYPES = ("text", "number", "integer", "url", "date", "html", "markdown", "boolean", "json", "currency", "pairs")
 TRACE_COLUMNS = ("_url", "_fetched_at", "_crawl", "_run")
 PLAIN_TABLES = ("pages", "captures", "links", "runs")
+CELLS = "_cells"  # the field that holds a table's row, until it is spread into a column for each heading
+AUTO_FIELDS = {
+    "product": dict.fromkeys(
+        ("name", "price", "currency", "sku", "gtin", "brand", "availability", "image", "url"), "text"
+    )
+    | {"price": "number", "image": "url", "url": "url"},
+    "article": {"title": "text", "author": "text", "published": "date", "text": "text", "markdown": "markdown"},
+    "table": {CELLS: "json"},
+}
+_SELECTORS = ("css", "xpath", "json", "schema", "regex")
 
 
 class Field(Struct, frozen=True, omit_defaults=True):
@@ -24,10 +34,12 @@ class Field(Struct, frozen=True, omit_defaults=True):
     css: tuple[str, ...] = ()
     xpath: tuple[str, ...] = ()
     json: tuple[str, ...] = ()
+    schema: tuple[str, ...] = ()
     regex: tuple[str, ...] = ()
     type: str = "text"
     many: bool = False
     required: bool = False
+    is_auto: bool = False  # the rule's `auto` gives it
 
 
 class Rule(Struct, frozen=True, omit_defaults=True):
@@ -38,17 +50,22 @@ class Rule(Struct, frozen=True, omit_defaults=True):
     each: Field | None = None
     key: tuple[str, ...] = ()
     locale: str | None = None
+    auto: str | None = None
+
+    @property
+    def has_one_item_a_page(self) -> bool:
+        return self.each is None and self.auto in (None, "article")
 
 
 _texts = values.each(lambda value: value if isinstance(value, str) else values.text(value))
 _FIELD_KEYS = {
-    **dict.fromkeys(("css", "xpath", "json", "regex"), _texts),
+    **dict.fromkeys(_SELECTORS, _texts),
     "type": values.one_of(*TYPES),
     "many": values.switch,
     "required": values.switch,
 }
-_PREFIXED = re.compile(r"(xpath|json|regex):(.+)", re.DOTALL)
-_RULE_KEYS = ("crawl", "match", "each", "key", "locale", "fields")
+_PREFIXED = re.compile(r"(xpath|json|schema|regex):(.+)", re.DOTALL)
+_RULE_KEYS = ("crawl", "match", "each", "key", "locale", "auto", "fields")
 
 
 def read_rule(name: str, table: object) -> Rule:
@@ -62,20 +79,32 @@ def read_rule(name: str, table: object) -> Rule:
     if unknown := next((key for key in given if key not in _RULE_KEYS), None):
         hint = did_you_mean(unknown, _RULE_KEYS) or f" Fields go under [rule.{name}.fields]."
         raise UsageError(f"There is no key {unknown}.{hint}")
-    if not isinstance(given.get("fields"), Mapping) or not given["fields"]:
+    auto, own = _read("auto", values.one_of(*AUTO_FIELDS), given), given.get("fields", {})
+    if not isinstance(own, Mapping) or not (own or auto):
         raise UsageError(f'fields: a rule needs some. Under [rule.{name}.fields], write one such as title = "h1"')
-    fields = tuple(_read_field(str(key), value) for key, value in given["fields"].items())
+    fields = _with_auto(auto, [_read_field(str(key), value) for key, value in own.items()])
     names = [field.name for field in fields]
     if len({name.lower() for name in (*names, *TRACE_COLUMNS)}) < len(names) + len(TRACE_COLUMNS):
         raise UsageError(f"fields: names must differ by more than letter case, and from {', '.join(TRACE_COLUMNS)}")
     key = _texts(given.get("key", ()))
-    if stray := next((one for one in key if one not in (*names, "_url")), None):
+    # A table's headings are known only once its pages are read.
+    if auto != "table" and (stray := next((one for one in key if one not in (*names, "_url")), None)):
         raise UsageError(f"key: there is no field {stray}.{did_you_mean(stray, names)}")
     plain = {
         key: _read(key, values.pattern if key == "match" else values.text, given)
         for key in ("crawl", "match", "locale")
     }
-    return Rule(name, fields, key=key, each=_read_field("each", given["each"]) if "each" in given else None, **plain)
+    each = _read_field("each", given["each"]) if "each" in given else None
+    return Rule(name, fields, key=key, each=each, auto=auto, **plain)
+
+
+def _with_auto(auto: str | None, own: list[Field]) -> tuple[Field, ...]:
+    """Gives the fields of `auto`, each replaced by the rule's own of that name, and then the rule's others."""
+    given = {name: Field(name, type=kind, is_auto=True) for name, kind in AUTO_FIELDS.get(auto or "", {}).items()}
+    if auto == "table" and any(field.name == CELLS for field in own):
+        raise UsageError(f"fields: {CELLS} is taken in a rule for tables. Choose another name")
+    replaced = given | {field.name.lower(): field for field in own if field.name.lower() in given}
+    return (*replaced.values(), *(field for field in own if field not in replaced.values()))
 
 
 def field_from_flag(text: str) -> tuple[str, dict[str, Any]]:
@@ -104,17 +133,19 @@ def _read_field(name: str, value: object) -> Field:
         if unknown := next((key for key in table if key not in _FIELD_KEYS), None):
             raise UsageError(f"there is no key {unknown}.{did_you_mean(unknown, _FIELD_KEYS)}")
         field = Field(name, **{key: _read(key, _FIELD_KEYS[key], table) for key in table})
-        if not (field.css or field.xpath or field.json or field.regex):
-            raise UsageError("give it css, xpath, json or regex")
+        if not any(getattr(field, kind) for kind in _SELECTORS):
+            raise UsageError("give it css, xpath, json, schema or regex")
         if field.css and field.xpath:
             raise UsageError("give it css or xpath, not both")
+        if field.json and field.schema:
+            raise UsageError("give it json or schema, not both")
     except UsageError as error:
         raise UsageError(f"{label_of(name)}: {error}") from error
     return field
 
 
 def _by_prefix(value: object) -> dict[str, Any]:
-    """Reads a bare selector, which is CSS unless it starts with `xpath:`, `json:` or `regex:`."""
+    """Reads a bare selector, which is CSS unless it starts with `xpath:`, `json:`, `schema:` or `regex:`."""
     found = _PREFIXED.fullmatch(value) if isinstance(value, str) else None
     return {found[1]: found[2]} if found else {"css": value}
 
@@ -129,13 +160,13 @@ def as_toml(rule: Rule) -> str:
             return _toml(field.css)
         return "{ " + ", ".join(f"{name} = {_toml(value)}" for name, value in given.items()) + " }"
 
-    plain = {"crawl": rule.crawl, "match": rule.match, "key": rule.key, "locale": rule.locale}
+    plain = {"crawl": rule.crawl, "match": rule.match, "key": rule.key, "locale": rule.locale, "auto": rule.auto}
     lines = [f"[rule.{key(rule.name)}]", *(f"{name} = {_toml(value)}" for name, value in plain.items() if value)]
     lines += [f"each = {selector(rule.each)}"] if rule.each else []
     lines += [
         "",
         f"[rule.{key(rule.name)}.fields]",
-        *(f"{key(field.name)} = {selector(field)}" for field in rule.fields),
+        *(f"{key(field.name)} = {selector(field)}" for field in rule.fields if not field.is_auto),
     ]
     return "\n".join(lines) + "\n"
 

@@ -37,6 +37,7 @@ class Storage:
     place: str  # opens it again from anywhere, and may hold a password; `db.name` is the one to show
     folder: Path | None = None  # None on PostgreSQL
     is_writable = True
+    is_closed = False
     kept_folder: KeptFolder | None = None  # pages hold it, and so can be read after the store is closed
 
     def __init__(self, given: Pathish | None, *, create: bool = False) -> None:
@@ -97,6 +98,7 @@ class Storage:
             self.keep_reserve()
 
     def close(self) -> None:
+        self.is_closed = True
         self.db.close()
         if self.is_temporary and self.kept_folder is None:
             shutil.rmtree(self.place, ignore_errors=True)

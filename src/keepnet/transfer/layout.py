@@ -47,6 +47,7 @@ def lay_out(wanted: Iterable[tuple[str, str]], system: System, is_folder: Callab
     natural = {}
     for url, suffix in sorted(wanted):
         *folders, name = natural_parts(url, system)
+        name = re.sub(r"(?i)(?<=.)\.x?html?(?=$|[?@#])", "", name) if suffix == ".md" else name
         has_suffix = name.lower().endswith((".html", ".htm") if suffix == ".html" else suffix)
         natural[url] = (*folders, name if has_suffix else name + suffix)
     folders_used = {key(parts[:end]) for parts in natural.values() for end in range(1, len(parts))}

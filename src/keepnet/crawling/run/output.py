@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import msgspec
 
@@ -11,10 +11,12 @@ from keepnet.crawling.commit import NewPages
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import UsageError, disk_error
 from keepnet.model import StopReason, is_success
-from keepnet.page.views import views_of
+from keepnet.page.document import Part
+from keepnet.page.views import MAIN_VIEWS
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.files import Pathish, replacing
-from keepnet.store.reading.pages import output_fields, pages_with_ids, stored
+from keepnet.store.reading.fields import FieldMaker
+from keepnet.store.reading.pages import output_fields, pages_with_ids
 from keepnet.store.reading.selection import capture_ids_of_run, pages_of_run
 from keepnet.store.storage import Storage
 
@@ -48,6 +50,12 @@ class Output:
         self._file: BinaryIO | None = sys.stdout.buffer if target == "-" else None
         # An earlier output stays until this run has a page to put in its place.
         self._is_held = self._is_file and Path(target).exists()
+        self._maker = FieldMaker(settings.with_, Part(settings.content_selector, settings.drop))
+
+    @property
+    def awaits_template(self) -> bool:
+        """Says whether its lines have main content, which can lose the site's template only once the site is in."""
+        return self._is_file and bool(MAIN_VIEWS & {*self._settings.with_})
 
     @property
     def is_unwritten(self) -> bool:
@@ -72,7 +80,7 @@ class Output:
         pages = pages_of_run(self._storage, self._run_id)
         if not self._is_file or (self._is_held and not any(is_success(page.status) for page in pages)):
             return
-        self.close()
+        self._close_file()
         with replacing(self._target) as draft, draft.open("wb") as file:
             for capture_ids in capture_ids_of_run(self._storage.db, self._run_id):
                 for line in self._lines(dict.fromkeys(capture_ids)):
@@ -88,6 +96,10 @@ class Output:
             self.rewrite()
 
     def close(self) -> None:
+        self._maker.close()
+        self._close_file()
+
+    def _close_file(self) -> None:
         if self._file is not None and self._target != "-":
             file, self._file = self._file, None
             try:
@@ -96,16 +108,14 @@ class Output:
                 raise disk_error(error, self._target) from error
 
     def _lines(self, pages: NewPages) -> Iterator[bytes]:
-        extras = self._settings.with_
+        """Gives the lines, with the fields of --with that a fetcher made, or else from the archive."""
+        extras, maker = self._settings.with_, self._maker
+        unmade = [capture_id for capture_id, packed in pages.items() if extras and packed is None]
+        made = maker.fields((None, page) for page in pages_with_ids(self._storage, unmade)) if unmade else iter(())
         for capture_id, row in output_fields(self._storage.db, min(pages), max(pages), self._run_id):
             if capture_id in pages:
                 if extras:
-                    row.update(zip(extras, self._views(capture_id, pages[capture_id]), strict=True))
+                    packed = pages[capture_id]
+                    views = msgspec.json.decode(packed, type=list[msgspec.Raw]) if packed else next(made)[1]
+                    row.update(zip(extras, views or maker.blank, strict=True))
                 yield _encode(row) + b"\n"
-
-    def _views(self, capture_id: int, packed: bytes | None) -> list[Any]:
-        """Gives the fields of --with: those that a fetcher made, or else from the archive."""
-        if packed is not None:
-            return msgspec.json.decode(packed, type=list[msgspec.Raw])
-        (page,) = pages_with_ids(self._storage, [capture_id])
-        return views_of(stored(page).body.document(), self._settings.with_, self._settings.content_selector)

@@ -51,8 +51,9 @@ class Plan:
             ftp := next((url for url in self.urls if url.startswith(FTP_SCHEMES)), None)
         ):
             raise UsageError(f"Can't POST to {ftp}: FTP has no such request. Leave out --json and --form.")
-        named = {"content_selector": self.policy.reading.content_selector, "wait_for": settings.wait_for}
-        for name, css in (named | {"click": following.click}).items():
+        part = self.policy.reading.part
+        named = {"content_selector": part.selector, "wait_for": settings.wait_for, "click": following.click}
+        for name, css in (*named.items(), *(("drop", css) for css in part.drop)):
             try:
                 _ = css is None or Selector(css)
             except UsageError as error:

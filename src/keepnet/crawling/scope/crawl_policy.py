@@ -5,6 +5,7 @@ from keepnet.crawling.scope.policy import FetchOptions
 from keepnet.crawling.scope.site import Site
 from keepnet.fetch.request import UNLIMITED, SizeLimits
 from keepnet.model import Role, Skip, Use
+from keepnet.page.document import Part
 from keepnet.page.linking.links import ADDED_TAGS, FOLLOW_TAG, NEXT_TAG, XHR_TAG, Group, Reach
 from keepnet.page.reading import ParseOptions
 from keepnet.settings import secrets
@@ -37,7 +38,7 @@ class CrawlPolicy:
             Reach.REQUISITES if self._wants_requisites or settings.follow_tags else Reach.FOLLOWED,
             _MIRROR_READING if is_unlimited else size,
             settings.encoding,
-            settings.content_selector,
+            Part(settings.content_selector, settings.drop),
             product_token(settings.user_agent),
             render=settings.render,
         )

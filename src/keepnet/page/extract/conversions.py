@@ -6,15 +6,22 @@ from typing import Any
 from turbohtml import Element, Node
 
 from keepnet.model import Kind
-from keepnet.page.document import Document, markdown_of
+from keepnet.page.auto import shop_words
+from keepnet.page.auto.tables import pairs_of
+from keepnet.page.content.markdown import markdown_of
+from keepnet.page.data.json_ld import lenient_json
+from keepnet.page.document import Document
+from keepnet.page.extract.currencies import currency_in
 from keepnet.page.extract.dates import read_date
-from keepnet.page.extract.matches import Json, Match, node_of, raw_of, text_of
+from keepnet.page.extract.matches import FieldProblem, Json, Match, Warn, WholePage, node_of, raw_of, text_of
 from keepnet.page.extract.numbers import read_number
 from keepnet.page.extract.selectors import Attribute
 from keepnet.page.extract.text import number_text
 from keepnet.urls.normal import resolve
 
 _MACHINE_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
+_YES = frozenset("true yes y on 1 ✓ ✔ ✅ ☑ ja oui sí si sì sim tak да はい 是".split())  # noqa: SIM905
+_NO = frozenset("false no n off 0 ✗ ✘ ✕ × ❌ ☐ nein non não nie nee нет いいえ 否".split())  # noqa: SIM905
 
 
 def converted(match: Match, kind: str, document: Document, locale: str | None) -> Any:
@@ -24,6 +31,12 @@ def converted(match: Match, kind: str, document: Document, locale: str | None) -
         return (match.html if isinstance(match, Node) else str(raw_of(match))) or None
     if kind == "markdown":
         return markdown_of(node_of(match), document.base) or None
+    if kind == "boolean":
+        return _boolean(match)
+    if kind == "json":
+        return match.value if isinstance(match, Json) else next(iter(lenient_json(raw_of(match))), None)
+    if kind == "pairs":
+        return pairs_of(node_of(match)) or None
     if kind == "url":
         reference = _reference(match, document)
         url = resolve(document.base, reference, document.encoding) if reference else None
@@ -34,6 +47,25 @@ def converted(match: Match, kind: str, document: Document, locale: str | None) -
         return day and day.isoformat()
     number = _number(_or_content(match), locale, whole=kind == "integer")
     return None if kind == "integer" and not isinstance(number, int) else number
+
+
+def currency_of(match: Match, page: WholePage, locale: str | None, warn: Warn) -> str | None:
+    code, doubt = currency_in(text := text_of(_or_content(match)), locale or page.locale, page.document.url)
+    if text and (doubt or code is None):
+        warn(FieldProblem(doubt or FieldProblem.UNREADABLE), text)
+    return code
+
+
+def _boolean(match: Match) -> bool | None:
+    """Reads yes or no, a tick or a cross, a checkbox, or whether a thing is in stock. An empty element is true."""
+    if isinstance(match, Element) and match.matches("input:is([type=checkbox i], [type=radio i])"):
+        return "checked" in match.attrs
+    text = text_of(_or_content(match)).casefold().strip(" .!\ufe0f")
+    if not text and isinstance(match, Element):
+        return not (label := match.attr("href") or match.attr("alt") or match.attr("aria-label")) or _boolean(label)
+    if text in _NO or shop_words.OUT_OF_STOCK.search(text):
+        return False
+    return True if text in _YES or shop_words.IN_STOCK.search(text.rpartition("/")[2]) else None
 
 
 def _or_content(match: Match) -> Match:

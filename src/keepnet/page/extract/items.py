@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from keepnet.errors import UsageError
-from keepnet.page.document import Document
-from keepnet.page.extract.conversions import converted
-from keepnet.page.extract.matches import FieldProblem, Match, WholePage, text_of
+from keepnet.page.auto.records import Record, records_in
+from keepnet.page.document import WHOLE, Document, Part
+from keepnet.page.extract.conversions import converted, currency_of
+from keepnet.page.extract.matches import FieldProblem, Match, Warn, WholePage, text_of
 from keepnet.page.extract.numbers import AmbiguousError, locale_named
-from keepnet.page.extract.steps import Chain, Warn, chains_of
+from keepnet.page.extract.steps import Chain, chains_of
 from keepnet.settings.rules import Field, Rule
 from keepnet.wording import one_line
 
@@ -36,14 +37,20 @@ class CompiledRule:
             except UsageError as error:
                 raise UsageError(f"locale: {error}") from error
 
-    def extract(self, document: Document) -> Extracted:
+    def extract(self, document: Document, part: Part = WHOLE) -> Extracted:
+        """`part` is what an article's text is made from."""
         page = WholePage(document)
         result = Extracted([], 0, [0] * len(self._fields), [])
         scopes: list[Match] = [page]
         if self._each is not None:
             scopes = matches_of(self._each, page, _warner(result, "each"))
-        for scope in scopes:
-            item = [self._value(field, chains, scope, document, result) for field, chains in self._fields]
+
+        def warn(name: str, problem: FieldProblem, text: str) -> None:
+            if any(field.is_auto and field.name == name for field in self._rule.fields):
+                _warner(result, name)(problem, text)
+
+        for record in (record for scope in scopes for record in records_in(scope, page, self._rule, part, warn)):
+            item = [self._value(field, chains, record, page, result) for field, chains in self._fields]
             is_dropped = False
             for index, value in enumerate(item):
                 if value is not None and value != []:
@@ -56,12 +63,19 @@ class CompiledRule:
                 result.items.append(item)
         return result
 
-    def _value(self, field: Field, chains: list[Chain], scope: Match, document: Document, result: Extracted) -> Any:
-        warn = _warner(result, field.name)
+    def _value(self, field: Field, chains: list[Chain], record: Record, page: WholePage, result: Extracted) -> Any:
+        if field.is_auto:
+            return record.values[field.name]
+        scope = record.data if record.data and field.schema and not (field.css or field.xpath) else record.markup
+        if scope is None:
+            return [] if field.many else None
+        warn, locale = _warner(result, field.name), self._rule.locale
 
         def convert(match: Match) -> Any:
+            if field.type == "currency":
+                return currency_of(match, page, locale, warn)
             try:
-                value, problem = converted(match, field.type, document, self._rule.locale), FieldProblem.UNREADABLE
+                value, problem = converted(match, field.type, page.document, locale), FieldProblem.UNREADABLE
             except AmbiguousError:
                 value, problem = None, FieldProblem.AMBIGUOUS
             if value is None and field.type != "text" and (text := text_of(match)):

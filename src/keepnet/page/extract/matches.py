@@ -1,6 +1,8 @@
 """What a rule's selectors find: the page, an element, text or a JSON value. Each can be read as the others."""
 
 import json
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
@@ -9,7 +11,13 @@ import turbohtml
 from msgspec import Struct
 from turbohtml import Node
 
+from keepnet.errors import UsageError
+from keepnet.model import Kind
+from keepnet.page.data.json_ld import json_ld_in
+from keepnet.page.data.metadata import Metadata
+from keepnet.page.data.things import Things
 from keepnet.page.document import Document
+from keepnet.page.extract.numbers import locale_named
 from keepnet.page.extract.text import folded_text
 
 
@@ -21,12 +29,18 @@ class FieldProblem(StrEnum):
     NOT_JSON = "not-json"
     CHOSEN = "chosen"  # several things in the JSON-LD have it, and the page is about one
     SEVERAL = "several"
+    SEVERAL_OF_A_TYPE = "several-of-a-type"
+    ASSUMED = "assumed"  # a currency, from a sign that several share
+
+
+Warn = Callable[[FieldProblem, str], None]  # with the text that it is about
 
 
 class Json(Struct):
     """A JSON value, told apart from text that was taken from markup."""
 
     value: Any
+    things: Things | None = None  # the structured data that it is part of, in which its references are found
 
 
 class WholePage:
@@ -36,17 +50,33 @@ class WholePage:
     @cached_property
     def data(self) -> list[Any]:
         """Gives a JSON response; or each thing that the page's JSON-LD describes."""
-        if not self.document.has_tree:
-            return parsed_json(self.document.source)
-        things: list[Any] = []
-        for script in self.document.tree.select("script[type='application/ld+json' i]"):
-            for block in parsed_json(script.text):
-                things += block if isinstance(block, list) else [block]
-        graphs = (thing.get("@graph") for thing in things if isinstance(thing, dict))
-        return things + [one for graph in graphs if isinstance(graph, list) for one in graph]
+        return json_ld_in(self.document.tree)[0] if self.document.has_tree else parsed_json(self.document.source)
+
+    def within(self, element: Node) -> "WholePage":
+        """Gives a part of the page as a page of its own."""
+        return WholePage(Document(self.document.base, element.html.encode(), Kind.HTML, "utf-8"))
+
+    def nothing_in_data(self, warn: Warn) -> "list[Match]":
+        """Gives no match, and says so if what was sought may be in JSON-LD that can't be read."""
+        for text in json_ld_in(self.document.tree)[1][:1]:
+            warn(FieldProblem.NOT_JSON, text)
+        return []
+
+    @cached_property
+    def metadata(self) -> Metadata:
+        return Metadata(self.document)
+
+    @cached_property
+    def locale(self) -> str | None:
+        """Gives the page's language, if it is one whose ways are known."""
+        with suppress(UsageError):
+            if (language := self.metadata.language) and locale_named(language):
+                return language
+        return None
 
 
 Match = Node | str | Json | WholePage
+Step = Callable[[Match, Warn], Iterable[Match]]
 
 
 def node_of(scope: Match) -> Node:

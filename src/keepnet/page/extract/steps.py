@@ -1,14 +1,26 @@
 """A field's selectors, compiled. Each step leads from one match to the next ones."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from turbohtml import Element
 
 from keepnet.errors import UsageError
-from keepnet.page.extract.json_ld import main_things, types_of
-from keepnet.page.extract.matches import FieldProblem, Json, Match, WholePage, node_of, parsed_json, raw_of, text_of
+from keepnet.page.data.json_ld import lenient_json
+from keepnet.page.data.things import main_things, types_of
+from keepnet.page.extract.matches import (
+    FieldProblem,
+    Json,
+    Match,
+    Step,
+    Warn,
+    WholePage,
+    node_of,
+    raw_of,
+    text_of,
+)
+from keepnet.page.extract.schema import schema_step
 from keepnet.page.extract.selectors import Selector
 from keepnet.page.extract.xpath import compile_xpath
 from keepnet.settings.rules import Field, label_of
@@ -17,8 +29,6 @@ from keepnet.urls.patterns import compile_pattern
 _REGEX_PATIENCE, _PATIENCE_AFTER_THAT = 5.0, 0.2
 BACKTRACKS = "backtracks without end"
 
-Warn = Callable[[FieldProblem, str], None]
-Step = Callable[[Match, Warn], Iterable[Match]]
 Chain = Sequence[Sequence[Step]]  # for each kind of selector, its fallbacks
 
 
@@ -27,6 +37,9 @@ def chains_of(field: Field, *, many: bool) -> list[Chain]:
     try:
         markup = [*map(_css, field.css), *map(_xpath, field.xpath)]
         json, regex = [_jmespath(source, many=many) for source in field.json], [*map(_regex, field.regex)]
+        json += [
+            schema_step(source, "each" if field.name == "each" else field.type, many=many) for source in field.schema
+        ]
     except UsageError as error:
         raise UsageError(f"{label_of(field.name)}: {error}" if field.name else str(error)) from error
     orders = [(markup, json, regex), (markup, regex, json)] if json and regex else [(markup, json, regex)]
@@ -74,7 +87,7 @@ def _jmespath(source: str, *, many: bool) -> Step:
         if isinstance(scope, Json):
             return search(scope.value)
         if not isinstance(scope, WholePage):
-            roots = parsed_json(text := raw_of(scope).strip().removesuffix(";"))
+            roots = lenient_json(text := raw_of(scope).strip())
             if not roots and text.startswith(("{", "[")) and isinstance(scope, str):
                 warn(FieldProblem.NOT_JSON, text)
             return [match for root in roots for match in search(root)]
@@ -83,7 +96,7 @@ def _jmespath(source: str, *, many: bool) -> Step:
         # In each thing; or else in the list of them all, for a filter such as [?"@type" == 'Product'].
         having = [(thing, found) for thing in scope.data if (found := search(thing, is_one_of_many=True))]
         if not having:
-            return search(scope.data, is_one_of_many=True)
+            return search(scope.data, is_one_of_many=True) or scope.nothing_in_data(warn)
         return [match for _, found in having for match in found] if many else _of_main_thing(having, warn)
 
     return step

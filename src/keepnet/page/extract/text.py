@@ -7,7 +7,7 @@ from turbohtml import Element, Node
 
 _BREAKS = frozenset("br p div li tr td th dt dd h1 h2 h3 h4 h5 h6 section article blockquote pre option".split())  # noqa: SIM905
 _CODE = frozenset({"script", "style", "template"})
-_STRUCK_OUT = frozenset({"del", "s", "strike"})
+STRUCK_OUT = frozenset({"del", "s", "strike"})
 _BREAKS_OR_CODE = ",".join(sorted(_BREAKS | _CODE))
 _LONGEST_PRICE = 200
 _TWO_DIGITS = re.compile(r"\d\d(?![.,]?\d)\D*")
@@ -26,7 +26,7 @@ def folded_text(node: Node) -> str:
 
 def number_text(node: Node) -> str:
     """Gives the text to read a number from. It lacks what is struck out, and has a line feed between blocks."""
-    text = "".join(_pieces(node, _CODE | _STRUCK_OUT, "\0", " ")) if isinstance(node, Element) else node.text
+    text = "".join(_pieces(node, _CODE | STRUCK_OUT, "\0", " ")) if isinstance(node, Element) else node.text
     if not text.strip("\0 \n\t"):  # all of it is struck out, so the old price is what was asked for
         return folded_text(node)
     return re.sub("[ \0]*\0[ \0]*", "\n", " ".join(text.split())).strip()

@@ -40,6 +40,9 @@ def prune(storage: Storage, crawls: list[SavedCrawl], before: int, *, dry_run: b
 
 
 def _free_space(storage: Storage, held: list[SavedCrawl], report: MaintenanceReport) -> None:
+    from keepnet.store.index.batches import drop_stale  # it loads NumPy
+
+    drop_stale(storage)
     storage.db.shrink()  # first too, since rewriting may need the room
     rewrite_wasteful(storage, report)
     shrink_database(storage, held)

@@ -1,25 +1,33 @@
 """A stored page, as programs see it."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime
-from functools import cached_property
+import logging
+from collections.abc import Callable, Collection, Iterable, Iterator
+from datetime import date, datetime
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from keepnet import clock
 from keepnet.errors import UsageError
-from keepnet.model import Kind, Standing, is_success
-from keepnet.page.document import Document
+from keepnet.model import PAGE_KINDS, Kind, Standing, is_success
+from keepnet.page.content.reader import Reader
+from keepnet.page.data.metadata import Metadata
+from keepnet.page.document import WHOLE, Document, Part
 from keepnet.page.extract.nodes import Node, nodes_in
 from keepnet.page.extract.selectors import Selector
 from keepnet.page.extract.xpath import xpath_values
+from keepnet.page.pdf import is_pdf
 from keepnet.page.views import followed_links
 from keepnet.store.archive.reader import Location, RecordReader
 from keepnet.store.archive.segments import path_of
 from keepnet.store.db.database import Database, Row, id_list
+from keepnet.store.reading.bodies import Body, NoTextError, Source
+from keepnet.store.reading.samples import Samples
 from keepnet.store.rows.crawls import HIDDEN
 from keepnet.store.storage import Storage
 from keepnet.urls.keys import method_of, request_line, url_of, without_fragment
+
+log = logging.getLogger("keepnet")
 
 
 class _PageRow(NamedTuple):
@@ -42,6 +50,7 @@ class _PageRow(NamedTuple):
     is_lost: bool | None
     standing: str
     is_withheld: bool
+    settings: str | None
     crawl: str
     run: int
     url: str
@@ -77,6 +86,7 @@ _SOURCES = {
     "is_lost": "r.is_lost OR rr.is_lost",
     "capture_id": "c.id",
     "crawl": "crawl.name",
+    "settings": "crawl.settings",
     "run": "run.number",
     "is_withheld": "run.is_withheld",
     "url": "url.text",
@@ -101,22 +111,6 @@ FIELDS = (
     *("size", "truncated", "fetched_at", "redirect", "error"),
 )
 REQUEST_FIELDS = ("method", "request_body", "meta")
-
-
-class Body(NamedTuple):
-    """All that another process needs to read a page. It is the rendered one, where there is one."""
-
-    url: str
-    kind: Kind
-    encoding: str | None
-    size: int
-    location: Location | None
-
-    def document(self, *, positions: bool = False, limit: int | None = None) -> Document:
-        if self.location is None or (self.kind is Kind.OTHER and limit is None):
-            return Document(self.url, b"", Kind.OTHER)
-        body = RecordReader(self.location).body().up_to(limit or self.size)[0]
-        return Document(self.url, body, self.kind, self.encoding, positions=positions)
 
 
 class Stored(NamedTuple):
@@ -165,7 +159,8 @@ class Page:
 
     def __init__(self, storage: Storage, values: Row) -> None:
         self._store_place, self._row = storage.place, (row := _PageRow._make(values))
-        self._kept_folder = storage.kept_folder
+        self._kept_folder, self._samples = storage.kept_folder, Samples.of(storage)
+        self._part = part_in(row.settings)
         self.crawl, self.run, self.depth = row.crawl, row.run, row.depth
         self.url, self.parent, self.request_body = url_of(row.url), row.parent and url_of(row.parent), row.request_body
         self.outcome, self.status, self.redirect, self.error = row.outcome, row.status, row.redirect, row.error
@@ -194,11 +189,45 @@ class Page:
 
     @property
     def text(self) -> str | None:
-        return self._document.text()
+        return self._reader().text
 
     @property
     def markdown(self) -> str | None:
-        return self._document.markdown()
+        return self._reader().markdown
+
+    @property
+    def main_text(self) -> str | None:
+        """Gives the text without menus, footers and what else recurs across the site."""
+        return self._main.main_text
+
+    @property
+    def main_markdown(self) -> str | None:
+        return self._main.main_markdown
+
+    @property
+    def description(self) -> str | None:
+        return self._metadata.description
+
+    @property
+    def author(self) -> str | None:
+        return self._metadata.author
+
+    @property
+    def published(self) -> date | None:
+        return self._metadata.published
+
+    @property
+    def language(self) -> str | None:
+        return self._metadata.language
+
+    @property
+    def canonical(self) -> str | None:
+        return self._metadata.canonical
+
+    @property
+    def data(self) -> list[dict[str, Any]]:
+        """Gives each thing that the page's JSON-LD, microdata, RDFa or OpenGraph describes."""
+        return self._metadata.data
 
     @property
     def html(self) -> str:
@@ -240,9 +269,8 @@ class Page:
         row = self._row
         raw = self._locate(row.raw_place, row.raw_segment, row.raw_start, row.raw_length)
         rendered = self._locate(row.rendered_place, row.rendered_segment, row.rendered_start, row.rendered_length)
-        body = Body(
-            without_fragment(row.url), Kind(row.kind or Kind.OTHER), row.encoding, row.size or 0, rendered or raw
-        )
+        facts = (Kind(row.kind or Kind.OTHER), row.encoding, row.size or 0, rendered or raw)
+        body = Body(without_fragment(row.url), *facts, row.content_type, bool(row.truncated))
         ids = (row.capture_id, row.run_id, row.url_id, row.content_id, row.links_id)
         flags = (bool(row.is_lost), row.standing == Standing.TROUBLE, bool(row.is_withheld))
         return Stored(*ids, row.url, row.at, row.last_modified, raw, body, *flags)
@@ -253,6 +281,26 @@ class Page:
     @cached_property
     def _document(self) -> Document:
         return self._stored.body.document()
+
+    @cached_property
+    def _readable(self) -> Document:
+        body = self._stored.body
+        try:
+            return body.readable() if body.kind is Kind.OTHER or is_pdf(self._document.body) else self._document
+        except NoTextError as error:
+            log.warning("%s has no text: %s.", self.url, error)
+            return Document(body.url, b"", Kind.OTHER)
+
+    def _reader(self, template: Collection[str] = ()) -> Reader:
+        return Reader(self._readable, self._part, template)
+
+    @cached_property
+    def _main(self) -> Reader:
+        return self._reader(source_of(self, with_template=True).template)
+
+    @cached_property
+    def _metadata(self) -> Metadata:
+        return Metadata(self._document, self.headers)
 
 
 class UnsavedPage(Page):
@@ -268,6 +316,7 @@ class UnsavedPage(Page):
     ) -> None:
         super().__init__(storage, tuple(map(facts.get, _PageRow._fields)))
         self.headers, self._read_body, self._document = headers, body, document
+        self._readable = document
 
     @property
     def body(self) -> bytes:
@@ -276,6 +325,26 @@ class UnsavedPage(Page):
 
 def stored(page: Page) -> Stored:
     return page._stored
+
+
+def source_of(page: Page, given: Part = WHOLE, *, with_template: bool = False) -> Source:
+    """`given` is what the command names of the part to read. The crawl's settings have the rest."""
+    where, sample = page._stored, tuple[Body, ...]()
+    if with_template and where.content_id and where.body.kind in PAGE_KINDS:
+        sample = page._samples.for_page(where.run_id, where.url_id, where.content_id, where.key)
+    return Source(where.body, given.over(page._part), where.raw, sample)
+
+
+def read_as(page: Page, given: Part) -> Page:
+    """Makes a page's texts come from another part of it."""
+    page._part = given.over(page._part)
+    return page
+
+
+@lru_cache(maxsize=256)
+def part_in(settings: str | None) -> Part:
+    saved = json.loads(settings or "{}")
+    return Part(saved.get("content_selector"), tuple(saved.get("drop", ())))
 
 
 def is_readable(page: Page) -> bool:

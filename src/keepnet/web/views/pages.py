@@ -51,9 +51,7 @@ def show(request: HttpRequest, store: Store, capture_id: int) -> HttpResponse:
         context["versions"] = pages.versions(store, one)[::-1]
         context["old"], context["new"] = old, new = number(request, "old"), number(request, "new")
         if old and new:
-            context["diff"] = text_diff(pages.get(store, old), pages.get(store, new), None) or [
-                " The text is the same."
-            ]
+            context["diff"] = text_diff(pages.get(store, old), pages.get(store, new)) or [" The text is the same."]
     return page(request, "page", one.title or one.url, **context)
 
 
