@@ -8,7 +8,7 @@ from support.site import numbered_pages
 import keepnet
 from keepnet.demo.server import SampleServer
 from keepnet.demo.site import PRODUCTS, price_of
-from keepnet.store.reading.pages import Body
+from keepnet.store.reading.bodies import Body
 
 LIST = "`shop.div#listtable ul li`"
 

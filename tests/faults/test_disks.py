@@ -40,6 +40,7 @@ def test_a_store_is_read_and_copied(site, monkeypatch, harm):
     harm(disk)
     assert (editions(), len(cli("scrape", "r").rows()), len(cli("export", "s").rows())) == ({"1"}, 31, 31)
     assert cli("sql", "SELECT count(*) AS n FROM r").rows() == [{"n": 31}]
+    assert len(cli("search", "1", "--limit", 0).rows()) >= 30
     for command in (["status"], ["verify"], ["why", site.url], ["show", site.url]):
         cli(*command)
     cli("copy", disk.path / "store", "elsewhere")

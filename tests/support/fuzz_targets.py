@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import tempfile
 import zlib
 from contextlib import suppress
@@ -9,14 +10,18 @@ from pathlib import Path
 
 import brotli
 import duckdb
+import msgspec
 from jmespath.exceptions import JMESPathError
 
 from keepnet.crawling.download.robots_txt import RobotsTxt
 from keepnet.crawling.following.paging import Paging
 from keepnet.errors import DamageError, UsageError
 from keepnet.model import Kind, Response
-from keepnet.page.document import Document
+from keepnet.page.content.zones import zones_of
+from keepnet.page.data.json_ld import lenient_json
+from keepnet.page.document import WHOLE, Document
 from keepnet.page.extract.dates import read_date
+from keepnet.page.extract.items import compiled
 from keepnet.page.extract.matches import WholePage
 from keepnet.page.extract.numbers import AmbiguousError, read_number
 from keepnet.page.extract.selectors import Selector
@@ -29,10 +34,15 @@ from keepnet.page.linking.positions import positions_in
 from keepnet.page.linking.relinking import relinked
 from keepnet.page.missed import flags_for_json
 from keepnet.page.reading import ParseOptions, read_entry_point
+from keepnet.page.views import views_of
 from keepnet.query.parameters import with_parameters
 from keepnet.query.rewrite import rewrite
+from keepnet.search.query import read_query
+from keepnet.search.snippets import snippet_of
 from keepnet.settings.bodies import read_json
+from keepnet.settings.crawl import EXTRA_FIELDS
 from keepnet.settings.following import Following, read_next
+from keepnet.settings.rules import AUTO_FIELDS, read_rule
 from keepnet.settings.url_lists import read_list
 from keepnet.store.archive.reader import Location, RecordReader
 from keepnet.store.archive.warc import record_of
@@ -187,8 +197,45 @@ _PAGE = (
     b'<a href="a%41?\x82\xa0#b"><img srcset="a 1x, b 2x"><style>a{b:url(c)}</style><p style="b:url(\'d\')">'
     b"<link rel=next href=//[::1]:80/2026/02/>"
 )
+
+
 # Where each target's search begins.
+def json_ld(data):
+    text = data.decode("utf-8", "replace")
+    values = lenient_json(text)
+    with suppress(ValueError, RecursionError):
+        assert values == [json.loads(text, strict=False, parse_constant=lambda _: None)]
+
+
+def content(data):
+    """Main content, Markdown, structured data and each kind of `auto`, whose results must be fit to store."""
+    document = Document(URL, data, Kind.HTML, "utf-8")
+    views = dict(zip(EXTRA_FIELDS, views_of(document, EXTRA_FIELDS, WHOLE), strict=True))
+    assert views["main_text"] or not any(map(str.isalnum, zones_of(document, WHOLE).main))
+    msgspec.json.encode(views)
+    for auto in AUTO_FIELDS:
+        rule = read_rule("r", {"auto": auto, "fields": {"a": "schema:Product.offers.price"}})
+        msgspec.msgpack.encode(compiled(rule).extract(document))
+
+
+def search(data):
+    typed, _, text = data.decode("utf-8", "replace").partition("|")
+    with suppress(UsageError):
+        query = read_query(typed)
+        assert all(query.phrases)
+        assert len(snippet_of([text], query.phrases)) < 300
+
+
 SEEDS = {
+    json_ld: [b'/*<![CDATA[*/{"a": ["b\\\'", 1,],}; // c\n<!-- --> &quot;'],
+    content: [
+        b"<html lang=de><h1>A<a href=#a>\xc2\xb6</a></h1><p class=price><s>2</s>$1<sup>99</sup> <b>x<i>y</i></b>"
+        b"<button>Buy</button><table><tr><th colspan=2>a<tr><td rowspan=2>1<td><pre><div>x</div></pre></table>",
+        b'<script type=application/ld+json>{"@type":"Product","name":"A","@id":"a","offers":[{"@id":"a"},{"price":1}]}'
+        b"</script><p itemscope itemtype=Product itemref=a><b id=a itemprop=name>A</b><meta property=og:url content=/>",
+        b"<ul role=tablist><li role=tab>a</ul><div role=tabpanel><math alttext=x></math><time>1 May 2026</time></div>",
+    ],
+    search: ['a OR "b c" -d 東京|ﬁ a™ b c 東京。'.encode()],
     decoding: [
         b"\0" + gzip.compress(b"ab" * 99),
         b"\1" + zlib.compress(b"abc"),
