@@ -62,6 +62,7 @@ def content(path):
         print(f"{label:26}{len(chosen):6}{ours:10.3f}{theirs:13.3f}")
     ours, theirs = (1000 * median(taken) for taken in seconds.values())
     print(f"{'ms a page':32}{ours:10.1f}{theirs:13.1f}   {theirs / ours:.1f} times as fast")
+    print("in each round:", *(f"{slow / quick:.1f}" for quick, slow in zip(*seconds.values(), strict=True)))
 
 
 def products(path):

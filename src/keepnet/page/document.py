@@ -79,6 +79,9 @@ class Document:
     @cached_property
     def tree(self) -> turbohtml.Document:
         """Parses the body. The tree is empty for one that has no markup."""
+        return self._parsed()
+
+    def _parsed(self) -> turbohtml.Document:
         if self.kind is Kind.HTML:
             return self._parse(self.body, self._declared)
         if self.kind is Kind.XHTML:
@@ -152,7 +155,7 @@ class Document:
 
     def new_tree(self, part: Part = WHOLE) -> turbohtml.Document:
         """Gives a tree that the caller may change, without what the part drops."""
-        tree = copy.copy(self.tree)
+        tree = copy.copy(self.tree) if "tree" in vars(self) else self._parsed()
         for element in [one for selector in part.drop for one in Selector(selector).elements(tree)]:
             element.extract()
         return tree

@@ -7,7 +7,6 @@ from turbohtml import Element, Node, Text
 
 from keepnet.page.content.markup import BLOCK_TAGS, INLINE_TAGS
 
-_INLINE = ",".join(sorted(INLINE_TAGS))
 _BLOCK = ",".join(sorted(BLOCK_TAGS))
 _CONTROLS = ("a", "button", "label", "img")
 _TAKEN_WHOLE = frozenset({"pre", "ul", "nav", "footer"})
@@ -65,54 +64,64 @@ class Blocks:
                     node.extract()
 
     def _walk(self, root: Element) -> None:
-        holders = _inline_holders(root)
-        stack = [self._open(root, 0, None)]
-        while stack:
-            box, children, control = stack[-1]
-            nodes: list[Node] = []
-            text, linked, on_controls, inner = "", 0, 0, None
-            for node in children:
-                if type(node) is Text:
-                    text += node.data
-                elif type(node) is Element:
-                    tag = node.tag
-                    if (node in holders) if tag in INLINE_TAGS else not _is_within_sentence(node, tag, text):
-                        inner = node
-                        break
+        """Walks with a stack and few calls, since this loop is a fifth of the time that a page takes."""
+        blocks, ends = self.blocks, self.ends
+        box, children, control = 0, self._open(root, 0), None
+        stack: list[tuple[int, Iterator[Node], str | None]] = []
+        nodes: list[Node] = []
+        text, linked, on_controls = "", 0, 0
+        while True:
+            node = next(children, None)
+            if type(node) is Text:
+                text += node.data
+                nodes.append(node)
+                continue
+            if node is not None:
+                if type(node) is not Element:
+                    continue
+                if (tag := node.tag) not in BLOCK_TAGS and _is_within_sentence(node, tag, text):
                     text += " " if tag == "br" else node.text
+                    nodes.append(node)
                     for one in node.iter_elements(_CONTROLS, True):
                         if (name := one.tag) == "img":
-                            self.images.append(len(self.blocks))
+                            self.images.append(len(blocks))
                         elif name != "a":
                             on_controls += len(one.text.strip())
                         elif one.attr("href") is not None:
                             linked += len(one.text.strip())
-                nodes.append(node)
-            if text and (text := " ".join(text.split())):
-                linked, on_controls = (
-                    (len(text), 0) if control == "a" else (0, len(text)) if control else (linked, on_controls)
-                )
-                self.blocks.append(Block(text, box, nodes, linked, on_controls))
-            elif len(nodes) > 1 or (nodes and type(nodes[0]) is Element):
-                self._textless.append((len(self.blocks), Block("", box, nodes, 0, 0)))
-            if inner is None:
-                self.ends[stack.pop()[0]] = len(self.blocks)
-            else:
-                stack.append(self._open(inner, box, control))
+                    continue
+            if nodes:
+                if text := " ".join(text.split()):
+                    if control:
+                        linked, on_controls = (len(text), 0) if control == "a" else (0, len(text))
+                    blocks.append(Block(text, box, nodes, linked, on_controls))
+                elif len(nodes) > 1 or type(nodes[0]) is Element:
+                    self._textless.append((len(blocks), Block("", box, nodes, 0, 0)))
+                nodes, text, linked, on_controls = [], "", 0, 0
+            if node is not None:
+                stack.append((box, children, control))
+                box, children, control = len(ends), self._open(node, box), tag if tag in _CONTROLS else control
+                continue
+            ends[box] = len(blocks)
+            if not stack:
+                return
+            box, children, control = stack.pop()
 
-    def _open(self, element: Element, parent: int, control: str | None) -> tuple[int, Iterator[Node], str | None]:
-        box, tag = len(self.boxes), element.tag
+    def _open(self, element: Element, parent: int) -> Iterator[Node]:
+        """Adds a box, and gives the children that are left to walk."""
         self.boxes.append(element)
         self.parents.append(parent)
         self.starts.append(len(self.blocks))
         self.ends.append(0)
         if next(element.stripped_strings, None) is None:
             self.images += [len(self.blocks) for _ in element.iter_elements("img")]
-            return box, iter(()), None
-        if (tag in _TAKEN_WHOLE or element in self._frames) and (whole := _as_one_block(element, box)):
+        elif (element.tag in _TAKEN_WHOLE or element in self._frames) and (
+            whole := _as_one_block(element, len(self.ends) - 1)
+        ):
             self.blocks += [whole] * bool(whole.text)
-            return box, iter(()), None
-        return box, iter(element), tag if tag in _CONTROLS else control
+        else:
+            return iter(element)
+        return iter(())
 
 
 def _as_one_block(element: Element, box: int) -> Block | None:
@@ -129,21 +138,9 @@ def _as_one_block(element: Element, box: int) -> Block | None:
     return Block(text, box, [], linked, 0) if is_whole else None
 
 
-def _inline_holders(root: Element) -> set[Node]:
-    """Finds the inline elements that hold a block, as a link around a card does."""
-    holders: set[Node] = set()
-    for element in root.select(f":is({_INLINE}) > :not({_INLINE})"):
-        if element.tag in BLOCK_TAGS or element.select_one(_BLOCK):
-            for above in element.ancestors:
-                if above in holders:
-                    break
-                holders.add(above)
-    return holders
-
-
 def _is_within_sentence(element: Element, tag: str, text_before: str) -> bool:
-    """Says whether a custom element, such as a formula or a date, is part of the text around it."""
-    return tag not in BLOCK_TAGS and bool(text_before.strip()) and element.select_one(_BLOCK) is None
+    """Says whether an element is part of the text around it. A link around a card is not, and a custom one may be."""
+    return (tag in INLINE_TAGS or bool(text_before.strip())) and element.select_one(_BLOCK) is None
 
 
 def _remove(box: Element) -> None:

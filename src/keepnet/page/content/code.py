@@ -21,7 +21,7 @@ _MAYBE_GUTTER = "[class*=line i], [class*=gutter i], [class*=num i], .ln, .lnt, 
 def tidy_code(root: Node) -> None:
     for table in root.select("table"):
         _unwrap_numbered(table)
-    for editor in root.select(".cm-content, .CodeMirror-code"):
+    for editor in root.select("div.cm-content, div.CodeMirror-code"):
         editor.tag = "pre"
     for code in root.select(":is(div, figure, section, article, main, body) > code:only-child"):
         if code.closest("pre") is None and _stands_alone(code) and "\n" in _text_of(code).strip():

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from functools import lru_cache
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,25 +80,20 @@ def features_of(page: Blocks, summary: str) -> tuple[Features, Words, Words]:
 
 @lru_cache(maxsize=4096)
 def _names(tag: str, classes: str | None, name: str | None, role: str | None) -> tuple[str, ...]:
-    words = chain.from_iterable(map(_words_in, f"{name or ''} {classes or ''}"[:_LONGEST_NAMES].split()))
+    words = " ".join(_NAME_WORDS.findall(f"{name or ''} {classes or ''}"[:_LONGEST_NAMES])).lower().split()
     return (f"<{tag}>", *[f"[{role}]"] * bool(role), *dict.fromkeys(words))
-
-
-@lru_cache(maxsize=16384)
-def _words_in(name: str) -> tuple[str, ...]:
-    return tuple(map(str.lower, _NAME_WORDS.findall(name)))
 
 
 def _block_features(page: Blocks, summary: str) -> tuple[Array, Array, Words]:
     """Gives the blocks' rows, the amounts that boxes add up, and the blocks' first words."""
-    texts = [block.text for block in page.blocks]
+    texts, _, _, *linked_and_on_controls = zip(*page.blocks, strict=True)
     count, lengths = len(texts), np.array([*map(len, texts)])
     codes = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), np.uint32)
     kinds = _MARK_OF[np.minimum(codes, 0xFFFF)]
     rows = np.repeat(np.arange(count) * (_WIDE + 1), lengths)
     marks = np.bincount(rows + kinds, minlength=count * (_WIDE + 1)).reshape(count, -1)
     size = lengths + 2.0 * marks[:, _WIDE]
-    linked, on_controls = np.minimum(np.array([block[3:] for block in page.blocks]).T / lengths, 1)
+    linked, on_controls = np.minimum(np.array(linked_and_on_controls) / lengths, 1)
     topic = {word for word in summary.lower().split() if len(word) > 3}
     words, on_topic, seen, copies, is_repeat = Words([], [0]), [], set(), Counter(texts), []
     for text in texts:

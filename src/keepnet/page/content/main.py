@@ -47,7 +47,7 @@ def choose(tree: Document, template: Collection[str] = ()) -> tuple[Blocks, list
 def _manual_in(tree: Document) -> Element | None:
     """Finds the text of a page that a documentation generator made. Those mark it, and all of it counts."""
     makers = " ".join(meta.attr("content") or "" for meta in tree.select("meta[name=generator i]"))
-    if not _MANUAL_MAKERS.search(makers) and tree.select_one(".sphinxsidebar, .rst-content") is None:
+    if not _MANUAL_MAKERS.search(makers) and tree.select_one("div.sphinxsidebar, div.rst-content") is None:
         return None
     return next((found[0] for landmark in _LANDMARKS if len(found := tree.select(landmark)) == 1), None)
 

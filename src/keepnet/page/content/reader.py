@@ -36,7 +36,8 @@ class Reader:
 
     @cached_property
     def main_markdown(self) -> str | None:
-        return as_markdown(copy.copy(self.main), self._document.base) if self._is_page else self.text
+        base = self._document.base  # first, so that `main` copies that parse and needs no other
+        return as_markdown(copy.copy(self.main), base) if self._is_page else self.text
 
     @cached_property
     def main(self) -> Node:

@@ -14,7 +14,7 @@ _SIDE_BY_SIDE = "a + a, :is(button, label) + *, * + :is(button, label), [role=ta
 
 
 def tidy(root: Node) -> None:
-    root.remove(f"{NOT_TEXT}, .katex-html")
+    root.remove(f"{NOT_TEXT}, span.katex-html")
     tidy_code(root)
     for link in root.select("a[href*='#']"):
         _drop_if_permalink(link)
