@@ -111,3 +111,14 @@ def test_a_pages_words_never_become_markup():
     rendered = MarkdownIt().render(markdown(source))
     assert "&lt;script&gt;" in rendered
     assert rendered.replace("<p>", "").replace("</p>", "").count("<") == 0
+
+
+def test_two_groups_of_tabs_side_by_side_each_keep_their_labels():
+    group = "<div role=tablist><b role=tab>{0}</b></div><div role=tabpanel>On {0}</div>"
+    text = Reader(document(group.format("Linux") + group.format("macOS"))).markdown
+    assert text == "**Linux**\n\nOn Linux\n\n**macOS**\n\nOn macOS"
+
+
+def test_a_table_with_endless_spans_is_written_as_tags():
+    text = Reader(document("<table><tr><th>a<th>b" + "<tr><td colspan=1000 rowspan=0>1<td>2" * 200)).markdown
+    assert text.count('<td colspan="1000" rowspan="0">') == 200

@@ -145,7 +145,10 @@ def _simplify(table: Element) -> None:
     else:
         for cell in table.select("td, th"):
             _flatten(cell)
-        table.replace_with(_without_spans(table))
+        try:
+            table.replace_with(_without_spans(table))
+        except ValueError:  # its spans are too many to fill in
+            _as_tags(table)
 
 
 def _as_tags(table: Element) -> None:

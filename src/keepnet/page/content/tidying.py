@@ -1,6 +1,8 @@
 """Rewrites a tree so that its text says what a browser would show, and no more."""
 
 import re
+from collections.abc import Iterator
+from itertools import islice, takewhile
 
 from turbohtml import Element, Node, Text
 
@@ -10,6 +12,7 @@ from keepnet.page.content.markup import HEADINGS, NOT_TEXT
 _HEADING = ",".join(HEADINGS)
 _PERMALINK_SIGN = re.compile(r"[\s¶#§🔗⚓↩↑\u200b\ufe0e\ufe0f\ue000-\uf8ff]*")
 _PERMALINK_CLASS = re.compile(r"headerlink|hash-link|anchor-link|header-anchor|permalink")
+_TABS, _PANEL = "[role=tablist], .tabbed-labels", "[role=tabpanel], .tabbed-block"
 _SIDE_BY_SIDE = "a + a, :is(button, label) + *, * + :is(button, label), [role=tab] + *, span.tab + span"
 
 
@@ -18,7 +21,7 @@ def tidy(root: Node) -> None:
     tidy_code(root)
     for link in root.select("a[href*='#']"):
         _drop_if_permalink(link)
-    for tabs in root.select("[role=tablist], .tabbed-labels"):
+    for tabs in root.select(_TABS):
         _label_panels(tabs)
     for element in root.select(_SIDE_BY_SIDE):
         if isinstance(element.previous_sibling, Element) and element.closest("code") is None:
@@ -48,14 +51,13 @@ def _drop_if_permalink(link: Element) -> None:
 def _label_panels(tabs: Element) -> None:
     """Puts each tab's label at the top of its panel, and shows the panel."""
     labels = tabs.select("[role=tab]") or tabs.select("label")
-    for above in list(tabs.ancestors)[:3]:
-        if found := above.select_one("[role=tabpanel], .tabbed-block"):
-            break
-    else:
+    nearby = (one for above in (tabs, *islice(tabs.ancestors, 2)) for one in islice(_elements_after(above), 5))
+    found = next(filter(None, (one if one.matches(_PANEL) else one.select_one(_PANEL) for one in nearby)), None)
+    if found is None:
         return
-    panels = [one for one in (found, *found.next_siblings) if isinstance(one, Element)]
-    panels = [one for one in panels if one.matches("[role=tabpanel], .tabbed-block")]
-    if len(panels) != len(labels) or tabs in found.ancestors:
+    rest = takewhile(lambda one: not one.matches(_TABS), _elements_after(found))
+    panels = [found, *(one for one in rest if one.matches(_PANEL))]
+    if len(panels) != len(labels):
         return
     by_id = {panel.attr("id"): panel for panel in panels}
     for label, in_order in zip(labels, panels, strict=True):
@@ -65,6 +67,10 @@ def _label_panels(tabs: Element) -> None:
         for mark in ("hidden", "aria-hidden", "style"):
             panel.attrs.pop(mark, None)
     tabs.extract()
+
+
+def _elements_after(node: Node) -> Iterator[Element]:
+    return (one for one in node.next_siblings if isinstance(one, Element))
 
 
 def _as_tex(formula: Element) -> None:
