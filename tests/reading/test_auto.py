@@ -96,6 +96,14 @@ def test_a_product_with_no_price_never_takes_another(neighbours):
     assert (item["price"], item["availability"]) == (None, "OutOfStock")
 
 
+def test_stock_is_assumed_only_with_a_warning():
+    rule, page = read_rule("r", {"auto": "product"}), "<h1>Rod</h1><p class=price>£12"
+    assert items(page)[0]["availability"] is None
+    assert items(f"{page}<button disabled>Add to cart</button>")[0]["availability"] is None
+    found = compiled(rule).extract(document(f"{page}<button>Prynu</button>"))
+    assert ("InStock" in found.items[0], [problem for _, problem, _ in found.warnings]) == (True, ["no-sign-of-stock"])
+
+
 def test_the_main_product_is_first_and_once():
     related = product("Reel", 3, url="/reel")
     microdata = (

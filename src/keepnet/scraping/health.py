@@ -23,6 +23,7 @@ _PROBLEMS = {
     "For a row of each, use each = 'schema:{first}'",
     FieldProblem.ASSUMED: '{values} such as "{}" named no country, so the commonest currency with that sign was taken. '
     "Give the rule a locale, such as en-US or en-CA.",
+    FieldProblem.NO_SIGN_OF_STOCK: "{pages} such as {} had a price and said nothing of stock, so InStock was taken.",
 }
 
 

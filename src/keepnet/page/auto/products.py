@@ -167,6 +167,9 @@ class Products:
         if " " in (values["sku"] or ""):  # some shops put the product's name there
             values["sku"] = shown.sku or values["sku"]
         values.update({name: read() for name, read in readers.items() if not values[name]})
+        if not values["availability"] and shown.may_be_on_sale:
+            values["availability"] = "InStock"
+            self._warn("availability", FieldProblem.NO_SIGN_OF_STOCK, self._document.url)
 
     def _values(self, products: list[Thing], *, is_main: bool = False) -> dict[str, Any]:
         things = self.things

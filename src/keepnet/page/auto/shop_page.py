@@ -2,17 +2,18 @@
 
 import copy
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
-from itertools import chain, islice
+from functools import cache, cached_property
+from itertools import chain, islice, takewhile
+from math import inf
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from turbohtml import Element, Node, Text
 
 from keepnet.page.auto import shop_words as words
-from keepnet.page.content.markup import NOT_TEXT
+from keepnet.page.content.markup import HEADINGS, NOT_TEXT
 from keepnet.page.extract.currencies import CURRENCY
 from keepnet.page.extract.numbers import AmbiguousError, read_number
 from keepnet.page.extract.text import folded_text, number_text
@@ -26,7 +27,7 @@ _BARE_AMOUNT = re.compile(rf"(?:\D{{0,12}}:|\W)?\s?({_AMOUNT})(?:[-–]|\s?[^\d\
 _NEVER = f"""{NOT_TEXT}, noscript, pre, code, del, s, strike, [style*=line-through], [hidden], [style*='display:none'],
     [style*='display: none']"""
 _FRAME = "nav, footer, aside, body > header, [role=dialog], [role=navigation], .hidden, .hide, .d-none"
-_BUTTONS = "button, input[type=submit], input[type=button], input[type=image], a, [role=button]"
+_CONTROLS = "button, input[type=submit], input[type=button], input[type=image], [role=button]"
 _STOCK_MARKS = "[class*=stock i], [id*=stock i], [class*=availab i], [id*=availab i]"
 _CODE = r"[\s.:#：°º№-]{0,6}([A-Za-z0-9][A-Za-z0-9._/-]{2,40})"
 _SKU, _GTIN = (re.compile(f"(?:{label.pattern}){_CODE}", re.I) for label in (words.SKU_LABEL, words.GTIN_LABEL))
@@ -35,6 +36,7 @@ _BRAND = re.compile(
 )
 _ID_NAME = re.compile(r"sku|asin|(?:product|prod|item|article|^p)[-_]?(?:id|code|number|no)$", re.I)
 _NEAR, _FAR = 1.5, 7.0  # distances from the heading: 36 elements, and about 800
+_SURE = 7  # the score of an amount that is marked and labelled as the price, close to the heading
 _LONGEST_PRICE, _LONGEST_CARD, _MOST_AMOUNTS = 60, 600, 3000
 
 
@@ -52,6 +54,7 @@ class ShopPage:
         self.heading = _heading_in(root, titles, is_card=is_card)
         self._above_heading = {self.heading, *self.heading.ancestors} if self.heading else {root}
         self._cards: dict[Node, bool] = {}
+        self._unspaced: Callable[[Node], str] = cache(lambda node: "".join(node.text.split()))
         self._drop_others()
         self._order = {node: number for number, node in enumerate(root.iter_elements(None, True))}
 
@@ -69,7 +72,7 @@ class ShopPage:
             is_link = button.tag == "a" and not re.search("btn|button|add|buy", _names(button), re.I)
             return len(label) < 100 and not is_link and bool(words.BUY.search(f"{label} {_names(button)}"))
 
-        buttons = [one for one in self._root.select(_BUTTONS) if says_buy(one) and not self._is_neighbour(one)]
+        buttons = [one for one in self._root.select(f"{_CONTROLS}, a") if says_buy(one) and not self._is_neighbour(one)]
         return min(buttons, key=self._distance, default=None)
 
     @property
@@ -80,7 +83,8 @@ class ShopPage:
         is_article = self._root.select_one("p ~ p ~ p ~ p ~ p ~ p ~ p ~ p") is not None
         if self.price is None:
             return self._stock() is not None and bool(self.buy_button or self.sku or self._stock(reach=_NEAR))
-        can_buy = self.buy_button is not None and self._distance(self.buy_button) < (_NEAR * 2 if is_article else _FAR)
+        reach = inf if self.price.score >= _SURE else _NEAR * 2 if is_article else _FAR
+        can_buy = self.buy_button is not None and self._distance(self.buy_button) < reach
         return can_buy or (
             self._distance(self.price.element) < _NEAR and (self.price.score >= 4 or bool(self._stock()))
         )
@@ -92,6 +96,11 @@ class ShopPage:
         )
         # Many shops have "Sold out" in every page, and show it by a style.
         return self._stock(is_marked=can_buy) or ("InStock" if can_buy and self.price else None)
+
+    @property
+    def may_be_on_sale(self) -> bool:
+        """Says whether it has a price and some button, which may be a way to buy in words that aren't known."""
+        return bool(self.price and not self.buy_button and self._root.select_one(_CONTROLS))
 
     @cached_property
     def sku(self) -> str | None:
@@ -140,13 +149,7 @@ class ShopPage:
         doomed += [one for one in self._root.select("[class], [id]") if words.NEIGHBOUR_NAME.search(_names(one))]
         for title in self._root.select("h2, h3, h4"):
             if len(text := title.text.strip()) < 80 and words.NEIGHBOUR_HEADING.search(text) and title != self.heading:
-                section = next((one for one in title.ancestors if one.text.strip() != text), None)
-                rest = [one for one in title.next_siblings if isinstance(one, Element)]
-                ends = [
-                    index for index, one in enumerate(rest) if one.tag <= title.tag and re.fullmatch(r"h\d", one.tag)
-                ]
-                is_own = isinstance(section, Element) and section.text.strip().startswith(text)
-                doomed += [section] if isinstance(section, Element) and is_own else rest[: min(ends, default=None)]
+                doomed += _section_of(title)
         for element in doomed:
             if element not in self._above_heading and not element.matches(".visually-hidden, .sr-only"):
                 element.extract()
@@ -184,7 +187,7 @@ class ShopPage:
         """Gives the element that holds all of an amount, whose sign and cents may be elements of their own."""
         best = None
         for element in islice(node.ancestors, 4):
-            if not isinstance(element, Element) or len(text := "".join(element.text.split())) > _LONGEST_PRICE:
+            if not isinstance(element, Element) or len(text := self._unspaced(element)) > _LONGEST_PRICE:
                 break
             if best is not None and not re.fullmatch(rf"{CURRENCY}?[\d.,'’–-]+{CURRENCY}?(?:\d\d)?\*?", text):
                 break
@@ -195,8 +198,8 @@ class ShopPage:
 
     def _is_old(self, element: Element, names: list[str]) -> bool:
         """Says whether the nearest class that tells marks an amount as an earlier price, or as some other cost."""
-        own = len("".join(element.text.split()))
-        holders = [one for one in islice(element.ancestors, 3) if len("".join(one.text.split())) < own + 25]
+        own = len(self._unspaced(element))
+        holders = [one for one in islice(element.ancestors, 3) if len(self._unspaced(one)) < own + 25]
         is_alone = [len(_MONEY.findall(" ".join(one.text.split()))) < 2 for one in holders]
         nearest = " ".join(names[: 2 + sum(is_alone)])
         return bool(words.OLD_NAME.search(nearest) or words.ASIDE_NAME.search(nearest))
@@ -263,6 +266,8 @@ class ShopPage:
                     and not self._is_neighbour(node.parent)
                 ):
                     said.append((self._distance(node.parent), state))
+        if not (self.price or self.buy_button):  # then "in stock" is a filter's, or about another offer
+            said = [one for one in said if one[1] == "OutOfStock"] or said
         return min(said)[1] if said and min(said)[0] < reach else None
 
     @cached_property
@@ -305,6 +310,17 @@ def _heading_in(root: Element, titles: list[str], *, is_card: bool) -> Element |
         return min(headings, key=lambda one: one.tag == "a", default=None)
     best = max(headings, key=likeness, default=None)
     return best if best is not None and (likeness(best) >= 0.4 or best.tag == "h1") else None
+
+
+def _section_of(title: Element) -> list[Element]:
+    """Gives the box that a heading opens, or else what follows it up to the next heading of its rank."""
+    for node in (title, *title.ancestors):
+        if any(one.text.strip() for one in node.previous_siblings):
+            break
+        if any(one.text.strip() for one in node.next_siblings) and isinstance(node.parent, Element):
+            return [node.parent]
+    rest = (one for one in title.next_siblings if isinstance(one, Element))
+    return [*takewhile(lambda one: one.tag not in HEADINGS or one.tag > title.tag, rest)]
 
 
 def _names(element: Element) -> str:

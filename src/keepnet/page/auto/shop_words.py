@@ -41,21 +41,24 @@ NOT_THE_PRICE_AFTER = _any(
 BUY = _any(
     r"""add\W?to\W?(?:\w+ )?(?:cart|basket|bag|trolley), \bbuy\b, warenkorb, kaufen, au panier, acheter,
     (?:al|a la) (?:carr|cesta), comprar, carrello, acquista, carrinho, koszyka, kup teraz, košík, koupit, kúpiť,
-    winkelwagen, winkelmand, varukorg, kurv, [iî]n co[sș], kosárba, sepete, корзину, купить, кошик, カートに, 購入,
+    winkelwagen, winkelmand, varukorg, kurv, ko[sš]aric, \bkupi\b, ostoskori, ostukorvi, place bid,
+    [iî]n co[sș], kosárba, sepete, корзину, купить, кошик, カートに, 購入,
     購買, 购买, 購物車, 购物车, 장바구니, לסל, לעגלה, السلة"""
 )
 OUT_OF_STOCK = _any(
     """out[ -_]?of[ -_]?stock, sold ?out, (?:currently|temporarily) unavailable, ^unavailable, ^not available$,
     not in stock, no longer available, nicht (?:mehr )?(?:verfügbar|lieferbar|auf lager|vorrätig), ausverkauft,
     épuisé, rupture de stock, indisponible, agotado, sin stock, no disponible, esaurito, non disponibile, esgotado,
-    indisponível, niedostępny, uitverkocht, niet op voorraad, vyprodáno, slutsåld, stoc epuizat, stokta yok,
+    indisponível, niedostępny, uitverkocht, niet op voorraad, vyprodáno, ni na zalogi,
+    ei varastossa, (?:ikke|ej) (?:på|i) lager, nincs raktáron, nema na stanju, slutsåld, stoc epuizat, stokta yok,
     нет в наличии, 在庫切れ, 在庫なし, 売り切れ, 售完, 缺貨, 缺货, 품절"""
 )
 PRE_ORDER = _any("^pre-?order, ^vorbestell, ^précommande")
 IN_STOCK = _any(
     r"""(?<!back )\bin[ -_]?stock, ^available$, ^available now, auf lager, sofort (?:lieferbar|verfügbar),
     ^lieferbar, en stock, ^disponible, ^disponibil, em estoque, ^dostępny, op voorraad, skladem, skladom, na sklade,
-    [iî]n stoc, i lager, в наличии, 在庫あり, 有貨, 有货"""
+    [iî]n stoc, i lager, på lager, na zalogi, \bdobavljivo, na stanju, raktáron, varastossa, stokta var,
+    в наличии, 在庫あり, 有貨, 有货"""
 )
 SKU_LABEL = _any(
     r"""\bsku, \basin, \b(?:item|article|product|stock|catalog(?:ue)?|style|ad) ?(?:number|no\b|code|id\b|#),

@@ -31,6 +31,7 @@ class FieldProblem(StrEnum):
     SEVERAL = "several"
     SEVERAL_OF_A_TYPE = "several-of-a-type"
     ASSUMED = "assumed"  # a currency, from a sign that several share
+    NO_SIGN_OF_STOCK = "no-sign-of-stock"
 
 
 Warn = Callable[[FieldProblem, str], None]  # with the text that it is about

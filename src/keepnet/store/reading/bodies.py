@@ -15,7 +15,7 @@ from keepnet.procpool.process import Helper
 from keepnet.store.archive.reader import Location, RecordReader
 
 _LARGEST_PDF = 256 * 1024**2
-_PDF_SECONDS, _PDF_SECONDS_PER_MB = 5.0, 2.0  # manuals of a thousand pages take under half of this
+_PDF_SECONDS, _PDF_SECONDS_PER_MB = 5.0, 2.0  # a manual of 400 pages and 1.4 MB takes about a second
 
 
 class NoTextError(ValueError):
