@@ -1,4 +1,4 @@
-"""bench/run reading content|products FILE: scores main content and products on pages that no tuning has seen.
+"""bench/run reading content|products FILE: scores main content, on pages that no tuning has seen, and products.
 
 FILE is JSON lines, compressed with xz. For `content` it has WCXB's url, type, html and main_text. For `products` it
 has url, html, and for each attribute a list of the right values, as Zyte's product extraction benchmark labels them.
@@ -11,7 +11,7 @@ import time
 from collections import Counter, defaultdict
 from statistics import mean, median
 
-from scoring import HELD_BACK, TRIAL, fold_of, rows_in, text_f1
+from scoring import HELD_BACK, fold_of, rows_in, text_f1
 
 ATTRIBUTES = ("price", "sku", "availability", "gtin", "brand")
 
@@ -69,18 +69,16 @@ def products(path):
     from keepnet.page.extract.items import compiled
     from keepnet.settings.rules import read_rule
 
-    rule, every = read_rule("products", {"auto": "product"}), rows_in(path)
-    for label, is_held_back in (("held back", True), ("tuned on", False)):
-        rows, counts = [row for row in every if (fold_of(row) in (HELD_BACK, TRIAL)) == is_held_back], Counter()
-        for row in rows:
-            first, *_ = compiled(rule).extract(document_of(row)).items or [[]]
-            found = dict(zip((field.name for field in rule.fields), first, strict=False))
-            for name in ATTRIBUTES:
-                right = [float(one) if name == "price" else one for one in row[name]]
-                counts[name, "right"] += 2 * (found.get(name) in right)
-                counts[name, "all"] += (found.get(name) is not None) + bool(right)
-        scores = ", ".join(f"{name} {counts[name, 'right'] / counts[name, 'all']:.2f}" for name in ATTRIBUTES)
-        print(f"F1 on {len(rows)} pages, {label}: {scores}")
+    rule, rows, counts = read_rule("products", {"auto": "product"}), rows_in(path), Counter()
+    for row in rows:
+        first, *_ = compiled(rule).extract(document_of(row)).items or [[]]
+        found = dict(zip((field.name for field in rule.fields), first, strict=False))
+        for name in ATTRIBUTES:
+            right = [float(one) if name == "price" else one for one in row[name]]
+            counts[name, "right"] += 2 * (found.get(name) in right)
+            counts[name, "all"] += (found.get(name) is not None) + bool(right)
+    scores = ", ".join(f"{name} {counts[name, 'right'] / counts[name, 'all']:.2f}" for name in ATTRIBUTES)
+    print(f"F1 on {len(rows)} pages: {scores}")
 
 
 if __name__ == "__main__":
