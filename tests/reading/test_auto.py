@@ -210,3 +210,14 @@ def test_a_saved_rule_for_products_shows_a_change_of_price(site):
     assert "price: 9 → 8" in cli("diff", "s").out
     assert "there is no table on 1 page" in cli("scrape", "--auto", "table").err
     assert "product, article, table" in error_of("scrape", "--auto", "recipe")
+
+
+def test_a_table_for_navigation_gives_no_rows():
+    table = "<table><tr><th>{}<th>b<tr><td>1<td>2</table>"
+    found = items(f"<div class=navheader>{table.format('Up')}</div>{table.format('a')}", "table")
+    assert found == [{"_cells": {"a": "1", "b": "2"}}]
+
+
+def test_an_articles_title_has_no_permalink_or_name_of_the_site():
+    page = f"<title>Knots | Site</title><main><h1>Knots<a href=#k>¶</a></h1><p>{paragraph(1)}</main>"
+    assert items(page, "article")[0]["title"] == "Knots"

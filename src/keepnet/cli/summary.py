@@ -9,6 +9,7 @@ from keepnet.api.types import FAULTS, SKIPS, Control, Run
 from keepnet.cli.terminal import Terminal
 from keepnet.model import FAILURES, LIMITS, MORE_LINKS, Cut, Skip
 from keepnet.scraping.health import Health
+from keepnet.settings.rules import CELLS
 from keepnet.wording import bytes_text, inert, one_line, plural, seconds_text
 
 _TRAPS_SHOWN = 10
@@ -103,8 +104,8 @@ def summarize_crawl(terminal: Terminal, crawled: Crawled, control: Control, *, i
 
 
 def summarize_rule(terminal: Terminal, health: Health) -> None:
-    shares = ", ".join(f"{name} {_percent(share)}" for name, share in health.filled.items())
-    filled = f" Filled: {shares}" if health.items + health.dropped else ""
+    shares = ", ".join(f"{name} {_percent(share)}" for name, share in health.filled.items() if name != CELLS)
+    filled = f" Filled: {shares}" if shares and health.items + health.dropped else ""
     terminal.say(
         f"{health.rule.name}: {plural(health.items, 'item')} from {plural(health.matched, 'page')}.{filled}", "bold"
     )

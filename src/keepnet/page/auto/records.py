@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from turbohtml import Element
 
 from keepnet.model import PAGE_KINDS
-from keepnet.page.auto.products import Products
 from keepnet.page.auto.tables import records_of, tables_in
 from keepnet.page.content.reader import Reader
 from keepnet.page.document import Part
@@ -33,6 +32,8 @@ def records_in(scope: Match, page: WholePage, rule: Rule, part: Part, warn: Warn
         for table in tables_in(node_of(scope)):
             yield from (Record({CELLS: cells}, row) for row, cells in records_of(table))
     elif rule.auto == "product":
+        from keepnet.page.auto.products import Products  # its patterns would slow the start of every crawl
+
         products = Products(page, rule.locale, warn, element)
         for one in products:
             data = Json(one.things, products.things) if one.things else None
@@ -47,13 +48,11 @@ def _article(page: WholePage, part: Part, scope: Match) -> Iterator[Record]:
     reader, meta = Reader(page.document, part), page.metadata
     if not (text := reader.main_text):
         return
-    headings = [
-        folded_text(one) for one in page.document.tree.select("h1" if isinstance(scope, WholePage) else "h1, h2, h3")
-    ]
+    headings = [folded_text(one) for one in reader.main.select("h1" if isinstance(scope, WholePage) else "h1, h2, h3")]
     declared = meta.things.text(meta.works, "headline") or next(meta.named("og:title"), None) or page.document.title
     # A declared title often ends in the site's name, and a heading may be the site's name alone.
-    titles = sorted((one for one in headings if one in (declared or one) and one in text), key=len, reverse=True)
-    title = next(filter(None, (*titles, *(one for one in headings if one in text), declared)), None)
+    titles = sorted((one for one in headings if one in (declared or one)), key=len, reverse=True)
+    title = next(filter(None, (*titles, *headings, declared)), None)
     day = meta.published
     values = {"title": title, "author": meta.author, "published": day and day.isoformat()}
     yield Record(values | {"text": text, "markdown": reader.main_markdown}, scope)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from turbohtml import Element, Node
 
-from keepnet.page.content.markup import is_data_table
+from keepnet.page.content.markup import NAVIGATION, is_data_table
 from keepnet.page.content.tables import Grid, grid_of, rows_of
 from keepnet.page.extract.text import folded_text
 
@@ -13,10 +13,11 @@ _LONGEST_HEADING = 200
 
 
 def tables_in(node: Node) -> list[Element]:
-    """Gives the node if it is a table, and otherwise the tables of data within it."""
-    return (
-        [node] if isinstance(node, Element) and node.tag == "table" else [*filter(is_data_table, node.select("table"))]
-    )
+    """Gives the node if it is a table, and otherwise the tables of data within it that are not for navigation."""
+    if isinstance(node, Element) and node.tag == "table":
+        return [node]
+    frames = {table for frame in node.select(NAVIGATION) for table in frame.select("table")}
+    return [table for table in node.select("table") if table not in frames and is_data_table(table)]
 
 
 def records_of(table: Element) -> Iterator[tuple[Element, dict[str, str | None]]]:

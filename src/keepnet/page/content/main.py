@@ -7,7 +7,7 @@ from itertools import accumulate
 from turbohtml import Document, Element
 
 from keepnet.page.content.blocks import Blocks
-from keepnet.page.content.markup import HEADINGS, is_data_table
+from keepnet.page.content.markup import HEADINGS, NAVIGATION, is_data_table
 from keepnet.page.content.model import chances
 from keepnet.page.content.template import in_template
 from keepnet.page.content.tidying import tidy
@@ -17,8 +17,6 @@ _MANUAL_MAKERS = re.compile(
     r"sphinx|docutils|mkdocs|docusaurus|docbook|asciidoc|vitepress|starlight|mdbook|javadoc", re.I
 )
 _LANDMARKS = ("article", "[role=main]", "main", "body")
-_NAVIGATION = """nav, [role=navigation], [role=search], [role=contentinfo], [role=banner], footer, body > header,
-    #footer, .footer, .navheader, .navfooter, .breadcrumbs, .breadcrumb, .related, .sphinxsidebar, .pagination"""
 
 
 def blocks_of(tree: Document) -> tuple[Blocks, str]:
@@ -60,7 +58,7 @@ class _Choice:
 
     def take_all_of(self, element: Element) -> None:
         numbers = {box: number for number, box in enumerate(self._page.boxes)}
-        for one in (element, *element.select(_NAVIGATION)):
+        for one in (element, *element.select(NAVIGATION)):
             if one in numbers:
                 self._set(numbers[one], is_kept=one == element)
 
@@ -104,7 +102,7 @@ class _Choice:
                 is_in_core = core.start <= span.start and span.stop <= core.stop
                 is_links = 2 * sum(block.linked for block in page.blocks[span]) > size
                 is_liked = 2 * sum(map(int.__mul__, self._sizes[span], self.kept[span])) >= size
-                if is_liked or (is_in_core and not is_links and page.boxes[box].closest(_NAVIGATION) is None):
+                if is_liked or (is_in_core and not is_links and page.boxes[box].closest(NAVIGATION) is None):
                     self._set(box, is_kept=True)
 
     def _keep_headings(self, core: slice) -> None:
@@ -117,7 +115,7 @@ class _Choice:
         if titles and not any(self.kept[index] for index in titles):
             block = self._page.blocks[titles[-1]]
             is_logo = block.linked and titles[-1] < core.start
-            self.kept[titles[-1]] = not is_logo and self._page.boxes[block.box].closest(_NAVIGATION) is None
+            self.kept[titles[-1]] = not is_logo and self._page.boxes[block.box].closest(NAVIGATION) is None
 
     def _headings(self) -> dict[int, int]:
         """Gives the level of each block that is a heading."""

@@ -14,6 +14,8 @@ BLOCK_TAGS = frozenset(HEADINGS) | frozenset(
     table tbody td tfoot th thead tr ul""".split()  # noqa: SIM905
 )
 NOT_TEXT = "script, style, template, svg, iframe, select, datalist, textarea, canvas, video, audio, noembed, noframes"
+NAVIGATION = """nav, [role=navigation], [role=search], [role=contentinfo], [role=banner], footer, body > header,
+    #footer, .footer, .navheader, .navfooter, .breadcrumbs, .breadcrumb, .related, .sphinxsidebar, .pagination"""
 _LAYOUT_SIGNS = "table, h1, h2, h3, form, nav, article, main"
 
 

@@ -6,7 +6,6 @@ from typing import Any
 from turbohtml import Element, Node
 
 from keepnet.model import Kind
-from keepnet.page.auto import shop_words
 from keepnet.page.auto.tables import pairs_of
 from keepnet.page.content.markdown import markdown_of
 from keepnet.page.data.json_ld import lenient_json
@@ -58,6 +57,8 @@ def currency_of(match: Match, page: WholePage, locale: str | None, warn: Warn) -
 
 def _boolean(match: Match) -> bool | None:
     """Reads yes or no, a tick or a cross, a checkbox, or whether a thing is in stock. An empty element is true."""
+    from keepnet.page.auto import shop_words  # its patterns would slow the start of every crawl
+
     if isinstance(match, Element) and match.matches("input:is([type=checkbox i], [type=radio i])"):
         return "checked" in match.attrs
     text = text_of(_or_content(match)).casefold().strip(" .!\ufe0f")
