@@ -13,8 +13,8 @@ SCRAPY = '{"CONCURRENT_REQUESTS": 32, "CONCURRENT_REQUESTS_PER_DOMAIN": 32, "DOW
 COMMANDS = {
     "keepnet": lambda url: [KEEPNET, "crawl", url, "--host-concurrency", 32, "-o", "pages.jsonl"],
     "wget2": lambda url: ["wget2", "-q", "-r", "-l", 0, "--max-threads=8", "--follow-tags=a/href", "--no-proxy", url],
-    "spider": lambda url: ["node", ROOT / "bench" / "peer_spider.js", url],
-    "scrapy": lambda url: [PEERS / "python", ROOT / "bench" / "peer_scrapy.py", SCRAPY, url],
+    "spider": lambda url: ["node", ROOT / "bench/peers/spider.js", url],
+    "scrapy": lambda url: [PEERS / "python", ROOT / "bench/peers/scrapy_spider.py", SCRAPY, url],
 }
 AGAIN = {"keepnet": [], "wget2": ["-N"]}
 

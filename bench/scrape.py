@@ -26,7 +26,7 @@ def crawl(url, name, folder):
 
 with TemporaryDirectory() as folder, nginx(OPENJDK, extra="rewrite ^/copy\\d+(/.*)$ $1;") as site:
     crawl(site.url, "jdk", folder)
-    peer = [PEERS / "python", ROOT / "bench" / "peer_parsel.py", *Path(folder).glob("keepnet-store/archive/*/*.gz")]
+    peer = [PEERS / "python", ROOT / "bench/peers/parsel_script.py", *Path(folder).glob("keepnet-store/archive/*/*.gz")]
     costs = defaultdict(list)
     for _ in rounds():
         rows = {}

@@ -53,7 +53,7 @@ with TemporaryDirectory() as keys:
         for _ in rounds():
             costs["keepnet"].append(run(hosts, [*ours, *hosts.urls]))
             costs["healthy"].append(run(hosts, [*ours, *healthy]))
-            theirs = [PEERS / "python", ROOT / "bench" / "peer_scrapy.py", json.dumps(SCRAPY)]
+            theirs = [PEERS / "python", ROOT / "bench/peers/scrapy_spider.py", json.dumps(SCRAPY)]
             costs["scrapy"].append(run(hosts, [*theirs, *hosts.urls], SCRAPY_SECONDS))
             costs["scrapy-h"].append(run(hosts, [*theirs, *healthy], SCRAPY_SECONDS))
 report("1,000 hosts. `healthy` is Keepnet, and `scrapy-h` Scrapy, without the slow and dead tenth", costs)

@@ -1,4 +1,4 @@
-"""A lean Scrapy spider: `peer_scrapy.py SETTINGS URL...`. It stores nothing, and skips the slower LinkExtractor."""
+"""A lean Scrapy spider: `scrapy_spider.py SETTINGS URL...`. It stores nothing, and skips the slower LinkExtractor."""
 
 import json
 import sys
