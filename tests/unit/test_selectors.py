@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import tomllib
 
 import parsel
 import pytest
@@ -15,7 +16,7 @@ from keepnet.page.extract.items import compiled
 from keepnet.page.extract.selectors import Selector
 from keepnet.page.extract.xpath import xpath_values
 from keepnet.scraping.health import Health
-from keepnet.settings.rules import read_rule
+from keepnet.settings.rules import as_toml, read_rule
 
 CSS = [
     *("p::text", "p ::text", "p *::text", "p > *::text", "div::text", "li > ::text", "h1::text, h2::text", "::text"),
@@ -129,3 +130,29 @@ def test_json_reads_what_a_regex_found():
 def test_each_takes_the_prefixes_of_a_field():
     assert scraped('{"rows": [{"n": 1}]}', Kind.TEXT, "json:rows", n="json:n")[0] == [["1"]]
     assert scraped(PAGE, each="xpath://h2", name=":scope")[0] == [["Rods"]]
+
+
+def test_a_column_is_found_by_its_heading_wherever_it_stands():
+    html = """<table><tr><th>Kind<th>Name<th> Unit  price</tr>
+    <tr><td rowspan=2>Nets<td><a href=/small>Small</a><td>$7.52<tr><td><a href=/large>Large</a><td>$9.10</table>
+    <table><tr><th>Unit price<th>Name<tr><td>$3<td><a href=/cork>Cork</a></table>"""
+    fields = {"link": {"column": "name", "css": "a@href"}, "price": {"column": "Unit price", "type": "number"}}
+    assert scraped(html, each="tr:has(> td)", kind_of="column:Kind", **fields)[0] == [
+        ["Nets", "/small", 7.52],
+        ["Nets", "/large", 9.1],
+        [None, "/cork", 3],
+    ]
+
+
+def test_otherwise_tries_selectors_of_another_kind_with_the_fields_type():
+    price = {"css": "b.cost", "type": "number", "otherwise": ["xpath://i", {"css": "p", "regex": r"now (\S+)"}]}
+    pages = {"<b class=cost>$1</b><i>$2</i>": 1, "<i>$2</i><p>now $3": 2, "<p>was $9, now $3": 3, "<p>none": None}
+    assert {html: scraped(html, price=price)[0][0][0] for html in pages} == pages
+    with pytest.raises(UsageError, match=r"price.*there is no key type"):
+        scraped("", price={"css": "b", "otherwise": {"css": "i", "type": "url"}})
+
+
+@pytest.mark.parametrize("otherwise", ["i", ["i", "u"], {"css": ["i", "u"]}, {"regex": "a\xa0\\d'\"\u200b"}])
+def test_a_rule_is_written_as_it_is_read(otherwise):
+    rule = read_rule("r", {"each": {"css": ["li", "tr"]}, "fields": {"a b": {"column": "A", "otherwise": otherwise}}})
+    assert read_rule("r", tomllib.loads(as_toml(rule))["rule"]["r"]) == rule

@@ -24,13 +24,14 @@ AUTO_FIELDS = {
     "article": {"title": "text", "author": "text", "published": "date", "text": "text", "markdown": "markdown"},
     "table": {CELLS: "json"},
 }
-_SELECTORS = ("css", "xpath", "json", "schema", "regex")
+SELECTORS = ("column", "css", "xpath", "json", "schema", "regex")
 
 
 class Field(Struct, frozen=True, omit_defaults=True):
     """Each kind of selector is a list of fallbacks. They narrow one another in this order."""
 
     name: str
+    column: tuple[str, ...] = ()
     css: tuple[str, ...] = ()
     xpath: tuple[str, ...] = ()
     json: tuple[str, ...] = ()
@@ -40,6 +41,7 @@ class Field(Struct, frozen=True, omit_defaults=True):
     many: bool = False
     required: bool = False
     is_auto: bool = False  # the rule's `auto` gives it
+    otherwise: tuple["Field", ...] = ()  # fallbacks of other kinds, of which only the selectors count
 
 
 class Rule(Struct, frozen=True, omit_defaults=True):
@@ -59,12 +61,14 @@ class Rule(Struct, frozen=True, omit_defaults=True):
 
 _texts = values.each(lambda value: value if isinstance(value, str) else values.text(value))
 _FIELD_KEYS = {
-    **dict.fromkeys(_SELECTORS, _texts),
+    **dict.fromkeys(SELECTORS, _texts),
     "type": values.one_of(*TYPES),
     "many": values.switch,
     "required": values.switch,
+    "otherwise": values.each(lambda value: _read_fallback(value)),
 }
-_PREFIXED = re.compile(r"(xpath|json|schema|regex):(.+)", re.DOTALL)
+_PREFIXED = re.compile(r"(column|xpath|json|schema|regex):(.+)", re.DOTALL)
+_INVISIBLE = re.compile("[\x7f-\xa0\xad\u2000-\u200f\u2028-\u202f\u2060-\u206f\ufeff]")
 _RULE_KEYS = ("crawl", "match", "each", "key", "locale", "auto", "fields")
 
 
@@ -128,24 +132,32 @@ def _read(key: str, read: Any, given: Mapping[str, object]) -> Any:
 
 
 def _read_field(name: str, value: object) -> Field:
-    table = lower_keys(dict(value)) if isinstance(value, Mapping) else _by_prefix(value)
     try:
-        if unknown := next((key for key in table if key not in _FIELD_KEYS), None):
-            raise UsageError(f"there is no key {unknown}.{did_you_mean(unknown, _FIELD_KEYS)}")
-        field = Field(name, **{key: _read(key, _FIELD_KEYS[key], table) for key in table})
-        if not any(getattr(field, kind) for kind in _SELECTORS):
-            raise UsageError("give it css, xpath, json, schema or regex")
-        if field.css and field.xpath:
-            raise UsageError("give it css or xpath, not both")
-        if field.json and field.schema:
-            raise UsageError("give it json or schema, not both")
+        return _field_of(name, value, tuple(_FIELD_KEYS))
     except UsageError as error:
         raise UsageError(f"{label_of(name)}: {error}") from error
+
+
+def _read_fallback(value: object) -> Field:
+    return _field_of("", value, SELECTORS)
+
+
+def _field_of(name: str, value: object, keys: tuple[str, ...]) -> Field:
+    table = lower_keys(dict(value)) if isinstance(value, Mapping) else _by_prefix(value)
+    if unknown := next((key for key in table if key not in keys), None):
+        raise UsageError(f"there is no key {unknown}.{did_you_mean(unknown, keys)}")
+    field = Field(name, **{key: _read(key, _FIELD_KEYS[key], table) for key in table})
+    if not any(getattr(field, kind) for kind in SELECTORS):
+        raise UsageError("give it css, xpath, column, json, schema or regex")
+    if field.css and field.xpath:
+        raise UsageError("give it css or xpath, not both")
+    if field.json and field.schema:
+        raise UsageError("give it json or schema, not both")
     return field
 
 
 def _by_prefix(value: object) -> dict[str, Any]:
-    """Reads a bare selector, which is CSS unless it starts with `xpath:`, `json:`, `schema:` or `regex:`."""
+    """Reads a bare selector, which is CSS unless it starts with another kind and a colon, such as `xpath:`."""
     found = _PREFIXED.fullmatch(value) if isinstance(value, str) else None
     return {found[1]: found[2]} if found else {"css": value}
 
@@ -154,28 +166,31 @@ def as_toml(rule: Rule) -> str:
     def key(name: str) -> str:
         return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _toml(name)
 
-    def selector(field: Field) -> str:
-        given = {name: value for name, value in msgspec.to_builtins(field).items() if name != "name"}
-        if list(given) == ["css"]:
-            return _toml(field.css)
-        return "{ " + ", ".join(f"{name} = {_toml(value)}" for name, value in given.items()) + " }"
-
     plain = {"crawl": rule.crawl, "match": rule.match, "key": rule.key, "locale": rule.locale, "auto": rule.auto}
     lines = [f"[rule.{key(rule.name)}]", *(f"{name} = {_toml(value)}" for name, value in plain.items() if value)]
-    lines += [f"each = {selector(rule.each)}"] if rule.each else []
+    lines += [f"each = {_toml(rule.each)}"] if rule.each else []
     lines += [
         "",
         f"[rule.{key(rule.name)}.fields]",
-        *(f"{key(field.name)} = {selector(field)}" for field in rule.fields if not field.is_auto),
+        *(f"{key(field.name)} = {_toml(field)}" for field in rule.fields if not field.is_auto),
     ]
     return "\n".join(lines) + "\n"
 
 
 def _toml(value: object) -> str:
+    if isinstance(value, Field):
+        given = {name: getattr(value, name) for name in msgspec.to_builtins(value) if name != "name"}
+        if list(given) == ["css"] and (len(value.css) == 1 or value.name):  # a list in `otherwise` is several fields
+            return _toml(value.css)
+        return "{ " + ", ".join(f"{name} = {_toml(one)}" for name, one in given.items()) + " }"
     if isinstance(value, tuple | list):
         return _toml(value[0]) if len(value) == 1 else f"[{', '.join(map(_toml, value))}]"
     is_literal = isinstance(value, str) and ("\\" in value or '"' in value) and "'" not in value and value.isprintable()
-    return f"'{value}'" if is_literal else json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return f"'{value}'" if is_literal else _INVISIBLE.sub(_escaped, json.dumps(value, ensure_ascii=False))
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return f"\\u{ord(found[0]):04x}"
 
 
 def label_of(name: str) -> str:

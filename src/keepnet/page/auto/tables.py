@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
 from turbohtml import Element, Node
 
@@ -22,6 +23,24 @@ def tables_in(node: Node) -> list[Element]:
 
 def records_of(table: Element) -> Iterator[tuple[Element, dict[str, str | None]]]:
     """Yields each row with its cells' texts by heading. Empty rows and repeats of the heading are left out."""
+    return ((row, texts) for row, _, texts in _body_of(table))
+
+
+def cells_of(row: Element) -> dict[str, Element]:
+    """Gives a row's cells by heading, with those that span it from above. It is empty for what is no row of data."""
+    table = row.closest("table") if row.tag == "tr" else None
+    return _cells_by_row(table).get(row, {}) if table else {}
+
+
+@lru_cache(maxsize=2)  # each field of each row asks
+def _cells_by_row(table: Element) -> dict[Element, dict[str, Element]]:
+    return {
+        row: {name: cell for name, cell in zip(texts, cells, strict=True) if cell is not None}
+        for row, cells, texts in _body_of(table)
+    }
+
+
+def _body_of(table: Element) -> Iterator[tuple[Element, list[Element | None], dict[str, str | None]]]:
     rows = rows_of(table)
     grid = grid_of(rows)
     texts = {cell: folded_text(cell) or None for cell in {cell for line in grid for cell in line} if cell is not None}
@@ -42,7 +61,7 @@ def records_of(table: Element) -> Iterator[tuple[Element, dict[str, str | None]]
     repeats = [[texts[cell] if cell else None for cell in cells] for cells in heading]
     for row, cells in lines[count:]:
         if (values := [texts[cell] if cell else None for cell in cells]) not in repeats:
-            yield row, dict(zip(names, values, strict=True))
+            yield row, cells, dict(zip(names, values, strict=True))
 
 
 def pairs_of(node: Node) -> dict[str, str | None]:

@@ -4,9 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import replace
 from turbohtml import Element
 
 from keepnet.errors import UsageError
+from keepnet.page.auto.tables import cells_of
 from keepnet.page.data.json_ld import lenient_json
 from keepnet.page.data.things import main_things, types_of
 from keepnet.page.extract.matches import (
@@ -43,7 +45,19 @@ def chains_of(field: Field, *, many: bool) -> list[Chain]:
     except UsageError as error:
         raise UsageError(f"{label_of(field.name)}: {error}" if field.name else str(error)) from error
     orders = [(markup, json, regex), (markup, regex, json)] if json and regex else [(markup, json, regex)]
-    return [[steps for steps in order if steps] for order in orders]
+    chains: list[Chain] = [[steps for steps in ([*map(_column, field.column)], *order) if steps] for order in orders]
+    fallbacks = (replace(one, name=field.name, type=field.type) for one in field.otherwise)
+    return chains + [chain for one in fallbacks for chain in chains_of(one, many=many)]
+
+
+def _column(heading: str) -> Step:
+    wanted = " ".join(heading.casefold().split())
+
+    def step(scope: Match, _warn: Warn) -> list[Match]:
+        cells = cells_of(scope) if isinstance(scope, Element) else {}
+        return [cell for name, cell in cells.items() if name.casefold() == wanted]
+
+    return step
 
 
 def _css(source: str) -> Step:
