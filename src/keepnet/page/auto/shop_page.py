@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from turbohtml import Element, Node, Text
 
 from keepnet.page.auto import shop_words as words
-from keepnet.page.content.markup import HEADINGS, NOT_TEXT
+from keepnet.page.content.markup import HEADINGS, NOT_TEXT, elements_after
 from keepnet.page.extract.currencies import CURRENCY
 from keepnet.page.extract.numbers import AmbiguousError, read_number
 from keepnet.page.extract.text import folded_text, number_text
@@ -319,8 +319,7 @@ def _section_of(title: Element) -> list[Element]:
             break
         if any(one.text.strip() for one in node.next_siblings) and isinstance(node.parent, Element):
             return [node.parent]
-    rest = (one for one in title.next_siblings if isinstance(one, Element))
-    return [*takewhile(lambda one: one.tag not in HEADINGS or one.tag > title.tag, rest)]
+    return [*takewhile(lambda one: one.tag not in HEADINGS or one.tag > title.tag, elements_after(title))]
 
 
 def _names(element: Element) -> str:

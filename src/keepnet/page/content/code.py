@@ -5,7 +5,7 @@ from itertools import islice, pairwise
 
 from turbohtml import Element, Node, Text
 
-from keepnet.page.content.markup import BLOCK_TAGS
+from keepnet.page.content.markup import BLOCK_TAGS, elements_after
 
 _LANGUAGE = re.compile(r"(?:^|\s)(?:language-|lang-|highlight-(?:source-)?|brush:\s*|sourceCode |src-)([\w+#.-]{1,30})")
 _NO_LANGUAGE = frozenset(
@@ -56,7 +56,7 @@ def _is_gutter(element: Element) -> bool:
 
 
 def _is_before_code(element: Element) -> bool:
-    after = next((one for one in element.next_siblings if isinstance(one, Element)), None)
+    after = next(elements_after(element), None)
     return after is not None and next(after.iter_elements("pre", True), None) is not None
 
 

@@ -1,6 +1,8 @@
 """What HTML's elements are to a reader."""
 
-from turbohtml import Element
+from collections.abc import Iterator
+
+from turbohtml import Element, Node
 
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 INLINE_TAGS = frozenset(
@@ -17,6 +19,10 @@ NOT_TEXT = "script, style, template, svg, iframe, select, datalist, textarea, ca
 NAVIGATION = """nav, [role=navigation], [role=search], [role=contentinfo], [role=banner], footer, body > header,
     #footer, .footer, .navheader, .navfooter, .breadcrumbs, .breadcrumb, .related, .sphinxsidebar, .pagination"""
 _LAYOUT_SIGNS = "table, h1, h2, h3, form, nav, article, main"
+
+
+def elements_after(node: Node) -> Iterator[Element]:
+    return (one for one in node.next_siblings if isinstance(one, Element))
 
 
 def is_data_table(table: Element) -> bool:

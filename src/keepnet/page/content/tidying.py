@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 from turbohtml import Element, Node, Text
 
 from keepnet.page.content.code import tidy_code
-from keepnet.page.content.markup import HEADINGS, NOT_TEXT
+from keepnet.page.content.markup import HEADINGS, NOT_TEXT, elements_after
 
 _HEADING = ",".join(HEADINGS)
 _PERMALINK_SIGN = re.compile(r"[\s¶#§🔗⚓↩↑\u200b\ufe0e\ufe0f\ue000-\uf8ff]*")
@@ -51,11 +51,11 @@ def _drop_if_permalink(link: Element) -> None:
 def _label_panels(tabs: Element) -> None:
     """Puts each tab's label at the top of its panel, and shows the panel."""
     labels = tabs.select("[role=tab]") or tabs.select("label")
-    nearby = (one for above in (tabs, *islice(tabs.ancestors, 2)) for one in islice(_elements_after(above), 5))
+    nearby = (one for above in (tabs, *islice(tabs.ancestors, 2)) for one in islice(elements_after(above), 5))
     found = next(filter(None, (one if one.matches(_PANEL) else one.select_one(_PANEL) for one in nearby)), None)
     if found is None:
         return
-    rest = takewhile(lambda one: not one.matches(_TABS), _elements_after(found))
+    rest = takewhile(lambda one: not one.matches(_TABS), elements_after(found))
     panels = [found, *(one for one in rest if one.matches(_PANEL))]
     if len(panels) != len(labels):
         return
@@ -67,10 +67,6 @@ def _label_panels(tabs: Element) -> None:
         for mark in ("hidden", "aria-hidden", "style"):
             panel.attrs.pop(mark, None)
     tabs.extract()
-
-
-def _elements_after(node: Node) -> Iterator[Element]:
-    return (one for one in node.next_siblings if isinstance(one, Element))
 
 
 def _as_tex(formula: Element) -> None:
