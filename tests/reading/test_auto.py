@@ -221,3 +221,9 @@ def test_a_table_for_navigation_gives_no_rows():
 def test_an_articles_title_has_no_permalink_or_name_of_the_site():
     page = f"<title>Knots | Site</title><main><h1>Knots<a href=#k>¶</a></h1><p>{paragraph(1)}</main>"
     assert items(page, "article")[0]["title"] == "Knots"
+
+
+def test_a_fallback_reads_markup_or_data_as_its_own_kind_does():
+    page = script(product("Rod", 9, color="green")) + script(product("Reel", 3, color="red")) + "<h1>Rod</h1><i>oak</i>"
+    fields = {"colour": {"css": "u", "otherwise": "schema:color"}, "wood": {"schema": "material", "otherwise": "i"}}
+    assert [(one["colour"], one["wood"]) for one in items(page, fields=fields)] == [("green", "oak"), ("red", None)]

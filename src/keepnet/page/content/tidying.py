@@ -1,7 +1,6 @@
 """Rewrites a tree so that its text says what a browser would show, and no more."""
 
 import re
-from collections.abc import Iterator
 from itertools import islice, takewhile
 
 from turbohtml import Element, Node, Text

@@ -12,7 +12,7 @@ from keepnet.page.document import WHOLE, Document, Part
 from keepnet.page.extract.conversions import converted, currency_of
 from keepnet.page.extract.matches import FieldProblem, Match, Warn, WholePage, text_of
 from keepnet.page.extract.numbers import AmbiguousError, locale_named
-from keepnet.page.extract.steps import Chain, chains_of
+from keepnet.page.extract.steps import Chain, alternatives_of, chains_of
 from keepnet.settings.rules import Field, Rule
 from keepnet.wording import one_line
 
@@ -29,8 +29,11 @@ class Extracted(Struct, array_like=True):
 class CompiledRule:
     def __init__(self, rule: Rule) -> None:
         self._rule = rule
-        self._each = chains_of(rule.each, many=True) if rule.each else None
-        self._fields = [(field, chains_of(field, many=field.many)) for field in rule.fields]
+        each = alternatives_of(rule.each) if rule.each else []
+        self._each = [chain for one in each for chain in chains_of(one, many=True)]
+        self._fields = [
+            (field, [(one, chains_of(one, many=field.many)) for one in alternatives_of(field)]) for field in rule.fields
+        ]
         if rule.locale:
             try:
                 locale_named(rule.locale)
@@ -42,7 +45,7 @@ class CompiledRule:
         page = WholePage(document)
         result = Extracted([], 0, [0] * len(self._fields), [])
         scopes: list[Match] = [page]
-        if self._each is not None:
+        if self._each:
             scopes = matches_of(self._each, page, _warner(result, "each"))
 
         def warn(name: str, problem: FieldProblem, text: str) -> None:
@@ -50,7 +53,7 @@ class CompiledRule:
                 _warner(result, name)(problem, text)
 
         for record in (record for scope in scopes for record in records_in(scope, page, self._rule, part, warn)):
-            item = [self._value(field, chains, record, page, result) for field, chains in self._fields]
+            item = [self._value(field, ways, record, page, result) for field, ways in self._fields]
             is_dropped = False
             for index, value in enumerate(item):
                 if value is not None and value != []:
@@ -63,12 +66,11 @@ class CompiledRule:
                 result.items.append(item)
         return result
 
-    def _value(self, field: Field, chains: list[Chain], record: Record, page: WholePage, result: Extracted) -> Any:
+    def _value(
+        self, field: Field, ways: list[tuple[Field, list[Chain]]], record: Record, page: WholePage, result: Extracted
+    ) -> Any:
         if field.is_auto:
             return record.values[field.name]
-        scope = record.data if record.data and field.schema and not (field.css or field.xpath) else record.markup
-        if scope is None:
-            return [] if field.many else None
         warn, locale = _warner(result, field.name), self._rule.locale
 
         def convert(match: Match) -> Any:
@@ -83,8 +85,12 @@ class CompiledRule:
             return value
 
         is_textual = field.type in ("text", "html", "markdown", "url")
-        values = _Search(convert, warn, wants_one=not field.many, skips_unreadable=is_textual).values(chains, scope)
-        return values if field.many else values[0] if values else None
+        search = _Search(convert, warn, wants_one=not field.many, skips_unreadable=is_textual)
+        for one, chains in ways:
+            scope = record.data if record.data and one.schema and not (one.css or one.xpath) else record.markup
+            if scope is not None and (values := search.values(chains, scope)):
+                return values if field.many else values[0]
+        return [] if field.many else None
 
 
 @lru_cache(maxsize=64)

@@ -45,9 +45,13 @@ def chains_of(field: Field, *, many: bool) -> list[Chain]:
     except UsageError as error:
         raise UsageError(f"{label_of(field.name)}: {error}" if field.name else str(error)) from error
     orders = [(markup, json, regex), (markup, regex, json)] if json and regex else [(markup, json, regex)]
-    chains: list[Chain] = [[steps for steps in ([*map(_column, field.column)], *order) if steps] for order in orders]
-    fallbacks = (replace(one, name=field.name, type=field.type) for one in field.otherwise)
-    return chains + [chain for one in fallbacks for chain in chains_of(one, many=many)]
+    columns = [*map(_column, field.column)]
+    return [[steps for steps in (columns, *order) if steps] for order in orders]
+
+
+def alternatives_of(field: Field) -> list[Field]:
+    """Gives a field, and then each of its `otherwise` as a field of the same name and type."""
+    return [field, *(replace(one, name=field.name, type=field.type) for one in field.otherwise)]
 
 
 def _column(heading: str) -> Step:
