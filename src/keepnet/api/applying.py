@@ -6,15 +6,16 @@ from keepnet.crawling.run.plan import Plan
 from keepnet.crawling.scope.crawl_policy import CrawlPolicy
 from keepnet.errors import UsageError
 from keepnet.scraping.choosing import rules_in
+from keepnet.scraping.saving import warn_of_losses
 from keepnet.settings import secrets, values
 from keepnet.settings.config import Config
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.schema import build
 from keepnet.settings.starts import Starts
-from keepnet.store import Database
 from keepnet.store.rows import crawls
 from keepnet.store.rows.rules import save_rule, saved_rules
 from keepnet.store.rows.start_lists import PackedStarts, start_urls
+from keepnet.store.storage import Storage
 
 
 class Applied(Struct, frozen=True):
@@ -49,8 +50,10 @@ class Application:
         if not self._crawls and not self._rules:
             raise UsageError(f"{config.path} has no [crawl.NAME] or [rule.NAME] table to save.")
 
-    def apply(self, db: Database, *, dry_run: bool) -> list[Applied]:
-        report = []
+    def apply(self, storage: Storage, *, dry_run: bool) -> list[Applied]:
+        db, report = storage.db, []
+        for rule in self._rules.values():
+            warn_of_losses(storage, rule)
         with db.transaction():
             for name, (urls, settings, *schedule) in self._crawls.items():
                 old = crawls.find_crawl(db, name)

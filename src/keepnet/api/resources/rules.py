@@ -15,6 +15,7 @@ from keepnet.scraping.choosing import rules_in
 from keepnet.scraping.extraction import Extractor, extract
 from keepnet.scraping.health import Health
 from keepnet.scraping.items import Items, shared_with_workers
+from keepnet.scraping.saving import losses_of
 from keepnet.settings.config import Config
 from keepnet.settings.rules import Rule
 from keepnet.store import BATCH
@@ -57,6 +58,11 @@ def parse(text: str) -> Rule:
     if len(found) != 1:
         raise UsageError("Write one rule here, starting with a line such as [rule.products]")
     return next(iter(found.values()))
+
+
+def losses(store: Store, rule: Rule) -> list[str]:
+    """Says what saving a rule would take from earlier runs."""
+    return losses_of(storage_of(store), rule)
 
 
 def save(store: Store, rule: Rule) -> SavedRule:

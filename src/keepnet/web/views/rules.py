@@ -58,6 +58,8 @@ def edit(request: HttpRequest, store: Store, name: str | None = None) -> HttpRes
             new = rules.parse(text)
             if new.name != name and new.name in rules.list_rules(store):
                 raise UsageError(f"There is already a rule named {new.name}. Choose another name, or edit that one.")
+            for line in rules.losses(store, new):
+                messages.warning(request, line)
             saved = rules.save(store, new)
         except UsageError as refusal:
             error = str(refusal)
