@@ -19,6 +19,7 @@ from keepnet.page.document import Part
 from keepnet.page.extract.selectors import Selector
 from keepnet.scraping.choosing import UNNAMED, choose_rule
 from keepnet.scraping.items import Items
+from keepnet.scraping.saving import save_with_warnings
 from keepnet.settings import values
 from keepnet.settings.config import Config
 from keepnet.settings.crawl import CrawlSettings, extra_fields
@@ -39,6 +40,7 @@ from keepnet.urls.keys import key_for, route_in
 from keepnet.urls.normal import normalize, with_scheme
 
 if TYPE_CHECKING:
+    from keepnet.learning.learn import Proposed
     from keepnet.search.indexing import Progress
 
 log = logging.getLogger("keepnet")
@@ -127,8 +129,41 @@ class Store:
             self._storage, chosen, self._selection(chosen.crawl, which), processes=processes, retry_failed=retry_failed
         )
         if save:
-            rules.save_rule(self._storage.db, chosen)
+            save_with_warnings(self._storage, chosen)
         return items
+
+    def learn(
+        self,
+        source: Pathish | Iterable[Mapping[str, object]],
+        examples: Mapping[str, object] | Iterable[Mapping[str, object]] | None = None,
+        *,
+        name: str | None = None,
+        crawl: str | None = None,
+        at: object = None,
+        save: bool = False,
+        processes: int | None = None,
+    ) -> "Proposed":
+        """Makes a rule from example values.
+
+        `source` is a page's URL, with `examples` from it or none; or rows that each have a `_url`; or a CSV of those.
+        """
+        from keepnet.learning.learn import Proposed, learn
+        from keepnet.settings.examples import examples_from
+
+        if save and name is None:
+            raise UsageError("A rule needs a name to be saved. Give it one with --name NAME.")
+        selection = self._selection(crawl, {"at": at})
+        rule, warnings = learn(
+            self._storage,
+            name or UNNAMED,
+            examples_from(source, examples),
+            lambda url: self.show(url, crawl=crawl, at=at),
+            crawl,
+            selection,
+        )
+        if save:
+            save_with_warnings(self._storage, rule)
+        return Proposed(rule, Items(self._storage, rule, selection, processes=processes), warnings)
 
     def sql(
         self,
@@ -291,7 +326,7 @@ def open(place: Pathish | None = None, *, create: bool = False) -> Store:
 
 def apply_checked(store: Store, application: Application, *, dry_run: bool) -> list[Applied]:
     """Saves a file that was checked before the store was opened or made."""
-    return application.apply(store._storage.db, dry_run=dry_run)
+    return application.apply(store._storage, dry_run=dry_run)
 
 
 def bounded_query(store: Store, query: str, which: Mapping[str, Any], megabytes: int) -> Producer:

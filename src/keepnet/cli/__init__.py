@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from importlib import import_module
 
 from keepnet.errors import KeepnetError
 from keepnet.procpool.main import collect_garbage_seldom
@@ -30,7 +31,8 @@ def run(arguments: list[str]) -> int:
     """Gives the exit status."""
     import click
 
-    from keepnet.cli import answers, crawling, scraping, searching, serving, sharing, upkeep  # noqa: F401 - they add their commands
+    for module in ("answers", "crawling", "learning", "scraping", "searching", "serving", "sharing", "upkeep"):
+        import_module(f"keepnet.cli.{module}")  # which adds its commands
     from keepnet.cli.options import keepnet
     from keepnet.cli.terminal import ClosedPipeError, Terminal
 

@@ -37,7 +37,7 @@ class Command(click.Command):
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        first = ["crawl", "check", "scrape", "sql", "search", "serve", "demo"]
+        first = ["crawl", "check", "learn", "scrape", "sql", "search", "serve", "demo"]
         return first + [name for name in self.commands if name not in first]
 
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -71,13 +72,13 @@ class Terminal(logging.Handler):
         sys.stdout.write(msgspec.json.format(msgspec.json.encode(value), indent=1).decode() + "\n")
 
     def print_table(self, heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        cells = [
-            [f"{cell:,}" if isinstance(cell, int) else one_line(str(cell or ""), 70) for cell in row]
-            for row in (heading, *rows)
-        ]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        for number, row in enumerate(cells):
-            self.print("  ".join(map(str.ljust, row, widths)).rstrip(), "" if number else "bold")
+        for number, line in enumerate(_table_lines(heading, rows, 70)):
+            self.print(line, "" if number else "bold")
+
+    def say_table(self, heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        widest = max(16, min(60, 2 * shutil.get_terminal_size().columns // (len(heading) + 2)))
+        for number, line in enumerate(_table_lines(heading, rows, widest)):
+            self.say(line, "" if number else "bold")
 
     def emit(self, record: logging.LogRecord) -> None:
         text = record.getMessage()
@@ -119,3 +120,12 @@ class Terminal(logging.Handler):
             emoji=False,
             soft_wrap=True,
         )
+
+
+def _table_lines(heading: Sequence[str], rows: Iterable[Sequence[object]], widest: int) -> list[str]:
+    cells = [
+        [f"{cell:,}" if isinstance(cell, int) else one_line(str(cell or ""), widest) for cell in row]
+        for row in (heading, *rows)
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]

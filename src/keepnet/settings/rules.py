@@ -75,10 +75,7 @@ _RULE_KEYS = ("crawl", "match", "each", "key", "locale", "auto", "fields")
 def read_rule(name: str, table: object) -> Rule:
     if not isinstance(table, Mapping):
         raise UsageError(f"{name} is not a table. Start a rule with a line such as [rule.products]")
-    if not re.fullmatch(r"\w[\w-]{0,199}", name) or name.lower() in PLAIN_TABLES:
-        raise UsageError(
-            f"A rule is a table in SQL: name it with up to 200 letters and digits, and not {', '.join(PLAIN_TABLES)}."
-        )
+    check_name(name)
     given = {key: value for key, value in lower_keys(dict(table)).items() if value is not None}
     if unknown := next((key for key in given if key not in _RULE_KEYS), None):
         hint = did_you_mean(unknown, _RULE_KEYS) or f" Fields go under [rule.{name}.fields]."
@@ -100,6 +97,13 @@ def read_rule(name: str, table: object) -> Rule:
     }
     each = _read_field("each", given["each"]) if "each" in given else None
     return Rule(name, fields, key=key, each=each, auto=auto, **plain)
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w-]{0,199}", name) or name.lower() in PLAIN_TABLES:
+        raise UsageError(
+            f"A rule is a table in SQL: name it with up to 200 letters and digits, and not {', '.join(PLAIN_TABLES)}."
+        )
 
 
 def _with_auto(auto: str | None, own: list[Field]) -> tuple[Field, ...]:

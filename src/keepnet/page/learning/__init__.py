@@ -1,0 +1,1 @@
+"""Infers rules from example values. Start reading at `rules.py`."""
