@@ -1,8 +1,7 @@
-"""bench/run learn manuals | tables | shops FILE | lists FILE | redesigns FILE: scores `learn` and `mend`.
+"""bench/run learn manuals | tables | shops PRODUCTS | lists CONTENT | redesigns CONTENT PRODUCTS
 
-`manuals`, `tables` and `shops` score rules that are learnt from two pages, beside autoscraper's. FILE is as for
-`reading`: the products for `shops`, and the content for the others. The manuals' right values come from selectors that
-a model wrote, which lxml runs.
+Scores `learn` and `mend`. `manuals`, `tables` and `shops` learn from two pages, beside autoscraper. PRODUCTS and
+CONTENT are the files that `reading` takes. The manuals' right values come from selectors that a model wrote.
 """
 
 import json
@@ -267,6 +266,93 @@ def lists(path):
         counts["pages", ""] += 1
     for key, count in counts.items():
         print(*key, count)
+
+
+def redesign_cases(content, products):
+    """Yields real pages with a rule that goes by their classes, and an XPath for the elements of each field."""
+    import lxml.html
+
+    def tree_of(html):
+        return lxml.html.fromstring(html.encode(), parser=lxml.html.HTMLParser(encoding="utf-8"))
+
+    def by_class(element):
+        named = next((one for one in (element, *element.iterancestors()) if one.get("class", "").strip()), None)
+        if named is None or "'" in named.get("class"):
+            return None
+        return f"//{named.tag}[@class='{named.get('class')}']" + f"//{element.tag}" * (named is not element)
+
+    for label in MANUALS:
+        _, pages, _ = manual(label)
+        xpaths = {name: f"({one})[1]" for name, one in MANUALS[label][1].items() if isinstance(one, str)}
+        if any("@class" in one or "@id" in one for one in xpaths.values()):
+            for start in (0, 1, 2):
+                yield label, dict(list(pages.items())[start::3][:15]), None, xpaths
+    by_site = defaultdict(list)
+    for row in rows_in(products):
+        by_site[site_of(row)].append(row)
+    for site, rows in sorted(by_site.items()):
+        trees = [tree_of(row["html"]) for row in rows]
+        wanted = [[float(one) for one in row["price"]] for row in rows]
+        prices = (by_class(one) for one in trees[0].xpath("//body//*[not(*)][not(self::script or self::style)]"))
+        for price in (f"({one})[1]" for one in dict.fromkeys(prices) if one and "price" in one and len(rows) > 1):
+            texts = ["".join(one.text_content() * (not len(one)) for one in tree.xpath(price)) for tree in trees]
+            if all(any(is_same(text, one) for one in own) for text, own in zip(texts, wanted, strict=True)):
+                name = next(filter(None, map(by_class, trees[0].xpath("//h1[normalize-space()]"))), None)
+                pages = {row["url"]: row["html"] for row in rows}
+                yield site, pages, None, {"price": price} | ({"name": f"({name})[1]"} if name else {})
+                break
+    for row, items in listing_pages(content):
+        tree, texts = tree_of(row["html"]), [text for text, _ in items]
+        for element in tree.xpath("//h2 | //h3 | //h4 | //a"):
+            each = " ".join(element.text_content().split()) == texts[0] and by_class(element)
+            if each and [" ".join(one.text_content().split()) for one in tree.xpath(each)] == texts:
+                yield site_of(row), {row["url"]: row["html"]}, each, {"name": each}
+                break
+
+
+def redesigns(content, products):
+    from support.redesigns import redesigned
+
+    counts = defaultdict(int)
+    for seed, (label, pages, each, xpaths) in enumerate(redesign_cases(content, products)):
+        before, after, truth = redesigned(pages, xpaths, seed)
+        fields = {
+            name: {"xpath": "." if each else xpath, "type": "number" if name == "price" else "text"}
+            for name, xpath in xpaths.items()
+        }
+        with store_of(before, after) as store:
+            store.scrape(name="it", each=each and {"xpath": each}, fields=fields, locale="en-US", save=True)
+            was, started = list(store.scrape("it", run=1, processes=1)), time.monotonic()
+            mended = store.mend("it", processes=1)
+            seconds, found = time.monotonic() - started, defaultdict(lambda: defaultdict(list))
+            for row in mended.items:
+                for name in xpaths:
+                    found[row["_url"]][name] += [row[name]] * (row[name] is not None)
+            doubted = {one.field for one in mended.repairs if one.evidence.doubt}
+            wrong = [
+                (url, name, found[url][name], texts)
+                for url, values in truth.items()
+                for name, texts in values.items()
+                if not doubted & {name, "each"} and not are_same(found[url][name], [one for one in texts if one])
+            ]
+            if mended.is_sure:
+                store.mend("it", save=True)
+                wrong += ["history"] * (list(store.scrape("it", run=1, processes=1)) != was)
+        outcome = "wrong" if wrong else "refused" if doubted else "mended"
+        counts[outcome] += 1
+        if "-v" in sys.argv and outcome != "mended":
+            print(
+                outcome, seed, label, f"{seconds:.1f}s", mended.warnings, repr(wrong[:1])[:400], sep=" | ", flush=True
+            )
+            print(mended.toml if wrong else "", end="")
+    print(dict(counts))
+
+
+def are_same(values, texts):
+    def is_one(value, text):
+        return is_same(text, value) if isinstance(value, float) else squeezed(value) == squeezed(text)
+
+    return len(values) == len(texts) and all(map(is_one, values, texts))
 
 
 if __name__ == "__main__":

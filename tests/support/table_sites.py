@@ -1,11 +1,13 @@
 """Makes sites as they were built around 2005: tables within tables, few classes, and rows that come and go."""
 
 import random
+import re
 
-_WORDS = (
-    "amber birch cedar delta ember fjord grove heron inlet juniper kestrel larch marsh north otter pike quarry reed "
-    "shoal tarn upland vale willow yarrow brook cliff dune ford glen harbor"
-).split()
+_WORDS = re.findall(
+    r"\w+",
+    "amber birch cedar delta ember fjord grove heron inlet juniper kestrel larch marsh north otter pike "
+    "quarry reed shoal tarn upland vale willow yarrow brook cliff dune ford glen harbor",
+)
 _MONTHS = ("January", "March", "April", "June", "August", "October", "December")
 _LABELLED = (
     "<tr><td><b>{}:</b></td><td>{}</td></tr>",

@@ -1,5 +1,6 @@
 """The `learn` and `mend` commands."""
 
+import shlex
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +10,12 @@ from keepnet.cli.answers import opened
 from keepnet.cli.options import command, crawl_flag, processes_flag
 from keepnet.cli.terminal import Terminal
 from keepnet.errors import UsageError
-from keepnet.wording import plural
+from keepnet.wording import one_line, plural
 
 if TYPE_CHECKING:
     from keepnet.api.stores import Store
     from keepnet.learning.learn import Proposed
+    from keepnet.learning.mend import Repair
 
 _ROWS_SHOWN = 8
 _output_flag = click.option("-o", "--output", metavar="FILE", help="Write the rule here, and not to standard output.")
@@ -48,10 +50,69 @@ def learn(
         learnt = store.learn(source, rows_from_flags(flags), **options)
         _write(terminal, learnt, output)
         _preview(terminal, learnt)
+        for line in learnt.warnings:
+            terminal.say(line, "yellow")
         if save:
             _save(terminal, store, learnt)
         elif output not in (None, "-"):
             terminal.say(f"Wrote {output}. Run it with: keepnet scrape {output}")
+
+
+@command("mend", "keepnet mend products", "keepnet mend products --save", "keepnet mend rule.toml -o rule.toml")
+@click.argument("rule", metavar="RULE")
+@click.option("--rule", "name", metavar="NAME", help="Pick one of a file's rules.")
+@click.option("--save", is_flag=True, help="Keep the mended rule, if all that broke was mended.")
+@_output_flag
+@processes_flag
+def mend(terminal: Terminal, rule: str, save: bool, output: str | None, **options: Any) -> int:
+    """Mend a rule after a redesign, from the items that it gave before.
+
+    RULE is a saved rule or a file. It gains fallbacks, so that old runs and new both answer.
+    The exit status is 1 if something broke that could not be mended for sure.
+    """
+    with opened(terminal) as store:
+        mended = store.mend(rule, **options)
+        name = mended.rule.name
+        if not mended.repairs:
+            terminal.say(f"{name} has not broken: no field has lost its values from one run to the next.")
+            return 0
+        for repair in mended.repairs:
+            _describe(terminal, repair)
+        if all(one.evidence.doubt for one in mended.repairs):
+            terminal.say("Nothing was changed. Give examples from the new pages to: keepnet learn URL --example …")
+            return 1
+        terminal.say("")
+        _write(terminal, mended, output)
+        _preview(terminal, mended)
+        if not mended.is_sure:
+            terminal.say(
+                f"{'It was not saved, since' if save else 'Only'} part of it was mended. "
+                "Write it to a file with -o, finish it, and save it with `keepnet apply FILE`.",
+                "yellow",
+            )
+        elif save:
+            _save(terminal, store, mended)
+        elif output is None:
+            terminal.say(f"Keep it with: keepnet mend {shlex.quote(rule)} --save")
+    return 0 if mended.is_sure else 1
+
+
+def _describe(terminal: Terminal, repair: "Repair") -> None:
+    evidence = repair.evidence
+    terminal.say(
+        f"{repair.field} broke in run {repair.broken_run} of {repair.crawl}, and worked in run {repair.good_run}.",
+        "bold",
+    )
+    if evidence.doubt:
+        terminal.say(f"  Not mended. {evidence.doubt}", "yellow")
+        return
+    for selector in evidence.added:
+        terminal.say(f"  + {selector}", "green")
+    counts = {"are the same": evidence.same, "changed": evidence.changed, "are gone": evidence.empty}
+    total = plural(sum(counts.values()), "item" if repair.field == "each" else "value")
+    terminal.say(f"  Of {total} compared, " + ", ".join(f"{n:,} {words}" for words, n in counts.items() if n) + ".")
+    for url, old, new in evidence.changes:
+        terminal.say(f"    {one_line(old or '(empty)', 40)} → {one_line(new, 40)}  {url}")
 
 
 def _write(terminal: Terminal, proposed: "Proposed", output: str | None) -> None:
@@ -75,8 +136,6 @@ def _preview(terminal: Terminal, proposed: "Proposed") -> None:
         cells = [["" if row[name] is None else cell_of(row[name]) for name in names] for row in first]
         terminal.say_table(names, cells + [["…"] * len(names)] * bool(more))
         summarize_rule(terminal, items.health)
-    for line in proposed.warnings:
-        terminal.say(line, "yellow")
 
 
 def _save(terminal: Terminal, store: "Store", proposed: "Proposed") -> None:

@@ -47,7 +47,7 @@ def losses_of(storage: Storage, rule: Rule) -> list[str]:
     emptied = defaultdict[tuple[str, str], list[int]](list)
     for crawl, run in spread(every_run, _RUNS):
         before, after = Counter[str](), Counter[str]()
-        tried = islice(filter(_coverage(saved.rule), pages_of_run(storage, run.id)), _PAGES_TRIED)
+        tried = islice(filter(coverage(saved.rule), pages_of_run(storage, run.id)), _PAGES_TRIED)
         for page in islice(filter(fills_before, tried), _PAGES):
             before += fills_before(page)
             after += fills_after(page)
@@ -57,7 +57,7 @@ def losses_of(storage: Storage, rule: Rule) -> list[str]:
     return list(_sentences(rule, emptied))
 
 
-def _coverage(rule: Rule) -> Callable[[Page], bool]:
+def coverage(rule: Rule) -> Callable[[Page], bool]:
     match = Patterns([rule.match] if rule.match else [])
     return lambda page: (
         is_readable(page) and fnmatchcase(page.crawl, rule.crawl or "*") and bool(not match or match.match(page.url))
@@ -66,7 +66,7 @@ def _coverage(rule: Rule) -> Callable[[Page], bool]:
 
 def _filler(rule: Rule) -> Callable[[Page], Counter[str]]:
     """Gives a function that counts the values of each field on a page."""
-    covers, known = _coverage(rule), dict[tuple[int | None, int], Counter[str]]()
+    covers, known = coverage(rule), dict[tuple[int | None, int], Counter[str]]()
 
     def fills(page: Page) -> Counter[str]:
         if not covers(page):

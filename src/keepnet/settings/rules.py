@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from keepnet.errors import UsageError, did_you_mean
 from keepnet.settings import values
@@ -69,6 +69,7 @@ _FIELD_KEYS = {
 }
 _PREFIXED = re.compile(r"(column|xpath|json|schema|regex):(.+)", re.DOTALL)
 _INVISIBLE = re.compile("[\x7f-\xa0\xad\u2000-\u200f\u2028-\u202f\u2060-\u206f\ufeff]")
+_PLAIN = ("type", "text")
 _RULE_KEYS = ("crawl", "match", "each", "key", "locale", "auto", "fields")
 
 
@@ -181,9 +182,18 @@ def as_toml(rule: Rule) -> str:
     return "\n".join(lines) + "\n"
 
 
+def selectors_as_toml(field: Field) -> str:
+    return _toml(selectors_of(field))
+
+
+def selectors_of(field: Field) -> Field:
+    """Gives a field's own selectors, with no name, type or fallbacks of other kinds."""
+    return Field("", **{kind: getattr(field, kind) for kind in SELECTORS})
+
+
 def _toml(value: object) -> str:
     if isinstance(value, Field):
-        given = {name: getattr(value, name) for name in msgspec.to_builtins(value) if name != "name"}
+        given = {name: one for name, one in asdict(value).items() if name != "name" and one and (name, one) != _PLAIN}
         if list(given) == ["css"] and (len(value.css) == 1 or value.name):  # a list in `otherwise` is several fields
             return _toml(value.css)
         return "{ " + ", ".join(f"{name} = {_toml(one)}" for name, one in given.items()) + " }"

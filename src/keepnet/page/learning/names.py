@@ -113,9 +113,13 @@ def outdating(node: Node) -> Element | None:
     return None
 
 
+def has_old_name(text: str) -> bool:
+    return OLD_NAME.search(spaced(text)) is not None
+
+
 def old_class(element: Element) -> str | None:
     names = (element.attr("class") or "").split()
-    return next((name for name in names if _IDENTIFIER.fullmatch(name) and OLD_NAME.search(spaced(name))), None)
+    return next((name for name in names if _IDENTIFIER.fullmatch(name) and has_old_name(name)), None)
 
 
 def spaced(name: str) -> str:

@@ -14,12 +14,12 @@ from keepnet.page.learning.scopes import Candidate, Scope
 from keepnet.page.learning.values import Wanted, kind_of, normal
 from keepnet.sampling import spread
 from keepnet.settings.examples import Column
-from keepnet.settings.rules import SELECTORS, Field, Rule
+from keepnet.settings.rules import SELECTORS, Field, Rule, selectors_of
 from keepnet.wording import one_line, plural
 
 _MOST_ITEMS = 150  # without an example, on which candidates are tried
 _ROWS_FOR_THE_LIST = 4
-_COMPARED_AS = {"integer": "number"} | {kind: kind for kind in ("number", "date", "url")}
+COMPARED_AS = {"integer": "number"} | {kind: kind for kind in ("number", "date", "url")}
 
 
 class Example(NamedTuple):
@@ -71,7 +71,7 @@ def infer(
 
 def _kind(column: Column, examples: Sequence[Example]) -> str:
     if column.type:
-        return _COMPARED_AS.get(column.type, "text")
+        return COMPARED_AS.get(column.type, "text")
     return kind_of([text for one in examples for text in one.values.get(column.name, ())])
 
 
@@ -199,7 +199,7 @@ def with_fallbacks(field: Field, chain: Sequence[Candidate | Field]) -> Field:
         while rest and all(_is_only(one, kind) for one in (first, rest[0])):
             first = replace(first, **{kind: (*getattr(first, kind), *getattr(rest.pop(0), kind))})
     selectors = {kind: getattr(first, kind) for kind in SELECTORS}
-    otherwise = tuple(Field("", **{kind: getattr(one, kind) for kind in SELECTORS}) for one in rest)
+    otherwise = tuple(map(selectors_of, rest))
     return replace(field, **selectors, otherwise=otherwise)
 
 
