@@ -22,7 +22,21 @@ _REPOSITORIES = (
     "example/sinker",
     "example/float",
 )
-_STYLE = "body{font:16px/1.5 system-ui;max-width:40rem;margin:2rem auto}nav a{margin-right:1em}.price{float:right}"
+REDESIGNED = range(30, 100)  # the days on which the shop has its other look
+_STYLE = """\
+body { font: 16px/1.5 system-ui, sans-serif; color: #1f2933; max-width: 44rem; margin: 0 auto; padding: 0 1rem 3rem }
+a { color: #0b6b5d }
+nav { display: flex; gap: 1.5rem; padding: 1rem 0; border-bottom: 2px solid #0b6b5d }
+nav a, li a, .card a { text-decoration: none; font-weight: 600 }
+#listtable ul { list-style: none; padding: 0 }
+#listtable li { display: flex; justify-content: space-between; padding: .6rem 0; border-bottom: 1px solid #dde3e8 }
+.price, .amount { font-variant-numeric: tabular-nums }
+.cards { display: grid; grid-template-columns: repeat(auto-fill, minmax(12rem, 1fr)); gap: 1rem; margin: 1rem 0 }
+.card { border: 1px solid #dde3e8; border-radius: .5rem; padding: 1rem }
+.card h2 { font-size: 1rem; margin: 0 }
+.card p { margin: 0 0 .25rem; font-size: 1.25rem }
+.card del { color: #616e7c; font-size: 1rem }
+"""
 
 
 class Reply(NamedTuple):
@@ -63,13 +77,29 @@ def reply_to(target: str, day: int) -> Reply:
 
 
 def _shop(number: int, day: int) -> Reply:
-    items = "".join(
-        f'<li><a href="/shop/item/{index}"><span class="name">{PRODUCTS[index]}</span></a> '
-        f'<span class="price">${price_of(index, day):.2f}</span></li>\n'
-        for index in range((number - 1) * _ON_A_PAGE, number * _ON_A_PAGE)
-    )
+    products = range((number - 1) * _ON_A_PAGE, number * _ON_A_PAGE)
+    if day in REDESIGNED:
+        listing = '<section class="cards">\n' + "".join(_card(index, day) for index in products) + "</section>"
+    else:
+        listing = '<div id="listtable"><ul>\n' + "".join(_list_item(index, day) for index in products) + "</ul></div>"
     onward = f'<a rel="next" href="/shop/?page={number + 1}">Next</a>' if number * _ON_A_PAGE < len(PRODUCTS) else ""
-    return page_of(f"Shop, page {number}", f'<div id="listtable"><ul>\n{items}</ul></div>{onward}')
+    return page_of(f"Shop, page {number}", listing + onward)
+
+
+def _list_item(product: int, day: int) -> str:
+    return (
+        f'<li><a href="/shop/item/{product}"><span class="name">{PRODUCTS[product]}</span></a> '
+        f'<span class="price">${price_of(product, day):.2f}</span></li>\n'
+    )
+
+
+def _card(product: int, day: int) -> str:
+    price, before = price_of(product, day), price_of(product, day - 1)
+    struck = f"<del>${before:.2f}</del> " * (price < before)
+    return (
+        f'<article class="card"><p>{struck}<b class="amount">${price:.2f}</b></p>'
+        f'<h2><a href="/shop/item/{product}">{PRODUCTS[product]}</a></h2></article>\n'
+    )
 
 
 def _trending(day: int) -> Reply:
