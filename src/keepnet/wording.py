@@ -1,5 +1,7 @@
 """Text for people. Pages are untrusted, so what they say must stay text wherever it is shown."""
 
+import json
+import os
 import re
 
 # Control characters, and the marks that reorder text on screen.
@@ -13,8 +15,7 @@ def inert(text: str) -> str:
 
 
 def one_line(text: str, limit: int = 10_000) -> str:
-    line = inert(" ".join(text.split()))
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+    return clipped(inert(" ".join(text.split())), limit)
 
 
 def no_formula(cell: str) -> str:
@@ -46,3 +47,25 @@ def without_password(url: str) -> str:
     account, _, address = rest.rpartition("@")
     user = account.partition(":")[0]
     return f"{scheme}://{user}{'@' * bool(user)}{address.partition('?')[0]}"
+
+
+def excerpts(old: str, new: str, limit: int) -> tuple[str, str]:
+    """Cuts two versions of a text to a limit, from a little before where they first differ."""
+    start = max(0, len(os.path.commonprefix([old, new])) - limit // 4) * (max(len(old), len(new)) > limit)
+    before, after = ("…" * bool(start) + text[start:] for text in (old, new))
+    return clipped(before, limit), clipped(after, limit)
+
+
+def clipped(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def value_text(value: object) -> str:
+    """Writes a field's value for a person."""
+    if value in (None, []):
+        return "(empty)"
+    if isinstance(value, list):
+        return ", ".join(map(value_text, value))
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, bool | dict) else str(value)

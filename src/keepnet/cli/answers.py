@@ -123,25 +123,37 @@ def history(terminal: Terminal, url: str, format: str, **which: Any) -> None:
     terminal.print_json(versions) if format == "json" else show_versions(terminal, versions)
 
 
-@command("diff", "keepnet diff shop", "keepnet diff shop --from 1 --to 5 --only items")
+@command(
+    "diff",
+    "keepnet diff shop",
+    "keepnet diff shop --from 1 --to 5 --only items",
+    "keepnet diff shop --field price --exit-code",
+)
 @click.argument("name")
 @click.option("--from", "from_run", type=click.IntRange(1), metavar="RUN", help="Default: the run before --to.")
 @click.option("--to", "to_run", type=click.IntRange(1), metavar="RUN", help="Default: the last run.")
 @click.option("--rule", metavar="FILE|RULE", help="Compare this rule's items. Default: each saved rule's.")
 @click.option("--only", type=click.Choice(["pages", "items"]), help="Leave the other out.")
 @click.option("--main", is_flag=True, help="Compare only main content.")
+@click.option("--field", multiple=True, metavar="NAME", help="Compare only this field of the items. Repeatable.")
+@click.option("--exit-code", is_flag=True, help="Exit with 1 if anything changed.")
 @_part_flags
 @text_or_json
-def diff(terminal: Terminal, name: str, only: str | None, format: str, **options: Any) -> None:
+def diff(terminal: Terminal, name: str, only: str | None, exit_code: bool, format: str, **options: Any) -> int:
     """Show pages and items that changed between two runs."""
     from msgspec.structs import replace
 
     from keepnet.cli.changes import show_diff
 
+    if options["field"] and only == "pages":
+        raise UsageError("--field compares items. Leave out --only pages.")
     with opened(terminal) as store:
         found = store.diff(name, **options)
     found = replace(found, **{"items" if only == "pages" else "pages": []}) if only else found
-    terminal.print_json(found) if format == "json" else show_diff(terminal, found, only)
+    terminal.print_json(found) if format == "json" else show_diff(
+        terminal, found, "items" if options["field"] else only
+    )
+    return int(exit_code and bool(found.pages or found.items))
 
 
 @command(

@@ -1,6 +1,8 @@
 """How versions and diffs look in a terminal."""
 
+import re
 from collections import Counter
+from difflib import SequenceMatcher
 from itertools import groupby
 
 from keepnet import clock
@@ -9,10 +11,11 @@ from keepnet.history.changes import Diff, PageChange
 from keepnet.history.item_changes import ItemChange
 from keepnet.history.versions import Version
 from keepnet.urls.keys import request_line
-from keepnet.wording import bytes_text, one_line
+from keepnet.wording import bytes_text, clipped, excerpts, one_line, value_text
 
 _MARKS = {"added": ("+", "green"), "removed": ("-", "red"), "changed": ("~", "yellow")}
 _DIFF_LINES = 40
+_LONGEST, _AROUND, _MOST_PARTS = 400, 40, 15  # characters of a line; those kept beside an edit in a longer one
 
 
 def show_versions(terminal: Terminal, versions: list[Version]) -> None:
@@ -36,9 +39,7 @@ def show_diff(terminal: Terminal, diff: Diff, only: str | None) -> None:
     for page in diff.pages:
         mark, style = _MARKS[page.change]
         terminal.print(f"{mark} {one_line(request_line(page.url, page.request_body))}", style)
-        for line in page.diff[:_DIFF_LINES]:
-            shown = "…" if line == "@@" else f"{line[0]} {one_line(line[1:], 400)}"
-            terminal.print(f"    {shown}", {"+": "green", "-": "red"}.get(line[0], "dim"))
+        _show_lines(terminal, page.diff[:_DIFF_LINES])
         if len(page.diff) > _DIFF_LINES:
             terminal.print(f"    and {len(page.diff) - _DIFF_LINES:,} more lines; --format json has them all", "dim")
     if only == "items" and not diff.items:
@@ -48,8 +49,50 @@ def show_diff(terminal: Terminal, diff: Diff, only: str | None) -> None:
         terminal.print(f"Items of {rule}: {_counts(items)}", "bold")
         for item in items:
             mark, style = _MARKS[item.change]
-            key = one_line(", ".join(map(str, item.key.values())), 200)
-            terminal.print(f"{mark} {key}  {one_line(_item_detail(item), 400)}".rstrip(), style)
+            key = one_line(", ".join(map(value_text, item.key.values())), 200)
+            terminal.print(f"{mark} {key}  {one_line(_item_detail(item), 2 * _LONGEST)}".rstrip(), style)
+
+
+def _show_lines(terminal: Terminal, lines: list[str]) -> None:
+    """Shows a diff. Where a line was edited, the words that differ are marked."""
+    runs = [(mark, [one_line(line[1:]) for line in group]) for mark, group in groupby(lines, lambda line: line[0])]
+    for at, (mark, texts) in enumerate(runs):
+        others = runs[at + 1 : at + 2] if mark == "-" else runs[at - 1 : at] if mark == "+" else []
+        partners = [text for other, own in others if other in "-+" for text in own]
+        for index, text in enumerate(texts):
+            partner = partners[index] if index < len(partners) else None
+            old, new = (text, partner) if mark == "-" else (partner, text)
+            edits = _edits(old, new) if old is not None and new is not None else []
+            _show_line(terminal, mark, text, edits)
+
+
+def _show_line(terminal: Terminal, mark: str, text: str, edits: list[tuple[str, str]]) -> None:
+    style = {"+": "green", "-": "red"}.get(mark, "dim")
+    if not edits:
+        terminal.print("    …" if mark == "@" else f"    {mark} {clipped(text, _LONGEST)}", style)
+        return
+    parts = [(new if mark == "+" else old, f"{style} reverse" if old != new else style) for old, new in edits]
+    terminal.print_parts([(f"    {mark} ", style), *parts])
+    if mark == "+" and not terminal.prints_color:
+        marked = (old if old == new else f"[-{old}-]" * bool(old) + f"{{+{new}+}}" * bool(new) for old, new in edits)
+        terminal.print(f"    ~ {''.join(marked)}")
+
+
+def _edits(old: str, new: str) -> list[tuple[str, str]]:
+    """Gives two lines in pairs of parts, with long stretches cut; or nothing if the lines are not alike."""
+    olds, news = (re.findall(r"\w+(?:[.,]\d+)*|\W", text) for text in (old, new))
+    matcher = SequenceMatcher(lambda word: word == " ", olds, news, autojunk=len(news) > 1000)
+    pairs = [("".join(olds[a:b]), "".join(news[c:d])) for _, a, b, c, d in matcher.get_opcodes()]
+    if 3 * sum(len(one.strip()) for one, two in pairs if one == two) < min(len(old), len(new)):
+        return []
+    if max(len(old), len(new)) <= _LONGEST:
+        return pairs
+    cut = [(_ends_of(one), _ends_of(two)) for one, two in pairs[:_MOST_PARTS]]
+    return cut + [("…", "…")] * (len(pairs) > _MOST_PARTS)
+
+
+def _ends_of(text: str) -> str:
+    return text if len(text) <= 2 * _AROUND else f"{text[:_AROUND]}…{text[-_AROUND:]}"
 
 
 def _counts(changes: list[PageChange] | list[ItemChange]) -> str:
@@ -63,6 +106,8 @@ def _item_detail(item: ItemChange) -> str:
     }
     if item.before and item.after:
         return ", ".join(
-            f"{name}: {item.before[name]} → {value}" for name, value in values.items() if value != item.before[name]
+            f"{name}: " + " → ".join(excerpts(value_text(item.before[name]), value_text(value), _LONGEST // 3))
+            for name, value in values.items()
+            if value != item.before[name]
         )
-    return ", ".join(f"{name}: {value}" for name, value in values.items())
+    return ", ".join(f"{name}: {value_text(value)}" for name, value in values.items() if value not in (None, []))

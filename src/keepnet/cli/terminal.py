@@ -61,10 +61,22 @@ class Terminal(logging.Handler):
         self._tell("error", text if self.log_format == "json" else f"Error: {text}", "red")
 
     def print(self, text: str = "", style: str = "") -> None:
-        if style and self._has_color(sys.stdout.isatty()):
+        if style and self.prints_color:
             self._out.print(inert(text), style=style)
         else:
             sys.stdout.write(inert(text) + "\n")
+
+    @property
+    def prints_color(self) -> bool:
+        return self._has_color(sys.stdout.isatty())
+
+    def print_parts(self, parts: Sequence[tuple[str, str]]) -> None:
+        """Prints one line, whose parts each have a style."""
+        if not self.prints_color:
+            return self.print("".join(text for text, _ in parts))
+        from rich.text import Text
+
+        return self._out.print(Text.assemble(*((inert(text), style) for text, style in parts)))
 
     def print_json(self, value: object) -> None:
         import msgspec

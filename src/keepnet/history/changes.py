@@ -4,12 +4,13 @@ import difflib
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from keepnet.errors import NotFoundError, UsageError
-from keepnet.history.item_changes import ADDED, CHANGED, REMOVED, ItemChange, changed_items
+from keepnet.history.item_changes import ADDED, CHANGED, REMOVED, ItemChange, changed_fields, changed_items
 from keepnet.model import Kind, is_success
 from keepnet.page.comparing import comparable_texts, has_part
 from keepnet.page.document import WHOLE, Document, Part
@@ -97,10 +98,17 @@ class Comparison:
             return Document(body.url, b"", Kind.OTHER)
 
 
+class PagePair(NamedTuple):
+    change: str
+    page: Page  # the newer one
+    earlier: Page | None = None  # of one that changed
+    lines: Callable[[], list[str]] = list
+
+
 def changed_pages(
     storage: Storage, crawl: SavedCrawl, before: Selection, after: Selection, comparison: Comparison
-) -> Iterator[tuple[str, Page, Callable[[], list[str]]]]:
-    """Yields what differs between two views, each with its newest page and a way to get the lines that differ.
+) -> Iterator[PagePair]:
+    """Yields what differs between two views.
 
     Both views come in the order of their URLs' IDs, so they are merged and neither is held.
     """
@@ -110,14 +118,14 @@ def changed_pages(
     old, new = next(olds, None), next(news, None)
     while old or new:
         if old and (new is None or stored(old).url_id < stored(new).url_id):
-            yield REMOVED, old, list
+            yield PagePair(REMOVED, old)
             old = next(olds, None)
         elif new and (old is None or stored(new).url_id < stored(old).url_id):
-            yield ADDED, new, list
+            yield PagePair(ADDED, new)
             new = next(news, None)
         elif old and new:
             if lines := comparison.diff(old, new):
-                yield CHANGED, new, lines
+                yield PagePair(CHANGED, new, old, lines)
             old, new = next(olds, None), next(news, None)
     comparison.warn()
 
@@ -132,15 +140,21 @@ def diff_runs(
     numbers: tuple[int | None, int | None],
     rule: Rule | None,
     comparison: Comparison,
+    fields: Sequence[str] = (),
 ) -> Diff:
+    """With `fields`, it compares only those, and no pages."""
     first, second = _pick_runs(storage, crawl, *numbers)
     before, after = Selection(through_run_id=first.id), Selection(through_run_id=second.id)
-    changed = changed_pages(storage, crawl, before, after, comparison)
-    pages = [PageChange(page.url, change, lines(), page.method, page.request_body) for change, page, lines in changed]
     rules = [rule] if rule else [saved.rule for saved in rules_for_crawl(storage.db, crawl.name)]
-    items = [
-        change for one in rules for change in changed_items(storage, replace(one, crawl=crawl.name), before, after)
+    rules = [replace(one, crawl=crawl.name) for one in rules]
+    if fields:
+        changed = changed_fields(storage, rules, before, after, fields)
+        return Diff(crawl.name, first.number, second.number, [], list(changed))
+    pages = [
+        PageChange(page.url, change, lines(), page.method, page.request_body)
+        for change, page, _, lines in changed_pages(storage, crawl, before, after, comparison)
     ]
+    items = [change for one in rules for change in changed_items(storage, one, before, after)]
     return Diff(crawl.name, first.number, second.number, pages, items)
 
 

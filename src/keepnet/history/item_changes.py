@@ -32,14 +32,44 @@ class ItemChange(Struct, frozen=True):
 
 
 def changed_items(storage: Storage, rule: Rule, before: Selection, after: Selection) -> Iterator[ItemChange]:
+    return changes_between(rule, sides_of(storage, rule, before, after))
+
+
+def changed_fields(
+    storage: Storage, rules: Sequence[Rule], before: Selection, after: Selection, fields: Sequence[str]
+) -> Iterator[ItemChange]:
+    """Yields the changes that touch some fields, with those fields alone beside the key."""
+    sides = [sides_of(storage, rule, before, after) for rule in rules]
+    known = {name.lower(): name for one in sides for name in own_names(one[0])}
+    if stray := next((name for name in fields if name.lower() not in known), None):
+        hint = did_you_mean(stray, known.values()) or " Save one that has, or name its file with --rule."
+        raise UsageError(f"--field: no rule for this crawl has a field {stray}.{hint}")
+    for rule, own in zip(rules, sides, strict=True):
+        names = own_names(own[0])
+        wanted = [name for name in names if name.lower() in map(str.lower, fields)]
+        # Items that are known by all their fields are known here by those that are asked for.
+        keys = wanted if key_names_of(rule, names) is names else key_names_of(rule, names)
+        compared = [name for name in names if name in (*keys, *wanted)]
+        yield from changes_between(rule, own, compared) if wanted else ()
+
+
+def sides_of(storage: Storage, rule: Rule, before: Selection, after: Selection) -> list[Items]:
+    """Gives the items of two views, with the same columns."""
     headings = [*dict.fromkeys(name for one in (before, after) for name in headings_of(Items(storage, rule, one)))]
-    sides = [Items(storage, rule, selection, headings=headings) for selection in (before, after)]
-    names = own_names(sides[0])
-    # Without a key, a page's one item is known by its URL, a product by its own, and any other by all of its fields.
+    return [Items(storage, rule, selection, headings=headings) for selection in (before, after)]
+
+
+def key_names_of(rule: Rule, names: Sequence[str]) -> Sequence[str]:
+    """Without a key, a page's one item is known by its URL, a product by its own, and any other by all its fields."""
     by_default = ["_url"] if rule.has_one_item_a_page else ["_url", "url", "name"] if rule.auto == "product" else names
-    key_names = rule.key or by_default
-    if stray := next((name for name in key_names if name not in (*names, "_url")), None):
+    if stray := next((name for name in rule.key if name not in (*names, "_url")), None):
         raise UsageError(f"{rule.name}: key: no table has a column {stray}.{did_you_mean(stray, names)}")
+    return rule.key or by_default
+
+
+def changes_between(rule: Rule, sides: list[Items], only: Sequence[str] = ()) -> Iterator[ItemChange]:
+    names = only or own_names(sides[0])
+    key_names = key_names_of(rule, names)
     unmatched, key_hashes = _cancel_equals(sides, names, key_names)
     repeated = _repeated(key_hashes[0]) | _repeated(key_hashes[1]) if rule.key else set()
     if repeated:

@@ -100,7 +100,7 @@ class Export:
             yield from ((None, page) for page in select_pages(self._storage, self._pattern, self._selection))
         for crawl, before in self._since or ():
             changed = changed_pages(self._storage, crawl, before, self._selection, Comparison(self._part, extras))
-            yield from ((change, page) for change, page, _ in changed)
+            yield from ((one.change, one.page) for one in changed)
 
 
 def _view_as_of(storage: Storage, crawl: SavedCrawl, since: object) -> Selection:
