@@ -10,7 +10,7 @@ from keepnet.errors import StoreError, UnreachableError, UsageError
 from keepnet.settings.secrets import WITHHELD
 from keepnet.wording import without_password
 
-WORK, CHECK = "keepnet.work", "keepnet.check"  # the tasks' names
+WORK, CHECK, ALERTS = "keepnet.work", "keepnet.check", "keepnet.alerts"  # the tasks' names
 _TIMEOUTS = {"socket_connect_timeout": 5, "socket_timeout": 10, "socket_keepalive": True}
 
 

@@ -2,16 +2,20 @@
 
 from msgspec import Struct
 
+from keepnet.alerts.validation import alerts_in, check_against_rules, warn_of_doubts
 from keepnet.crawling.run.plan import Plan
 from keepnet.crawling.scope.crawl_policy import CrawlPolicy
 from keepnet.errors import UsageError
 from keepnet.scraping.choosing import rules_in
 from keepnet.scraping.saving import warn_of_losses
 from keepnet.settings import secrets, values
+from keepnet.settings.alerts import Alert
 from keepnet.settings.config import Config
 from keepnet.settings.crawl import CrawlSettings
+from keepnet.settings.rules import Rule
 from keepnet.settings.schema import build
 from keepnet.settings.starts import Starts
+from keepnet.store.alerts.definitions import save_alert, saved_alerts
 from keepnet.store.rows import crawls
 from keepnet.store.rows.rules import save_rule, saved_rules
 from keepnet.store.rows.start_lists import PackedStarts, start_urls
@@ -19,7 +23,7 @@ from keepnet.store.storage import Storage
 
 
 class Applied(Struct, frozen=True):
-    kind: str  # crawl or rule
+    kind: str  # crawl, rule or alert
     name: str
     change: str  # added, changed or unchanged
 
@@ -27,7 +31,7 @@ class Applied(Struct, frozen=True):
 class Application:
     def __init__(self, config: Config) -> None:
         """Checks the whole file."""
-        self._rules = rules_in(config)
+        self._config, self._rules, self._alerts = config, rules_in(config), alerts_in(config)
         self._crawls = {}
         for name in config.crawl_names():
             table = config.crawl(name)
@@ -47,11 +51,18 @@ class Application:
                     table.schedule,
                     table.timezone,
                 )
-        if not self._crawls and not self._rules:
-            raise UsageError(f"{config.path} has no [crawl.NAME] or [rule.NAME] table to save.")
+        if not (self._crawls or self._rules or self._alerts):
+            raise UsageError(f"{config.path} has no [crawl.NAME], [rule.NAME] or [alert.NAME] table to save.")
+        self._check_alerts({name: alert for name, alert in self._alerts.items() if alert.rule in self._rules}, {})
 
     def apply(self, storage: Storage, *, dry_run: bool) -> list[Applied]:
         db, report = storage.db, []
+        rules = {name: saved.rule for name, saved in saved_rules(db).items()} | self._rules
+        before = {name: saved.alert for name, saved in saved_alerts(db).items()}
+        self._check_alerts({name: one for name, one in before.items() if one.rule in self._rules} | self._alerts, rules)
+        for alert in self._alerts.values():
+            names = [[one.name for one in crawls.all_crawls(db, kind)] for kind in (crawls.CRAWL, crawls.CHECK)]
+            warn_of_doubts(alert, rules, [*names[0], *self._crawls], names[1])
         for rule in self._rules.values():
             warn_of_losses(storage, rule)
         with db.transaction():
@@ -69,11 +80,20 @@ class Application:
                     )
             for name, rule in self._rules.items():
                 newest = saved_rules(db).get(name)
-                report.append(
-                    Applied(
-                        "rule", name, "added" if newest is None else "unchanged" if newest.rule == rule else "changed"
-                    )
-                )
+                report.append(Applied("rule", name, _change(newest and newest.rule, rule)))
                 if not dry_run:
                     save_rule(db, rule)
+            for name, alert in self._alerts.items():
+                report.append(Applied("alert", name, _change(before.get(name), alert)))
+                if not dry_run:
+                    save_alert(db, alert)
         return report
+
+    def _check_alerts(self, alerts: dict[str, Alert], saved: dict[str, Rule]) -> None:
+        for name, alert in alerts.items():
+            with self._config.blaming(f"alert.{name}"):
+                check_against_rules(alert, saved | self._rules)
+
+
+def _change(old: object, new: object) -> str:
+    return "added" if old is None else "unchanged" if old == new else "changed"

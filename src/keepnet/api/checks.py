@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any, Unpack
 
 from keepnet.api import threads
@@ -10,10 +11,14 @@ from keepnet.checking.checker import Checker
 from keepnet.checking.inputs import Inputs
 from keepnet.checking.report import Report
 from keepnet.crawling.run.progress import Control
+from keepnet.errors import NotFoundError, StartError
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.config import Config
 from keepnet.settings.files import Pathish
 from keepnet.settings.schema import build, read_values
+from keepnet.settings.values import crawl_name
+from keepnet.store.places import NO_STORE
+from keepnet.store.storage import Storage
 
 
 def check(
@@ -22,7 +27,26 @@ def check(
     """Checks sites, folders and files. It leaves nothing behind unless `store` is given."""
     control = Control()
     checker = checker_for([inputs] if isinstance(inputs, str | os.PathLike) else inputs, options, control)
-    return threads.blocking(lambda: checker.run(store), control)
+    return threads.blocking(lambda: run_check(checker, store, control), control)
+
+
+def run_check(checker: Checker, place: Pathish | None, control: Control, *, locates_skipped: bool = True) -> Report:
+    """Runs a check, and then sends the alerts of its store."""
+
+    def send_alerts() -> None:
+        if place is not None and os.fspath(place).lower() != NO_STORE:
+            from keepnet.api.alerting import dispatch_after_run
+
+            with suppress(NotFoundError), Storage(place) as storage:
+                dispatch_after_run(storage, control.raise_if_stopped)
+
+    try:
+        report = checker.run(place, locates_skipped=locates_skipped)
+    except StartError:
+        send_alerts()
+        raise
+    send_alerts()
+    return report
 
 
 def checker_for(
@@ -34,5 +58,6 @@ def checker_for(
         given.pop("input_file", None),
         given.pop("restart", False),
     )
+    name = given.pop("name", None)
     settings = build(CheckSettings, config.check() | read_values(CheckSettings, given, spell))
-    return Checker(Inputs(inputs, input_file), settings, control, restart=bool(restart))
+    return Checker(Inputs(inputs, input_file), settings, control, restart=bool(restart), name=name and crawl_name(name))

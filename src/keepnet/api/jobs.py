@@ -4,6 +4,7 @@ from contextlib import closing
 from enum import StrEnum
 
 from keepnet import clock
+from keepnet.api import alerting
 from keepnet.api.running import Crawl
 from keepnet.checking.checker import Checker
 from keepnet.checking.inputs import Inputs
@@ -48,6 +49,11 @@ def run_rule(place: str | None, rule_id: int, *, retry_failed: bool) -> None:
                 replay(storage, saved, retry_failed=retry_failed)
             except KeepnetError as error:
                 note_rule_trouble(storage.db, rule_id, str(error))
+
+
+def send_alerts(place: str | None) -> None:
+    with Storage(place) as storage:
+        alerting.dispatch_after_run(storage, lambda: None, unattended=True)
 
 
 def _run(storage: Storage, crawl: SavedCrawl, action: Action, control: Control) -> None:

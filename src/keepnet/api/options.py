@@ -97,6 +97,7 @@ class CrawlOptions(SharedOptions, total=False):
 
 
 class CheckOptions(SharedOptions, total=False):
+    name: str | None
     offline: bool
     base_url: str | None
     root_dir: Pathish | None

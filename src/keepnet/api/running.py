@@ -1,11 +1,13 @@
 """One crawl with all that goes with it: its output, its saved rules and its mirror."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import NamedTuple, cast
 
-from keepnet.api import remote
+from keepnet.alerts.sending import Delivery
+from keepnet.api import alerting, remote
 from keepnet.crawling.commit import Observer
 from keepnet.crawling.run.explanations import quarantine_notice
 from keepnet.crawling.run.local import ActiveRun, holding_run
@@ -15,8 +17,10 @@ from keepnet.crawling.run.output import Output, check_output
 from keepnet.crawling.run.plan import prepare
 from keepnet.crawling.run.progress import Control, StoppedError
 from keepnet.crawling.run.request import RunRequest
-from keepnet.errors import UsageError
+from keepnet.crawling.run.schedule import NotDueError
+from keepnet.errors import DamageError, KeepnetError, StoreError, UsageError
 from keepnet.model import PAGE_KINDS, QuarantineCause
+from keepnet.scraping.emptiness import emptied_in_run
 from keepnet.scraping.health import Health
 from keepnet.scraping.on_arrival import OnArrival
 from keepnet.scraping.replay import count_items
@@ -26,9 +30,9 @@ from keepnet.store.places import may_have_workers
 from keepnet.store.reading.pages import stored
 from keepnet.store.reading.selection import pages_of_run
 from keepnet.store.reading.summaries import Run, describe_run
-from keepnet.store.rows.crawls import crawl_with_id
+from keepnet.store.rows.crawls import crawl_with_id, find_crawl, note_trouble
 from keepnet.store.rows.rules import rules_for_crawl
-from keepnet.store.rows.runs import note_interruption, run_with_id
+from keepnet.store.rows.runs import SavedRun, last_run, note_interruption, run_with_id
 from keepnet.store.storage import Storage
 from keepnet.transfer.mirror import Mirrored, check_mirror, write_mirror
 
@@ -44,6 +48,7 @@ class Crawled(NamedTuple):
     quarantined_by: QuarantineCause | None
     notices: list[str]  # of what was probably missed
     is_one_html_page: bool
+    deliveries: Sequence[Delivery] = ()  # of alerts
 
 
 class Crawl:
@@ -76,8 +81,28 @@ class Crawl:
 
     def run(self, control: Control, observer: Observer | None = None) -> Crawled:
         observers = [observer] if observer else []
-        with ExitStack() as stack:
-            return (self._run_on_workers if self._is_for_workers else self._run_here)(stack, control, observers)
+        try:
+            with ExitStack() as stack:
+                crawled = (self._run_on_workers if self._is_for_workers else self._run_here)(stack, control, observers)
+        except KeepnetError as error:
+            if not isinstance(error, StoreError | NotDueError) and not self._request.detach:
+                self._note_stoppage(error)
+                self._send_alerts(control)
+            raise
+        return crawled if self._request.detach else crawled._replace(deliveries=self._send_alerts(control))
+
+    def _note_stoppage(self, error: KeepnetError) -> None:
+        """Notes what kept a run from ending, such as a login that failed, so that alerts can tell of it."""
+        crawl = find_crawl(db := self.storage.db, self._plan.name)
+        if crawl and not crawl.trouble and (run := last_run(db, crawl.id)) and run.finished_at is None:
+            note_trouble(db, crawl.id, str(error))
+
+    def _send_alerts(self, control: Control) -> list[Delivery]:
+        control.stage = "Sending alerts"
+        with suppress(StoppedError):
+            control.raise_if_stopped()
+            return alerting.dispatch_after_run(self.storage, control.raise_if_stopped)
+        return []
 
     def _check(self) -> None:
         request = self._request
@@ -161,10 +186,18 @@ class Crawl:
         if run.finished_at is not None and run.quarantine:
             log.warning("%s", quarantine_notice(described.crawl, run))
         cause = run.quarantined_by if run.finished_at is not None else None
-        notices = notices_of(self.storage, run) if run.finished_at is not None else []
+        notices = [*notices_of(self.storage, run), *self._emptied(run, health)] if run.finished_at is not None else []
         only = pages_of_run(self.storage, run_id) if described.pages == 1 else ()
         is_one_html_page = any(stored(page).body.kind in PAGE_KINDS for page in only)
         return Crawled(described, self._settings, is_resumed, health, mirrored, cause, notices, is_one_html_page)
+
+    def _emptied(self, run: SavedRun, health: list[Health]) -> list[str]:
+        db = self.storage.db
+        full = {one.rule.name for one in health if one.items and min(one.filled.values()) > 0.1}
+        rules = [saved for saved in rules_for_crawl(db, self._plan.name) if saved.rule.name not in full]
+        with suppress(UsageError, DamageError):  # which running the rule reports
+            return list(emptied_in_run(self.storage, crawl_with_id(db, run.crawl_id), run, rules * (run.number > 1)))
+        return []
 
     def _open_output(self, stack: ExitStack, run_id: int, control: Control, observers: list[Observer]) -> Output | None:
         if self._output is None:

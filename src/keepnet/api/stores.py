@@ -8,6 +8,9 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from keepnet import clock
+from keepnet.alerts.messages import Message
+from keepnet.alerts.sending import Delivery
+from keepnet.api import alerting
 from keepnet.api.applying import Application, Applied
 from keepnet.api.options import Form, Json, Several
 from keepnet.crawling.run.explanations import quarantine_notice
@@ -26,6 +29,7 @@ from keepnet.settings.crawl import CrawlSettings, extra_fields
 from keepnet.settings.files import Pathish, format_of
 from keepnet.settings.schema import as_flag, build, read_values
 from keepnet.settings.secrets import body_to_save
+from keepnet.store.alerts.definitions import delete_alert, saved_alerts
 from keepnet.store.maintenance import compaction, pruning, verification
 from keepnet.store.maintenance.locking import MaintenanceReport
 from keepnet.store.places import archive_place
@@ -41,6 +45,7 @@ from keepnet.urls.normal import normalize, with_scheme
 
 if TYPE_CHECKING:
     from keepnet.learning.learn import Proposed
+    from keepnet.learning.mend import Mended
     from keepnet.search.indexing import Progress
 
 log = logging.getLogger("keepnet")
@@ -165,6 +170,21 @@ class Store:
             save_with_warnings(self._storage, rule)
         return Proposed(rule, Items(self._storage, rule, selection, processes=processes), warnings)
 
+    def mend(
+        self, rule: Pathish, *, name: str | None = None, save: bool = False, processes: int | None = None
+    ) -> "Mended":
+        """Gives a rule fallbacks for the runs in which it broke. `save` keeps it, if all that broke was mended."""
+        from keepnet.learning.mend import Mended, mend
+
+        broken = choose_rule(self._storage.db, rule, name, {})
+        mended, repairs = mend(self._storage, broken)
+        doubts = [f"{one.field} was not mended. {one.evidence.doubt}" for one in repairs if one.evidence.doubt]
+        if save and doubts:
+            raise UsageError("\n".join([f"{mended.name} was not saved.", *doubts]))
+        if save:
+            save_with_warnings(self._storage, mended)
+        return Mended(mended, Items(self._storage, mended, Selection(), processes=processes), doubts, repairs)
+
     def sql(
         self,
         query: str,
@@ -198,13 +218,18 @@ class Store:
         content_selector: str | None = None,
         drop: Several = (),
         main: bool = False,
+        field: Several = (),
     ) -> changes.Diff:
-        """Compares two runs: by default the last two, with the items of each saved rule that covers the crawl."""
+        """Compares two runs: by default the last two, with the items of each saved rule that covers the crawl.
+
+        With `field`, only those fields of the items are compared, and no pages.
+        """
         chosen = None if rule is None else choose_rule(self._storage.db, rule, None, {})
         saved = crawls.crawl_named(self._storage.db, crawl)
         self._warn_of_quarantines(crawl)
         comparison = changes.Comparison(_part(content_selector, drop), ["main_text"] * main)
-        return changes.diff_runs(self._storage, saved, (from_run, to_run), chosen, comparison)
+        fields = values.each(values.text)(field)
+        return changes.diff_runs(self._storage, saved, (from_run, to_run), chosen, comparison, fields)
 
     def export(
         self,
@@ -244,6 +269,25 @@ class Store:
     def apply(self, file: Pathish, *, dry_run: bool = False) -> list[Applied]:
         return apply_checked(self, Application(Config(file)), dry_run=dry_run)
 
+    def alerts(self, name: str | None = None) -> list[alerting.AlertStatus]:
+        """Gives each saved alert, with what it has sent and what waits."""
+        return alerting.statuses(self._storage, name)
+
+    def replay_alerts(self, name: Pathish | None = None) -> Iterator[Message]:
+        """Yields what would have been sent over the stored history, and sends nothing.
+
+        `name` is a saved alert, or a file with some that are not saved yet.
+        """
+        return alerting.replay(self._storage, name)
+
+    def test_alerts(self, name: Pathish | None = None) -> list[Delivery]:
+        """Sends a sample to each address."""
+        return alerting.send_samples(self._storage, name)
+
+    def send_alerts(self) -> list[Delivery]:
+        """Decides and sends all that waits, as the end of a crawl does."""
+        return alerting.dispatch(self._storage)
+
     def verify(self) -> verification.Verification:
         return verification.verify(self._storage)
 
@@ -270,14 +314,20 @@ class Store:
                 raise NotFoundError(f"{crawl} has no finished run. Run it first: keepnet crawl --name {crawl}")
             if run.quarantine:
                 runs.accept_run(db, run.id)
+        alerting.dispatch_after_run(self._storage, lambda: None)
         return describe_run(self._storage, saved, runs.run_with_id(db, run.id))
 
     def delete(self, name: str) -> MaintenanceReport:
-        """Deletes a crawl with all its runs and pages; or, if no crawl has the name, a saved rule."""
+        """Deletes a crawl with all its runs and pages; or, if no crawl has the name, a saved rule or alert."""
         db = self._storage.db
         chosen = [one for one in crawls.all_crawls(db, None) if one.name == name]
         if not chosen and name in rules.saved_rules(db):
+            if watchers := [key for key, saved in saved_alerts(db).items() if saved.alert.rule == name and key != name]:
+                raise UsageError(f"An alert watches {name}. Delete that first: keepnet delete {watchers[0]}")
             rules.delete_rule(db, name)
+            return MaintenanceReport()
+        if not chosen and name in saved_alerts(db):
+            delete_alert(db, name)
             return MaintenanceReport()
         return pruning.delete_crawls(self._storage, chosen or [crawls.crawl_named(db, name)])
 

@@ -31,7 +31,17 @@ def run(arguments: list[str]) -> int:
     """Gives the exit status."""
     import click
 
-    for module in ("answers", "crawling", "learning", "scraping", "searching", "serving", "sharing", "upkeep"):
+    for module in (
+        "alerts",
+        "answers",
+        "crawling",
+        "learning",
+        "scraping",
+        "searching",
+        "serving",
+        "sharing",
+        "upkeep",
+    ):
         import_module(f"keepnet.cli.{module}")  # which adds its commands
     from keepnet.cli.options import keepnet
     from keepnet.cli.terminal import ClosedPipeError, Terminal

@@ -69,12 +69,15 @@ def _waiting(terminal: Terminal, output: str | None) -> dict[str, int]:
     from keepnet.api.resources import crawls
     from keepnet.api.stores import Store
     from keepnet.api.types import CRAWL
+    from keepnet.cli.alerts import show_deliveries
     from keepnet.errors import NotFoundError
 
     try:
         with Store(terminal.store) as store:
             waiting = crawls.waiting(store, crawls.unfinished(store))
             names = {crawl.name: due_at for crawl, due_at in waiting if crawl.kind == CRAWL}
+            if not names:
+                show_deliveries(terminal, store.send_alerts())
     except NotFoundError:
         raise UsageError("There is nothing to crawl. Give a start URL: keepnet crawl https://example.com") from None
     if len(names) > 1 and output not in (None, "-"):
@@ -117,6 +120,7 @@ def _crawl(terminal: Terminal, request: "RunRequest", output: str | None) -> int
 )
 @click.argument("inputs", nargs=-1)
 @click.option("--input-file", metavar="FILE", help="URLs and paths, as a list or CSV; - is standard input.")
+@click.option("--name", metavar="NAME", help="With --store, what it is saved as, for an alert to name.")
 @output_flags(", ".join(_REPORT_FORMATS))
 @click.option("--restart", is_flag=True, default=None, help="With --store, don't resume an interrupted check.")
 @config_flag
@@ -133,7 +137,7 @@ def check(
 
     Exits with 1 if there are any. It leaves nothing behind unless --store is given.
     """
-    from keepnet.api.checks import checker_for
+    from keepnet.api.checks import checker_for, run_check
     from keepnet.api.types import Control, StoppedError
     from keepnet.checking.formats.text import styled_lines
     from keepnet.checking.formats.words import totals
@@ -147,7 +151,7 @@ def check(
     try:
         with writing(output) as file:
             with stopping_on_signals(control), live(terminal, run_status(control)):
-                report = checker.run(place, locates_skipped=format in ("json", "csv", "html"))
+                report = run_check(checker, place, control, locates_skipped=format in ("json", "csv", "html"))
             if format != "text" or output not in (None, "-"):
                 file.write(report.render(format).encode("utf-8", "replace"))
                 terminal.say(totals(report), "bold")
@@ -167,7 +171,7 @@ def check(
     "--day", type=click.IntRange(0, 100_000), metavar="N", help="With --serve, the shop's day. Default: today."
 )
 def demo(terminal: Terminal, serve: bool, port: int, day: int | None) -> None:
-    """Crawl, check, scrape and query a sample site.
+    """Crawl, check and query a sample site, and learn and mend a rule on it.
 
     The site is served on loopback. The store is thrown away unless --store is given.
     """

@@ -93,6 +93,8 @@ def copy(terminal: Terminal, source: str, destination: str | None, crawl: str | 
         terminal.say(
             f"Copied {counts} and {plural(len(done.rules), 'rule')} to {stores.info(target).name}.", "bold green"
         )
+    if done.alerts:
+        terminal.say(f"These alerts were copied too, and count from the next run: {', '.join(done.alerts)}.")
     if done.already_there:
         terminal.say(f"Already there: {', '.join(done.already_there)}.")
     for name in done.rules_kept:

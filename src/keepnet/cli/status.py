@@ -10,6 +10,7 @@ from keepnet.api.resources.crawls import described_runs, list_crawls, start_urls
 from keepnet.api.resources.rules import list_rules
 from keepnet.api.stores import Store
 from keepnet.api.types import Cluster, Run
+from keepnet.cli.alerts import show_waiting
 from keepnet.cli.summary import details_of, ending_of
 from keepnet.cli.terminal import Terminal
 from keepnet.settings.schema import key_of
@@ -31,7 +32,9 @@ def show_status(terminal: Terminal, store: Store, name: str | None, *, as_json: 
             for one in crawls
         ]
         versions = [{"name": key, "version": one.version} for key, one in rules.items()]
-        terminal.print_json({"crawls": listed, "rules": versions} | (asdict(cluster) if cluster else {}))
+        terminal.print_json(
+            {"crawls": listed, "rules": versions, "alerts": store.alerts()} | (asdict(cluster) if cluster else {})
+        )
     elif name is None:
         rows = [
             (one.name, *(_run_row(runs[one.id][0]) if runs[one.id] else ("", "not run yet", *[""] * 4)))
@@ -40,6 +43,8 @@ def show_status(terminal: Terminal, store: Store, name: str | None, *, as_json: 
         terminal.print_table(("Crawl", *_RUN_HEADING), rows)
         if rules:
             terminal.print("\nRules: " + ", ".join(f"{key} (version {one.version})" for key, one in rules.items()))
+        if alerts := store.alerts():
+            terminal.print("Alerts: " + ", ".join(one.name for one in alerts))
         if cluster:
             _show_cluster(terminal, cluster)
     for crawl in crawls if name is not None and not as_json else ():
@@ -55,6 +60,8 @@ def show_status(terminal: Terminal, store: Store, name: str | None, *, as_json: 
                 terminal.print(line, style)
         if crawl.trouble:
             terminal.print(f"Trouble: {one_line(crawl.trouble, 500)}", "red")
+    if not as_json:
+        show_waiting(terminal, store.alerts())
 
 
 def _show_cluster(terminal: Terminal, cluster: Cluster) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from keepnet.api.running import Crawled
 from keepnet.api.types import FAULTS, SKIPS, Control, Run
+from keepnet.cli.alerts import show_deliveries
 from keepnet.cli.terminal import Terminal
 from keepnet.model import FAILURES, LIMITS, MORE_LINKS, Cut, Skip
 from keepnet.scraping.health import Health
@@ -86,6 +87,7 @@ def summarize_crawl(terminal: Terminal, crawled: Crawled, control: Control, *, i
             )
     for health in crawled.health:
         summarize_rule(terminal, health)
+    show_deliveries(terminal, [one for one in crawled.deliveries if one.error is None])  # the rest were warned of
     for line in "\n".join(crawled.notices).splitlines():
         terminal.say(inert(line), "yellow")
     if (

@@ -42,7 +42,7 @@ def import_(terminal: Terminal, files: tuple[str, ...], name: str) -> int:
 @click.argument("file")
 @_dry_run
 def apply(terminal: Terminal, file: str, dry_run: bool) -> None:
-    """Save a file's crawls and rules in the store."""
+    """Save a file's crawls, rules and alerts in the store."""
     from keepnet.api.applying import Application
     from keepnet.api.stores import Store, apply_checked
     from keepnet.errors import NotFoundError
@@ -88,7 +88,7 @@ def accept(terminal: Terminal, name: str, format: str) -> None:
 @click.argument("name")
 @click.option("-y", "--yes", is_flag=True, help="Don't ask, even on a terminal.")
 def delete(terminal: Terminal, name: str, yes: bool) -> None:
-    """Remove a crawl with all its pages, or a saved rule."""
+    """Remove a crawl with all its pages, or a saved rule or alert."""
     with opened(terminal) as store:
         if sys.stdin.isatty() and not yes:
             click.confirm(f"Delete {name} and all its history?", abort=True, err=True)

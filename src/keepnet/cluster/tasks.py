@@ -6,6 +6,7 @@ from celery import signals
 from celery.worker import state
 
 from keepnet import broker
+from keepnet.api import jobs
 from keepnet.cluster.fetching import Dispatcher
 from keepnet.cluster.node import Node
 from keepnet.cluster.scraping import Scraper
@@ -51,6 +52,13 @@ def worker_app(store: Pathish | None) -> Any:
     def check(crawl_id: int) -> None:
         try:
             dispatcher.run_check(crawl_id)
+        except KeepnetError as error:
+            node.complain(error)
+
+    @app.task(name=broker.ALERTS, shared=False)  # type: ignore[untyped-decorator]
+    def alerts(_queue: str) -> None:
+        try:
+            jobs.send_alerts(node.place)
         except KeepnetError as error:
             node.complain(error)
 

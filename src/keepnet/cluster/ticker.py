@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from keepnet import broker, clock
-from keepnet.api import jobs
+from keepnet.api import alerting, jobs
 from keepnet.cluster.demand import demand_of
 from keepnet.cluster.node import Node, log
 from keepnet.crawling.run.progress import Control
@@ -22,7 +22,7 @@ from keepnet.store.rows.runs import half_begun_schedules, run_with_id
 from keepnet.store.storage import Storage
 
 _TICK = 1.0
-_TRY_AGAIN_AFTER = 60_000
+_TRY_AGAIN_AFTER, _BETWEEN_ALERTS = 60_000, 3_000
 
 
 class Ticker:
@@ -32,6 +32,7 @@ class Ticker:
         self._thread: threading.Thread | None = None
         # By crawl and due time, so that one that can't start is not spun.
         self._tried_at: dict[tuple[int, int], int] = {}
+        self._alerts_at = 0
 
     def start(self, queues: list[str], processes: int) -> None:
         self._queues, self._processes = queues, processes
@@ -71,6 +72,9 @@ class Ticker:
             log.warning("The worker %s has gone silent, and its hosts are taken over.", name)
         self._start_due(storage)
         idle = self._processes - self._count_busy()
+        if idle > 0 and self._queues and clock.now() > self._alerts_at and alerting.has_work(storage):
+            self._alerts_at = clock.now() + _BETWEEN_ALERTS
+            node.wake(self._queues[0], broker.ALERTS)
         for queue in self._queues if idle > 0 else ():
             if queue == workers.SCRAPE:
                 wanted = backlog.count_free_batches(db, idle)

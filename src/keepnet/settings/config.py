@@ -1,4 +1,4 @@
-"""keepnet.toml: its `[crawl]`, `[crawl.NAME]`, `[check]` and `[rule.NAME]` tables."""
+"""keepnet.toml: its `[crawl]`, `[crawl.NAME]`, `[check]`, `[rule.NAME]` and `[alert.NAME]` tables."""
 
 import re
 import tomllib
@@ -16,7 +16,7 @@ from keepnet.settings.files import Pathish, read_text
 from keepnet.settings.schema import key_of, read_values
 
 DEFAULT_FILE = "keepnet.toml"
-_TABLES = ("crawl", "check", "rule")
+_TABLES = ("crawl", "check", "rule", "alert")
 _PATH_KEYS = ("cacert", "load-cookies", "mirror", "root-dir", "baseline")
 
 
@@ -39,7 +39,7 @@ class Config:
             raise UsageError(f"{path} is not valid TOML: {error}.{self._quote(str(error))}") from error
         for key, table in self._tables.items():
             if key not in _TABLES or not isinstance(table, dict):
-                hint = did_you_mean(key, _TABLES) or " Put it under [crawl.NAME], [check] or [rule.NAME]."
+                hint = did_you_mean(key, _TABLES) or " Put it under [crawl.NAME], [check], [rule.NAME] or [alert.NAME]."
                 raise UsageError(f"{path}: unexpected {key} at the top.{hint}")
 
     def check(self) -> dict[str, Any]:
@@ -66,6 +66,9 @@ class Config:
 
     def rules(self) -> dict[str, Any]:
         return dict(self._tables.get("rule", {}))
+
+    def alerts(self) -> dict[str, Any]:
+        return dict(self._tables.get("alert", {}))
 
     @contextmanager
     def blaming(self, table: str) -> Iterator[None]:

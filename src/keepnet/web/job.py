@@ -1,4 +1,4 @@
-"""One run or replay, in a process of its own: `python -m keepnet.web.job ACTION ID`."""
+"""One run, replay or sending of alerts, in a process of its own: `python -m keepnet.web.job ACTION ID`."""
 
 import signal
 import sys
@@ -12,7 +12,9 @@ _RULE_ACTIONS = ("replay", "retry-failures")
 
 
 def main(action: str, target: int) -> None:
-    if action in _RULE_ACTIONS:  # a kill loses nothing here, so SIGTERM needs no handler
+    if action == "alerts":  # a kill loses nothing here or in a replay, so SIGTERM needs no handler
+        jobs.send_alerts(None)
+    elif action in _RULE_ACTIONS:
         jobs.run_rule(None, target, retry_failed=action == "retry-failures")
     else:
         control = Control()

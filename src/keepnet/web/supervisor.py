@@ -16,6 +16,7 @@ from pathlib import Path
 
 from keepnet.api.jobs import Action
 from keepnet.api.resources import crawls
+from keepnet.api.resources.activity import alerts_have_work
 from keepnet.api.stores import Store
 from keepnet.model import StopReason
 from keepnet.procpool.process import child_environment
@@ -23,14 +24,14 @@ from keepnet.web.setup import this_server
 
 log = logging.getLogger("keepnet")
 
-_TICK = 1.0
+_TICK, _BETWEEN_ALERTS = 1.0, 5.0
 _LEAST_RUNS, _MOST_RUNS = 8, 32  # each holds a connection or two, of the 100 that PostgreSQL allows by default
 _RUN_MEMORY = 128 * 1024**2  # of a polite crawl, with its fetcher
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _RESUMED = (None, StopReason.SIGTERM)
 _MOST_CRASHES = 3
 _TIME_TO_SAVE = 10.0
-Key = tuple[str, int]  # "crawl" or "rule", and its ID
+Key = tuple[str, int]  # "crawl", "rule" or "alerts", and its ID
 
 
 class Supervisor:
@@ -42,7 +43,7 @@ class Supervisor:
         self._tried: dict[int, int] = {}  # the last due time for each crawl, so that one that can't start is not spun
         self._to_resume: set[int] | None = None
         self._lock, self._closing = threading.RLock(), threading.Event()
-        self._ticked_at = time.monotonic()
+        self._ticked_at = self._alerts_at = time.monotonic()
         self._thread = threading.Thread(target=self._keep_ticking, name="keepnet-schedules", daemon=True)
 
     def start(self) -> None:
@@ -102,11 +103,16 @@ class Supervisor:
         if self._to_resume is None:  # one that a person stopped stays stopped
             self._to_resume = {key for key, reason in crawls.unfinished(store).items() if reason in _RESUMED}
         self._reap(store, self._to_resume)
+        self._send_alerts(store)
         for crawl, due in crawls.waiting(store, self._to_resume):
             is_wanted = crawl.id in self._to_resume or due != self._tried.get(crawl.id)
             if is_wanted and len(self._children) < self._most_runs and self.launch(("crawl", crawl.id), Action.DUE):
                 self._tried[crawl.id] = due
                 self._to_resume.discard(crawl.id)
+
+    def _send_alerts(self, store: Store) -> None:
+        if time.monotonic() > self._alerts_at and alerts_have_work(store) and self.launch(("alerts", 0), "alerts"):
+            self._alerts_at = time.monotonic() + _BETWEEN_ALERTS
 
     def _reap(self, store: Store, to_resume: set[int]) -> None:
         for (kind, target), child in [item for item in self._children.items() if item[1].poll() is not None]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
+from keepnet.api import alerting
 from keepnet.api.stores import Store, storage_of
 from keepnet.store.cluster.workers import Cluster, describe_cluster
 from keepnet.store.rows import activity, runs
@@ -38,3 +39,7 @@ def cluster(store: Store) -> Cluster | None:
     """Describes the workers, or gives None for a store that has no broker."""
     storage = storage_of(store)
     return describe_cluster(storage.db) if storage.broker else None
+
+
+def alerts_have_work(store: Store) -> bool:
+    return alerting.has_work(storage_of(store))

@@ -1,4 +1,4 @@
-"""Copies crawls with all their history, and saved rules, into another store.
+"""Copies crawls with all their history, and saved rules and alerts into another store.
 
 A crawl's records go first, and then its rows. It is hidden until the last of them is in.
 """
@@ -11,6 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 from keepnet.errors import UsageError
+from keepnet.store.alerts.definitions import save_alert, saved_alerts
 from keepnet.store.archive.reader import Location
 from keepnet.store.archive.segments import check_archive, path_of, recover
 from keepnet.store.archive.writer import SEGMENT_SIZE, Checkpoint, SegmentWriter
@@ -41,6 +42,7 @@ class Copied(Struct):
     rules: list[str] = []
     rules_kept: list[str] = []  # the other store has its own of that name
     captures: int = 0
+    alerts: list[str] = []
 
 
 def copy_store(source: Storage, target: Storage, pattern: str | None, on_crawl: Callable[[str], None]) -> Copied:
@@ -68,6 +70,10 @@ def copy_store(source: Storage, target: Storage, pattern: str | None, on_crawl: 
             report.rules.append(name)
         elif there[name].rule != saved.rule:
             report.rules_kept.append(name)
+    for name, (alert, _) in saved_alerts(source.db).items():
+        if name not in saved_alerts(target.db):
+            save_alert(target.db, alert)
+            report.alerts.append(name)
     return report
 
 

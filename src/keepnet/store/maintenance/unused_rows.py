@@ -37,6 +37,7 @@ def drop_hidden_crawls(db: Database) -> None:
     if hidden:
         drop_unused_rows(db)
         with db.transaction():  # last, so that a kill leaves the sign that there is more to do
+            db.execute(f"DELETE FROM alert_state WHERE crawl_id IN ({id_list(hidden)})")
             db.execute(f"DELETE FROM crawl WHERE id IN ({id_list(hidden)})")
             _drop_unused_start_lists(db)
 

@@ -42,6 +42,7 @@ class Selection:
     since: int | None = None
     until: int | None = None
     through_run_id: int = END_OF_TIME  # the view as that run left it
+    through_capture_id: int = END_OF_TIME  # and before it was taken up again
     # Narrowings, which never change what is chosen for a URL.
     url: str | None = None
     after_url_id: int = 0
@@ -150,7 +151,8 @@ def newest_page(storage: Storage, key: str, pattern: str | None, at: int | None)
 
 
 def _in_view(storage: Storage, crawl: SavedCrawl, selection: Selection, url_id: int | None) -> Iterator[Page]:
-    view = View(crawl.id, END_OF_TIME if selection.at is None else selection.at, selection.through_run_id)
+    at = END_OF_TIME if selection.at is None else selection.at
+    view = View(crawl.id, at, selection.through_run_id, selection.through_capture_id)
     after, last = (selection.after_url_id, END_OF_TIME) if url_id is None else (url_id - 1, url_id)
     for capture_ids in capture_ids_in(storage.db, view, after, last):
         # Sorted here: PostgreSQL, which is told to avoid sorts, would walk the whole crawl to get this order.

@@ -8,8 +8,9 @@ from keepnet.store.db.database import BATCH, Database, Row
 from keepnet.store.rows.runs import BELIEVED, SavedRun
 
 END_OF_TIME = 2**62
+# `+ 0` keeps the planner from walking the primary key.
 _LATEST = f"""SELECT id FROM capture n WHERE n.crawl_id = :crawl AND n.url_id = known.url_id AND n.at <= :at
-    AND n.run_id <= :run AND {{}} AND {BELIEVED} ORDER BY n.at DESC, n.id DESC LIMIT 1"""
+    AND n.run_id <= :run AND n.id + 0 <= :capture AND {{}} AND {BELIEVED} ORDER BY n.at DESC, n.id DESC LIMIT 1"""
 # A URL's newest answer, or the mark that it is gone. An error status stands only where there is nothing better.
 NEWEST = "coalesce(({}), ({}))".format(
     _LATEST.format(f"n.standing IN ('{Standing.ANSWER}', '{Standing.GONE}')"),
@@ -24,11 +25,12 @@ class View(NamedTuple):
     crawl_id: int
     at: int = END_OF_TIME
     through_run_id: int = END_OF_TIME
+    through_capture_id: int = END_OF_TIME
 
     @property
     def values(self) -> dict[str, object]:
         """Gives the values that NEWEST names."""
-        return {"crawl": self.crawl_id, "at": self.at, "run": self.through_run_id}
+        return {"crawl": self.crawl_id, "at": self.at, "run": self.through_run_id, "capture": self.through_capture_id}
 
 
 class Replacement(NamedTuple):

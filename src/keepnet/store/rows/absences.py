@@ -18,20 +18,25 @@ class Refusal(NamedTuple):
 
 
 def mark_gone(db: Database, run: SavedRun, url_ids: Iterable[int], at: int) -> None:
-    """Replaces a run's marks. They count for nothing until it has ended as complete."""
+    """Sets a run's marks, and keeps those that still hold. They count for nothing until it has ended as complete."""
+    unmarked = set(url_ids)
 
-    def drop(rows: list[tuple[int, str]]) -> None:
-        db.execute(f"DELETE FROM capture WHERE id IN ({id_list(key for key, kind in rows if kind == Standing.GONE)})")
+    def drop(rows: list[tuple[int, int]]) -> None:
+        db.execute(
+            f"DELETE FROM capture WHERE id IN ({id_list(key for key, url_id in rows if url_id not in unmarked)})"
+        )
+        unmarked.difference_update(url_id for _, url_id in rows)
 
     def add(batch: list[int]) -> None:
         add_captures(db, run.crawl_id, run.id, ((url_id, Capture(at, at, Standing.GONE, None)) for url_id in batch))
 
-    own = db.batches(
-        "SELECT id, standing FROM capture WHERE run_id = :run AND id > :after ORDER BY id", {"run": run.id}
+    own = (
+        f"SELECT id, url_id, standing = '{Standing.GONE}' FROM capture WHERE run_id = :run AND id > :after ORDER BY id"
     )
     if db.value("SELECT 1 FROM capture WHERE run_id = ? AND standing = ? LIMIT 1", [run.id, Standing.GONE]):
-        db.write_in_turns(own, drop, topic_of(run.id))
-    db.write_in_turns(in_batches(sorted(url_ids)), add, topic_of(run.id))
+        marks = ([row[:2] for row in rows if row[2]] for rows in db.batches(own, {"run": run.id}))
+        db.write_in_turns(marks, drop, topic_of(run.id))
+    db.write_in_turns(in_batches(sorted(unmarked)), add, topic_of(run.id))
 
 
 def refusals_in(db: Database, run_id: int) -> Iterator[Refusal]:

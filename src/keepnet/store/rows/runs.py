@@ -206,3 +206,10 @@ def half_begun_schedules(db: Database) -> set[int]:
         WHERE finished_at IS NULL AND stopped_by IS NULL AND schedule IS NOT NULL
         AND kind != ? AND starts_queued != 0 AND starts_queued < size"""
     return set(db.column(sql, [HIDDEN]))
+
+
+def newest_endings(db: Database) -> dict[int, tuple[int, int, bool]]:
+    """Gives, by crawl ID, the ID of its newest finished run, when that ended, and whether it is quarantined."""
+    newest = "SELECT id FROM run WHERE crawl_id = crawl.id AND finished_at IS NOT NULL ORDER BY number DESC LIMIT 1"
+    sql = f"SELECT crawl_id, run.id, finished_at, quarantine IS NOT NULL FROM crawl JOIN run ON run.id = ({newest})"
+    return {crawl_id: (run_id, at, bool(is_quarantined)) for crawl_id, run_id, at, is_quarantined in db.rows(sql)}

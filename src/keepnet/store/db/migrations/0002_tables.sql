@@ -39,6 +39,29 @@ CREATE TABLE search_batch (
 );
 CREATE TABLE search_shard (number INTEGER NOT NULL UNIQUE, postings BLOB NOT NULL);
 
+CREATE TABLE alert (name TEXT NOT NULL UNIQUE, definition TEXT NOT NULL, since BIGINT NOT NULL);
+CREATE TABLE alert_state (
+    alert TEXT NOT NULL,
+    crawl_id INTEGER NOT NULL,
+    mark TEXT NOT NULL,
+    state BLOB NOT NULL,
+    UNIQUE (alert, crawl_id)
+);
+CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    alert TEXT NOT NULL,
+    message TEXT NOT NULL,
+    address TEXT NOT NULL,
+    payload BLOB NOT NULL,
+    decided_at BIGINT NOT NULL,
+    attempts INTEGER NOT NULL DEFAULT 0,
+    due_at BIGINT NOT NULL DEFAULT 0,
+    error TEXT,
+    sent_at BIGINT
+);
+CREATE INDEX outbox_unsent ON outbox (id) WHERE sent_at IS NULL;
+CREATE INDEX outbox_alert ON outbox (alert, id);
+
 -- Format 1's release misread some values. Rules are replayed from the archive when they are next used.
 DELETE FROM extraction;
 

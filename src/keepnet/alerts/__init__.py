@@ -1,0 +1,1 @@
+"""Decides what each run sets off, and sends it. Start reading at `deciding.py`."""

@@ -1,0 +1,67 @@
+"""Notices a rule, or a field of it, that gave values and no longer does."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from keepnet.procpool.pool import Pool
+from keepnet.scraping.extraction import Extractor, extract
+from keepnet.scraping.health import Health
+from keepnet.scraping.saving import coverage
+from keepnet.store.reading.pages import Page, is_readable
+from keepnet.store.reading.selection import Selection, pages_of_crawl, pages_of_run
+from keepnet.store.rows.crawls import SavedCrawl
+from keepnet.store.rows.rules import SavedRule
+from keepnet.store.rows.runs import SavedRun
+from keepnet.store.storage import Storage
+
+WHOLE_RULE = ""  # among the names of fields
+_FEWEST = 5  # values whose loss is more than chance, unless half of the items had one
+_PAGES = 300  # that a crawl's summary goes by
+
+
+def emptied(before: Health, after: Health) -> list[str]:
+    """Names the fields that lost nine tenths of their values, or gives WHOLE_RULE."""
+    had, has = before.fill_counts, after.fill_counts
+    if before.items and any(had.values()) and not (after.items and any(has.values())):
+        return [WHOLE_RULE]
+    matches = before.items + before.dropped, after.items + after.dropped
+    return [
+        name
+        for name, count in had.items()
+        if count >= max(1, min(_FEWEST, matches[0] / 2))
+        and count * matches[1] / matches[0] >= min(count, _FEWEST) / 2  # and not with the items that had it
+        and 10 * has[name] * matches[0] <= count * matches[1]
+    ]
+
+
+def emptiness_notice(rule: str, names: list[str]) -> str:
+    if names == [WHOLE_RULE]:
+        loss = f"{rule} went empty: it finds no items where it did before."
+    else:
+        loss = f"{', '.join(names)} went empty in {rule}."
+    return f"{loss} If the site was redesigned, run: keepnet mend {rule}"
+
+
+def emptied_in_run(storage: Storage, crawl: SavedCrawl, run: SavedRun, rules: Iterable[SavedRule]) -> Iterator[str]:
+    """Compares the first of a run's pages with the same pages before it."""
+    for saved in rules:
+        covers = coverage(saved.rule)
+        pages = list(islice(filter(covers, pages_of_run(storage, run.id)), _PAGES))
+        if not pages and not any(map(is_readable, pages_of_run(storage, run.id))):
+            continue
+        after = _health(storage, saved, pages)
+        if after.items and min(after.filled.values()) > 0.1:
+            continue
+        urls, view = {page.url for page in pages}, pages_of_crawl(storage, crawl, Selection(through_run_id=run.id - 1))
+        compared = (page for page in view if (page.url in urls if urls else run.is_complete and covers(page)))
+        before = _health(storage, saved, islice(compared, _PAGES))
+        if names := emptied(before, after):
+            yield emptiness_notice(saved.rule.name, names)
+
+
+def _health(storage: Storage, saved: SavedRule, pages: Iterable[Page]) -> Health:
+    health = Health(saved.rule)
+    with Pool(extract, 1) as pool:
+        for _ in Extractor(storage.db, saved.rule, saved.id, pool, inline=0).rows(pages, health):
+            pass
+    return health
