@@ -310,18 +310,20 @@ def redesign_cases(content, products):
                 break
 
 
-def redesigns(content, products):
+def redesigns(content, products, *chosen):
     from support.redesigns import redesigned
 
     counts = defaultdict(int)
     for seed, (label, pages, each, xpaths) in enumerate(redesign_cases(content, products)):
+        if chosen and str(seed) not in chosen:
+            continue
         before, after, truth = redesigned(pages, xpaths, seed)
         fields = {
             name: {"xpath": "." if each else xpath, "type": "number" if name == "price" else "text"}
             for name, xpath in xpaths.items()
         }
         with store_of(before, after) as store:
-            store.scrape(name="it", each=each and {"xpath": each}, fields=fields, locale="en-US", save=True)
+            store.scrape(name="it", each=each and {"xpath": each}, fields=fields, save=True)
             was, started = list(store.scrape("it", run=1, processes=1)), time.monotonic()
             mended = store.mend("it", processes=1)
             seconds, found = time.monotonic() - started, defaultdict(lambda: defaultdict(list))
@@ -342,15 +344,23 @@ def redesigns(content, products):
         counts[outcome] += 1
         if "-v" in sys.argv and outcome != "mended":
             print(
-                outcome, seed, label, f"{seconds:.1f}s", mended.warnings, repr(wrong[:1])[:400], sep=" | ", flush=True
+                outcome, seed, label, f"{seconds:.1f}s", mended.warnings, first_difference(wrong), sep=" | ", flush=True
             )
-            print(mended.toml if wrong else "", end="")
+            print(*(one.evidence.added for one in mended.repairs))
     print(dict(counts))
+
+
+def first_difference(wrong):
+    if not wrong or wrong[0] == "history":
+        return wrong
+    url, name, values, texts = wrong[0]
+    pairs = (pair for pair in zip(values, texts, strict=False) if not are_same(pair[:1], pair[1:]))
+    return url[-40:], name, len(values), len(texts), [str(one)[:60] for one in next(pairs, ())]
 
 
 def are_same(values, texts):
     def is_one(value, text):
-        return is_same(text, value) if isinstance(value, float) else squeezed(value) == squeezed(text)
+        return is_same(text, float(value)) if not isinstance(value, str) else squeezed(value) == squeezed(text)
 
     return len(values) == len(texts) and all(map(is_one, values, texts))
 

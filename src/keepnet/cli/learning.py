@@ -10,7 +10,7 @@ from keepnet.cli.answers import opened
 from keepnet.cli.options import command, crawl_flag, processes_flag
 from keepnet.cli.terminal import Terminal
 from keepnet.errors import UsageError
-from keepnet.wording import one_line, plural
+from keepnet.wording import excerpts, one_line, plural
 
 if TYPE_CHECKING:
     from keepnet.api.stores import Store
@@ -111,8 +111,10 @@ def _describe(terminal: Terminal, repair: "Repair") -> None:
     counts = {"are the same": evidence.same, "changed": evidence.changed, "are gone": evidence.empty}
     total = plural(sum(counts.values()), "item" if repair.field == "each" else "value")
     terminal.say(f"  Of {total} compared, " + ", ".join(f"{n:,} {words}" for words, n in counts.items() if n) + ".")
-    for url, old, new in evidence.changes:
-        terminal.say(f"    {one_line(old or '(empty)', 40)} → {one_line(new, 40)}  {url}")
+    for item, old, new in evidence.changes:
+        terminal.say(
+            f"    {one_line(item, 200)}: " + " → ".join(excerpts(one_line(old or "(empty)"), one_line(new), 40))
+        )
 
 
 def _write(terminal: Terminal, proposed: "Proposed", output: str | None) -> None:

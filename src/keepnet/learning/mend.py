@@ -123,8 +123,7 @@ class _History:
 
     def _breaks(self, good: _Sample, sample: _Sample, names: list[str]) -> dict[str, Evidence]:
         pairs = [(page, sample.pages[key]) for key, page in good.pages.items() if key in sample.pages]
-        pairs = [(old, new) for old, new in pairs if any(self._values_on(old)[name] for name in names)]
-        if not pairs:
+        if not any(self._values_on(old)[name] for old, _ in pairs for name in names):
             if any(self._values_on(page)[name] for page in sample.pages.values() for name in names):
                 return {}
             doubt = f"The pages of run {good.number} are not in run {sample.number}. Did their URLs change?"

@@ -39,7 +39,7 @@ class Repeat(NamedTuple):
 def repeat_of(page: Scope, row: Row) -> Repeat | None:
     """Gives the longest list with an item that holds the row."""
     places = {name: found for name, one in row.items() if (found := places_of(page, one.texts[0], one.kind))}
-    repeats = [one for group in _groups(places) for one in _repeats(page, group)]
+    repeats = [one for group in groups_of(places) for one in _repeats(page, group)]
     in_markup = max(repeats, key=lambda one: (not _is_aside(one), one.size), default=None)
     in_json = max(_json_repeats(page, row), key=lambda one: (one.fields, one.size), default=None)
     return in_json if in_json and in_json.fields > len(places) else in_markup
@@ -74,7 +74,7 @@ def _is_aside(repeat: Repeat) -> bool:
     return isinstance(repeat.item, Element) and is_in_frame(repeat.item)
 
 
-def _groups(places: dict[str, list[Place]]) -> Iterator[list[Place]]:
+def groups_of(places: dict[str, list[Place]]) -> Iterator[list[Place]]:
     """Yields sets of one place for each field, that stand as close together as they can."""
     in_body = [kept for found in places.values() if (kept := [one for one in found if one.element.closest("body")])]
     if not in_body:
@@ -203,7 +203,7 @@ def _as_repeat(page: Scope, item: Element, peers: list[Element], routes: list[Ro
     choices = (
         (fit - 0.01 * cost + 0.012 * (height == len(levels) - 1), each, one, count)
         for height, (one, group) in enumerate(levels)
-        for each, cost in _selectors_of(one, routes if not height else [], may_widen)
+        for each, cost in selectors_of_item(one, routes if not height else [], may_widen)
         for fit, count in [_fit(page.matches(each), one, group)]
     )
     _, each, chosen, count = max(choices, key=lambda choice: (choice[0], repr(choice[1])))
@@ -229,7 +229,7 @@ def _is_sparse_peer(element: Element, item: Element, classes: frozenset[str]) ->
     return bool(classes) and classes == lasting_classes(element) and bool(element.text.strip())
 
 
-def _selectors_of(item: Element, routes: list[Route], is_whole: bool) -> Iterator[tuple[Field, float]]:
+def selectors_of_item(item: Element, routes: list[Route], is_whole: bool) -> Iterator[tuple[Field, float]]:
     children = [one for one in item.children if isinstance(one, Element)]
     tests = [("", 0.0), (":not(:first-child)", 1.5)]
     tests += [(f":has(> {bare(children[-1]).css})", 0.8)] if children else []

@@ -47,6 +47,14 @@ def is_in_frame(element: Element) -> bool:
 
 def places_of(scope: Scope, text: str, kind: str, within: list[Element] | None = None) -> list[Place]:
     """Gives the places of a value in a scope, or in some elements, the likeliest first."""
+    if within:
+        return _places_of(scope, text, kind, within)
+    if (text, kind) not in scope.known_places:
+        scope.known_places[text, kind] = _places_of(scope, text, kind, [scope.element] if scope.element else [])
+    return list(scope.known_places[text, kind])
+
+
+def _places_of(scope: Scope, text: str, kind: str, roots: list[Element]) -> list[Place]:
     wanted = readings_of(text, kind, scope.document)
 
     def agrees(match: Match) -> bool:
@@ -58,8 +66,8 @@ def places_of(scope: Scope, text: str, kind: str, within: list[Element] | None =
                 yield whole[:start], whole[start:end], whole[end:]
 
     found: list[Place] = []
-    for root in within or filter(None, [scope.element]):
-        for node in _holders(root, text, kind) if kind != "url" else ():
+    for root in roots:
+        for node in _holders(scope, root, text, kind) if kind != "url" else ():
             whole = text_of(node)
             if (kind == "text" or len(whole) <= _SHORT) and agrees(node):
                 found.append(Place(node))
@@ -86,12 +94,13 @@ def _sign_of(text: str, kind: str) -> str:
     return re.sub(r"^\D*(\d?).*", r"\1", text, flags=re.DOTALL) if kind == "number" else ""
 
 
-def _holders(root: Element, text: str, kind: str) -> Iterator[Element | Text]:
+def _holders(scope: Scope, root: Element, text: str, kind: str) -> Iterator[Element | Text]:
     """Yields the innermost elements that may have a value, and their texts that do not stand alone."""
     sign, stack = _sign_of(text, kind), [root]
 
     def may_hold(node: Node) -> bool:
-        return sign in normal(node.text) and (kind not in ("number", "date") or bool(re.search(r"\d", node.text)))
+        own = scope.normal_text(node)
+        return sign in own and (kind not in ("number", "date") or bool(re.search(r"\d", own)))
 
     while stack:
         element = stack.pop()

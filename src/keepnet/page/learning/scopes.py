@@ -11,7 +11,7 @@ from keepnet.errors import UsageError
 from keepnet.page.extract.items import matches_of
 from keepnet.page.extract.matches import Match, WholePage, text_of
 from keepnet.page.extract.steps import Chain, chains_of
-from keepnet.page.learning.values import Wanted, readings_of
+from keepnet.page.learning.values import Wanted, normal, readings_of
 from keepnet.settings.rules import Field
 
 _MOST_MATCHES = 400  # that are looked through for a value
@@ -54,6 +54,8 @@ class Scope:
         self.page, self.document, self.root = page, page.document, page if item is None else item
         self._matches: dict[Field, list[Match]] = {}
         self._texts: dict[Node, str] = {}
+        self._normals: dict[Node, str] = {}
+        self.known_places: dict[tuple[str, str], Any] = {}  # by value and kind
 
     @property
     def element(self) -> Element | None:
@@ -87,6 +89,11 @@ class Scope:
         values = [value for value, _ in found[: None if like.many else 1]]
         keys = (frozenset(readings_of(one, like.kind, self.document)) or text_of(one) for one in values)
         return Reading(values, found[0][1], tuple(keys))
+
+    def normal_text(self, node: Node) -> str:
+        if (text := self._normals.get(node)) is None:
+            text = self._normals[node] = normal(node.text)
+        return text
 
     def _text(self, match: Match) -> str:
         if not isinstance(match, Node):

@@ -13,6 +13,7 @@ from keepnet.sampling import spread
 _SEEDS = 6  # items that candidates are made from
 _PER_READING = 12  # candidates that are kept of those that find the same nodes
 _MOST_MISSED = 0.1  # a short value may stand on a page by chance
+_MOST_LOST = 0.3
 _PRICE_OF_COST = 0.01  # in affinity
 _NEAR_ENOUGH = 0.7  # of the highest affinity
 _CLEAR_LEAD = 0.08  # in affinity, over a rival that finds other values
@@ -39,6 +40,10 @@ class Option:
         return [case for case, one in zip(self.cases, self.found, strict=True) if not case.is_as_expected(one)]
 
     @property
+    def lost(self) -> int:
+        return sum(bool(case.before and not one) for case, one in zip(self.cases, self.found, strict=True))
+
+    @property
     def support(self) -> int:
         return len(self._usual)
 
@@ -58,7 +63,7 @@ class Option:
     def is_sound(self) -> bool:
         valued = sum(case.before is not None for case in self.cases)
         is_telling = self.support > 1 or any(len(one.reading.text) > 3 for _, one in self._usual)
-        is_whole = self.counts[Verdict.MISSED] <= _MOST_MISSED * valued and 2 * len(self._filled) >= valued
+        is_whole = self.counts[Verdict.MISSED] <= _MOST_MISSED * valued and self.lost <= _MOST_LOST * valued
         return is_telling and is_whole and not self.faults and 4 * self.support >= valued
 
     def first_dispute(self, other: "Option") -> int | None:
@@ -86,8 +91,8 @@ def rival_of(best: Option, options: Sequence[Option]) -> Option | None:
     return next((one for one in close if best.first_dispute(one) is not None), None)
 
 
-def _rank(option: Option) -> tuple[bool, int, float]:
-    return not option.is_sound, option.faults + option.counts[Verdict.MISSED], -option.worth
+def _rank(option: Option) -> tuple[bool, int, int, float]:
+    return not option.is_sound, option.faults + option.counts[Verdict.MISSED], option.lost, -option.worth
 
 
 def _candidates(name: str, cases: Sequence[Case], seeds: int = _SEEDS) -> list[Candidate]:

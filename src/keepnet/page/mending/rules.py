@@ -1,17 +1,17 @@
 """Gives a rule fallbacks, so that it answers on redesigned pages and gives on the old ones what it always gave."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from keepnet.page.extract.items import compiled
-from keepnet.page.extract.matches import WholePage
+from keepnet.page.extract.matches import WholePage, text_of
 from keepnet.page.extract.steps import alternatives_of
 from keepnet.page.learning.rules import with_fallbacks
 from keepnet.page.learning.scopes import Scope
-from keepnet.page.mending.alignment import Alignment, OldItem, align, items_in, lists_holding
+from keepnet.page.mending.alignment import Alignment, OldItem, Tally, align, items_in, lists_holding
 from keepnet.page.mending.fields import Option, options_for, rival_of
 from keepnet.page.mending.verdicts import Case, Verdict, chain_of, wanted_in
 from keepnet.sampling import spread
@@ -19,7 +19,10 @@ from keepnet.settings.rules import Field, Rule, selectors_as_toml, selectors_of
 from keepnet.wording import one_line
 
 EACH = "each"
-_MOST_ITEMS, _MOST_LISTS, _MOST_TRIES, _CHANGES_SHOWN = 60, 6, 24, 3
+_MOST_ITEMS, _MOST_LISTS, _MOST_BARE, _MOST_TRIES, _CHANGES_SHOWN = 60, 6, 12, 24, 3
+_NEAR_ENOUGH = (
+    0.85  # of the highest resemblance to the old items. A list that is less like them has copies of their values
+)
 _SOME_LOST = 0.1  # of a field's values, at which it is worth looking for them
 
 
@@ -30,7 +33,9 @@ class Evidence(Struct, frozen=True):
     same: int = 0
     changed: int = 0
     empty: int = 0
-    changes: list[tuple[str, str | None, str]] = []  # the first few, each a URL with the old and the new value
+    changes: list[
+        tuple[str, str | None, str]
+    ] = []  # the first few, each an item's key or URL, with the old and the new value
     doubt: str | None = None
 
 
@@ -40,9 +45,12 @@ class Redesign:
     def __init__(self, rule: Rule, pairs: Sequence[tuple[WholePage, WholePage]], earlier: Sequence[WholePage]) -> None:
         """The mended rule must give what it gave on the old pages, and on those that are `earlier`."""
         self.rule, self._before = rule, rule
-        pages = spread([(Scope(old), Scope(new)) for old, new in pairs], _MOST_LISTS if rule.each else _MOST_ITEMS)
-        self._news = [new for _, new in pages]
-        self._olds = [*(old.page for old, _ in pages), *earlier]
+        scopes = [(Scope(old), Scope(new)) for old, new in pairs]
+        bare = [pair for pair in scopes if not any(self._rows_of(*pair))]
+        pages = spread([pair for pair in scopes if pair not in bare], _MOST_LISTS if rule.each else _MOST_ITEMS)
+        self._bare = spread(bare, _MOST_BARE)  # pages that gave nothing, and must go on doing so
+        self._news = [new for _, new in (*pages, *self._bare)]
+        self._olds = [*(old.page for old, _ in (*pages, *self._bare)), *earlier]
         self._all_rows = [one for old, new in pages for one in self._rows_of(old, new)]
         self._rows = spread(self._all_rows, _MOST_ITEMS)
         self._alignment = align(self._rows, rule.each)
@@ -71,35 +79,48 @@ class Redesign:
         return 2 * len(alignment.pairs) >= len(self._rows) and not alignment.outside
 
     def _mend_each(self, each: Field) -> Evidence:
-        tried = [(align(self._rows, one), one) for one in lists_holding(self._rows)]
-        doubt = "No list on the new pages holds the old items."
-        for alignment, new in sorted(tried, key=lambda pair: (-len(pair[0].pairs), pair[0].items)):
+        tally, doubts = Tally(self._all_rows, self._bare), []
+        tried = [(align(self._rows, one), one) for one in lists_holding(self._all_rows, tally)]
+        tried = [pair for pair in tried if 2 * len(pair[0].pairs) >= len(self._rows)]
+        least = _NEAR_ENOUGH * max((alignment.resemblance for alignment, _ in tried), default=0)
+        tried.sort(key=lambda pair: (-len(pair[0].pairs), tally.faults(pair[1]), -self._count_kept(pair[0])))
+        for alignment, new in (pair for pair in tried if pair[0].resemblance >= least):
+            spelled, paired = selectors_as_toml(new), len(alignment.pairs)
             if alignment.outside:
-                old = alignment.outside[0]
-                value = one_line(next(iter(old.row.values())).texts[0], 60)
-                doubt = f'{selectors_as_toml(new)} leaves out "{value}" on {old.new_page.document.url}'
+                value = next(iter((old := alignment.outside[0]).row.values())).texts[0]
+                doubts.append(f'{spelled} leaves out "{one_line(value, 60)}" on {old.new_page.document.url}')
+            elif strays := tally.strays(new):
+                doubts.append(f'{spelled} also finds "{one_line(text_of(strays[0]), 60)}", which was no item before.')
             elif alignment.items > 1.5 * len(self._all_rows) + 2:
-                doubt = f"{selectors_as_toml(new)} finds {alignment.items:,} items for {len(self._all_rows):,}."
-            elif self._fits(alignment):
-                for mended in _orders(each, [new]):
-                    if all(_roots(Scope(page), mended) == _roots(Scope(page), each) for page in self._olds) and all(
-                        _roots(page, mended) == _roots(page, new) for page in self._news
-                    ):
-                        self.rule, self._alignment = replace(self.rule, each=mended), alignment
-                        paired = len(alignment.pairs)
-                        return Evidence([selectors_as_toml(new)], same=paired, empty=len(self._rows) - paired)
-                doubt = f"{selectors_as_toml(new)} would change the items of earlier runs."
-        return Evidence(doubt=doubt)
+                doubts.append(f"{spelled} finds {alignment.items:,} items for {len(self._all_rows):,}.")
+            elif mended := next((one for one in _orders(each, [new]) if self._keeps_items(one, each, new)), None):
+                self.rule, self._alignment = replace(self.rule, each=mended), alignment
+                return Evidence([spelled], same=paired, empty=len(self._rows) - paired)
+            else:
+                doubts.append(f"{spelled} would change the items of earlier runs.")
+        return Evidence(doubt=doubts[0] if doubts else "No list on the new pages holds the old items.")
+
+    def _keeps_items(self, mended: Field, old: Field, new: Field) -> bool:
+        sides = [*((Scope(page), old) for page in self._olds), *((page, new) for page in self._news)]
+        return all(_roots(page, mended) == _roots(page, own) for page, own in sides)
+
+    def _count_kept(self, alignment: Alignment) -> int:
+        """Counts the values that the rule's fields give as before, in a few items."""
+        fields = [field for field in self.rule.fields if not field.is_auto]
+        return sum(wanted_in(old, one) == wanted_in(new, one) for old, new in alignment.pairs[:5] for one in fields)
 
     def _mend_field(self, field: Field) -> Evidence | None:
         """Gives None for a field that has not broken."""
-        cases = [Case(field, old, new) for old, new in self._alignment.pairs]
+        is_dropped = any(one.required for one in self.rule.fields) and not field.required
+        bare = [] if self.rule.each or is_dropped else self._bare
+        cases = [Case(field, old, new) for old, new in (*self._alignment.pairs, *bare)]
         valued = sum(case.before is not None for case in cases)
         if not valued:
             return None
         present = Option(chain_of(field), cases)
         present.judge()
-        if not _has_broken(present, valued):
+        is_in_new_items = self.rule.each != self._before.each
+        if not (_has_broken(present, valued) or (is_in_new_items and not present.is_sound)):
             return None
         # Once a sale is over, what was the old price stands where the price does.
         taken = [other.sources for other in self._taken_by_others(field, cases)]
@@ -110,8 +131,12 @@ class Redesign:
             if mended := self._verified(field, option):
                 fields = tuple(mended if one.name == field.name else one for one in self.rule.fields)
                 self.rule = replace(self.rule, fields=fields)
-                return _evidence(option)
+                return _evidence(option, self._name_of)
         return Evidence(doubt=_fault(options[0]) if options else "Its old values are not on the new pages.")
+
+    def _name_of(self, case: Case) -> str:
+        keys = (wanted_in(case.old, field) for field in self._before.fields if field.name in self.rule.key)
+        return ", ".join(one.texts[0] for one in keys if one) or case.new.document.url
 
     def _taken_by_others(self, field: Field, cases: list[Case]) -> list[Option]:
         """Gives what the other fields find, of those that still work."""
@@ -141,16 +166,15 @@ class Redesign:
 
 
 def _has_broken(present: Option, valued: int) -> bool:
-    """Says whether a field lost values, or mostly gives others that were on the page all along."""
-    lost = sum(bool(case.before and not one) for case, one in zip(present.cases, present.found, strict=True))
+    """Says whether a field lost values, or gives others while its own are still on the page."""
     misled = sum(
         one is not None
         and case.before is not None
         and not case.is_as_expected(one)
-        and (case.is_outdated(one) or (case.is_still_there and case.was_elsewhere(one.reading.text)))
+        and (case.is_outdated(one) or case.is_misread(one))
         for case, one in zip(present.cases, present.found, strict=True)
     )
-    return 2 * (lost + misled) > valued or present.counts[Verdict.MISSED] + misled > _SOME_LOST * valued
+    return 2 * (present.lost + misled) > valued or present.counts[Verdict.MISSED] + misled > _SOME_LOST * valued
 
 
 def _roots(page: Scope, each: Field) -> list[object]:
@@ -167,14 +191,13 @@ def _spelled(option: Option) -> list[str]:
     return [selectors_as_toml(one.field) for one in option.chain]
 
 
-def _evidence(option: Option) -> Evidence:
+def _evidence(option: Option, name_of: Callable[[Case], str]) -> Evidence:
     changes = [
-        (case.new.document.url, case.before and case.before.reading.text, one.reading.text)
+        (name_of(case), case.before and case.before.reading.text, one.reading.text)
         for case, one, verdict in zip(option.cases, option.found, option.verdicts, strict=True)
         if one and verdict is Verdict.CHANGED
     ]
-    lost = sum(bool(case.before and not one) for case, one in zip(option.cases, option.found, strict=True))
-    return Evidence(_spelled(option), option.counts[Verdict.SAME], len(changes), lost, changes[:_CHANGES_SHOWN])
+    return Evidence(_spelled(option), option.counts[Verdict.SAME], len(changes), option.lost, changes[:_CHANGES_SHOWN])
 
 
 def _fault(option: Option) -> str:

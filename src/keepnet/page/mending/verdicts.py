@@ -21,11 +21,12 @@ from keepnet.page.learning.places import Place, places_of
 from keepnet.page.learning.ranking import read_chain
 from keepnet.page.learning.rules import COMPARED_AS
 from keepnet.page.learning.scopes import Candidate, Family, Reading, Scope
-from keepnet.page.learning.values import Wanted, has_currency, is_amount, likeness, readings_of
+from keepnet.page.learning.values import Wanted, has_currency, is_amount, likeness, normal, readings_of
 from keepnet.page.mending.context import is_marked_old, resemblance, signature
 from keepnet.settings.rules import Field, selectors_of
 
 _NEARBY = 90  # characters of text around an amount, in which another may be its successor
+_SNATCH = 30  # characters by which a long text is known again
 _MOST_COPIES = 30
 _CLEARLY = 0.05  # of resemblance
 
@@ -107,6 +108,7 @@ class Case:
     def __init__(self, field: Field, old: Scope, new: Scope) -> None:
         self.old, self.new, self.like = old, new, kind_like(field)
         self.before = find(chain_of(field), old, self.like)
+        self._amounts: dict[Node, list[str]] = {}
         self._may_be_outdated = bool(self.before and self.like.kind == "number" and not self.before.is_marked_old)
 
     @cached_property
@@ -137,6 +139,11 @@ class Case:
                 return Verdict.CHANGED
             return Verdict.STALE if self._may_be_stale(found) else Verdict.SAME
         return Verdict.CHANGED if self._is_placed_as(found, usual) and self._is_plausible(found) else Verdict.WRONG
+
+    def is_misread(self, found: Found) -> bool:
+        """Says whether another value was found while the old one still stands. An old price may, beside its new one."""
+        is_amount_too = self.like.kind == "number" and readings_of(found.reading.values[0], "number")
+        return self.is_still_there and (not is_amount_too or self.was_elsewhere(found.reading.text))
 
     def is_outdated(self, found: Found) -> bool:
         return self._may_be_outdated and found.is_marked_old
@@ -201,7 +208,12 @@ class Case:
         nearest = max((resemblance(one, found.node) for one in others), default=0)
         return resemblance(own, found.node) < nearest + _CLEARLY
 
-    def _new_amounts(self, node: Node) -> Iterator[str]:
+    def _new_amounts(self, node: Node) -> list[str]:
+        if node not in self._amounts:
+            self._amounts[node] = list(self._amounts_near(node))
+        return self._amounts[node]
+
+    def _amounts_near(self, node: Node) -> Iterator[str]:
         """Yields the amounts near a node that could be the field's, and that the old page did not have."""
         assert self.before is not None
         limit, top = _NEARBY + len(text_of(node)), self.new.element
@@ -230,7 +242,9 @@ class Case:
     def _is_plausible(self, found: Found) -> bool:
         texts = [text_of(one) for one in found.reading.values]
         if self.before is None:
-            return not self.was_elsewhere(texts[0])
+            old_text = normal(text_of(self.old.element or self.old.root))
+            has_old_words = len(text := normal(texts[0])) > _SNATCH and text[:_SNATCH] in old_text
+            return not (has_old_words or self.was_elsewhere(texts[0]))
         if self.like.many:
             olds = {text_of(one) for one in self.before.reading.values}
             return not any(map(self.was_elsewhere, {*texts} - olds)) and not any(
@@ -239,4 +253,4 @@ class Case:
         is_readable = readings_of(found.reading.values[0], self.like.kind, self.new.document)
         if not is_readable or likeness(texts[0], self.before.reading.text) < 0.3:
             return False
-        return not (self.is_still_there and (self.like.kind != "number" or self.was_elsewhere(texts[0])))
+        return not self.is_misread(found)
