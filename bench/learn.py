@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
@@ -109,6 +110,7 @@ def autoscraper_values():
     """Runs among the peers. Each field takes the value that most of its rules give."""
     from autoscraper import AutoScraper
 
+    warnings.simplefilter("ignore")
     pages, examples = json.load(sys.stdin)
     scraper, found = AutoScraper(), {}
     for url, values in examples.items():
@@ -190,15 +192,16 @@ def manuals():
     compare(map(manual, MANUALS), draws=3)
 
 
-def tables():
-    from support.table_sites import table_site
+def tables(first=100):
+    from support.table_sites import directory_site, table_site
 
-    def site(seed):
-        pages, truth = table_site(seed)
+    def site(make, seed):
+        pages, truth = make(seed)
         listed = {url: {name: [one] * bool(one) for name, one in values.items()} for url, values in truth.items()}
-        return f"generated site {seed}", pages, listed
+        return f"{make.__name__} {seed}", pages, listed
 
-    compare(map(site, range(100, 120)), draws=1)
+    seeds = range(int(first), int(first) + 20)
+    compare((site(make, seed) for make in (table_site, directory_site) for seed in seeds), draws=1)
 
 
 def shops(path):

@@ -1,6 +1,7 @@
 """A change is a change, and nothing else is."""
 
 import pytest
+from support import shops
 from support.running import cli, crawl, error_of, write_files
 from support.site import links, reply
 
@@ -138,3 +139,33 @@ def test_with_is_refused_where_it_would_be_ignored(site, format):
     site["/"] = "home"
     crawl(site, "--name", "s")
     assert "--with adds fields" in error_of("export", "s", "--format", format, "-o", "out", "--with", "markdown")
+
+
+def test_diff_compares_chosen_fields_and_gives_an_exit_code(site):
+    shop = shops.Shop(site)
+    write_files({"rule.toml": shops.RULE + 'note = "i"\n'})
+    cli("apply", "rule.toml")
+    for _ in range(2):
+        shop.crawl()
+    cli("diff", "shop", "--exit-code")
+    shop.instead = {"/": '<li class="product"><span class="name">Rod</span><i>New</i></li>' + '<a href="/2">More</a>'}
+    shop.crawl()
+    shown = cli("diff", "shop", "--field", "PRICE", "--exit-code", status=1).out
+    assert "~ Rod  price: 12 → (empty)\n" in shown and "note" not in shown and "Pages" not in shown
+    assert "None" not in cli("diff", "shop").out
+    assert "Did you mean price?" in error_of("diff", "shop", "--field", "prise")
+    shop.instead["/"] = shop.instead["/"].replace("New", "Used")
+    shop.crawl()
+    cli("diff", "shop", "--field", "price", "--exit-code")
+    cli("diff", "shop", "--field", "price", "--field", "note", "--exit-code", status=1)
+
+
+def test_diff_marks_the_words_that_changed(site):
+    for days in ("30", "14"):
+        site["/"] = (
+            f"<p>Returns are free for {days} days.<p>{'Long before. ' * 60}Within {days} days. {'And after. ' * 60}"
+        )
+        cli("crawl", site.url, "--name", "terms")
+    shown = cli("diff", "terms").out
+    assert "~ Returns are free for [-30-]{+14+} days.\n" in shown and "Within [-30-]{+14+} days." in shown
+    assert "\x1b[7;32m14\x1b[0m" in cli("diff", "terms", "--color", "always").out

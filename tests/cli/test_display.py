@@ -97,5 +97,8 @@ def test_show(site):
 
 def test_the_demo_leaves_nothing_behind(tmp_path):
     shown = cli("demo").out
-    assert all(words in shown for words in ("Broken (3)", "span.price", "prices", "8 changed"))
+    assert all(
+        words in shown
+        for words in ("Broken (3)", "span.price", "prices", "price-drop: ", '"article.card"]', "8 changed")
+    )
     assert list(tmp_path.iterdir()) == []

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import tempfile
+import tomllib
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -28,6 +29,7 @@ from keepnet.page.extract.selectors import Selector
 from keepnet.page.extract.xpath import compile_xpath
 from keepnet.page.http.decoding import Decoded
 from keepnet.page.http.headers import location_of, next_links, parse_head, refresh_link
+from keepnet.page.learning.rules import Example, infer
 from keepnet.page.linking import sitemaps
 from keepnet.page.linking.links import Reach, links_of, unpack_links
 from keepnet.page.linking.positions import positions_in
@@ -41,8 +43,9 @@ from keepnet.search.query import read_query
 from keepnet.search.snippets import snippet_of
 from keepnet.settings.bodies import read_json
 from keepnet.settings.crawl import EXTRA_FIELDS
+from keepnet.settings.examples import Column, examples_in_csv
 from keepnet.settings.following import Following, read_next
-from keepnet.settings.rules import AUTO_FIELDS, read_rule
+from keepnet.settings.rules import AUTO_FIELDS, as_toml, read_rule
 from keepnet.settings.url_lists import read_list
 from keepnet.store.archive.reader import Location, RecordReader
 from keepnet.store.archive.warc import record_of
@@ -151,6 +154,21 @@ def dates(data):
     with suppress(AmbiguousError):
         day = read_date(data[1:].decode("utf-8", "replace"), LOCALES[sum(data[:1]) % 7])
         assert day is None or day.year >= 1
+
+
+def examples(data):
+    with suppress(UsageError):
+        examples_in_csv(data.decode("utf-8", "replace"), "examples.csv")
+
+
+def learning(data):
+    """Whatever a page says, the rule that is learnt from it can be written, read and run."""
+    value, _, html = data.decode("utf-8", "replace").partition("|")
+    if value := " ".join(value.split()):
+        page = WholePage(Document("http://a.example/", html.encode(), Kind.HTML, "utf-8"))
+        rule, _ = infer("it", [Column("value")], [Example(page, {"value": (value,)})], [])
+        if rule.fields:
+            compiled(read_rule("it", tomllib.loads(as_toml(rule))["rule"]["it"])).extract(page.document)
 
 
 def url_list(data):
@@ -274,6 +292,11 @@ SEEDS = {
     ],
     parameters: [b"SELECT ?, $1, '?', `a?` /* $b */|it's \xc2\xab0\xc2\xbb"],
     paging: [b'a.0.b=json:next|{"a": [{"b": 1}], "next": "c", "has_more": true}', b"page=+1|page=01&q=a"],
+    examples: [b'Title\nname;_URL;p:number[]\n"a;\nb";http://a.example/;1\n'],
+    learning: [
+        b"Rod|<ul><li><a href=/r>Rod</a> $1<li><a href=/n>Net</a> $2</ul>",
+        b"1|<table><tr><td>N:<td>1 m</table>",
+    ],
     url_list: [b'Title\nname;url\n"a;\nb";http://a.example/\n', b"# a\na.example/x,y # b\nb.example\tc"],
     selectors: [b"dl > dc:x ::text, a[b=','] *::attr(c)", b"//dt[local-name(.)='a:b']/following-sibling::dd[1]/@a:*"],
     dates: [b"\0" + text.encode() for text in ("2026年3月1日", "令和元年5月1日", "1st of March, 2026", "01/02/03")],

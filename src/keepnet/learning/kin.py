@@ -76,14 +76,14 @@ class Kin:
         if index is not None and not (takes_all and self._patterns[index][0] == "^"):
             rule = replace(rule, match=self._patterns[index])
         taken = [
-            (fit, found)
+            (fit or (one.similarity >= _ALIKE * self._least and sum(map(_count_filled, found)) > 0), found)
             for one, fit, found in zip(self._sample, fits, items, strict=True)
             if index is None or one.group[index]
         ]
         return rule if rule.each else _with_required(rule, taken)
 
     def _fits(self, rule: Rule, sampled: _Sampled, items: list[list[object]]) -> bool:
-        filled = sum(value not in (None, []) for item in items for value in item)
+        filled = sum(map(_count_filled, items))
         share = filled / max(1, len(items) * len(rule.fields))
         is_telling = share == 1 and len(rule.fields) > 2
         return share >= 0.5 and sampled.similarity >= self._least * (0.5 if is_telling else 1)
@@ -100,6 +100,10 @@ class Kin:
         ranked = [(at, group, page) for group, heap in heaps.items() for at, (*_, page) in enumerate(sorted(heap))]
         ranked.sort(key=lambda one: (one[0], one[1]))
         return sizes, [(group, page) for _, group, page in ranked[:_MOST_READ]]
+
+
+def _count_filled(item: list[object]) -> int:
+    return sum(value not in (None, []) for value in item)
 
 
 def _items(rule: Rule, page: WholePage) -> list[list[object]]:

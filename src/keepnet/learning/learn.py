@@ -62,7 +62,7 @@ def learn(
     crawl = crawl or (names.pop() if len(names) == 1 else None)
     kin = Kin(list(by_url.values()), list(by_url), select_pages(storage, crawl, selection))
     given = [Example(by_url[pages[url].url], values) for url, values in examples.rows]
-    rule, warnings = infer(name, examples.columns, given, kin.pages, is_list=is_proposal)
+    rule, warnings = infer(name, examples.columns, given, kin.pages, is_list=is_proposal or None)
     if not rule.fields:
         raise UsageError("\n".join(["No field could be learnt.", *warnings]))
     return replace(kin.fitted(rule), crawl=crawl), warnings

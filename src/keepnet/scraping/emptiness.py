@@ -11,12 +11,12 @@ from keepnet.store.reading.pages import Page, is_readable
 from keepnet.store.reading.selection import Selection, pages_of_crawl, pages_of_run
 from keepnet.store.rows.crawls import SavedCrawl
 from keepnet.store.rows.rules import SavedRule
-from keepnet.store.rows.runs import SavedRun
+from keepnet.store.rows.runs import SavedRun, runs_of
 from keepnet.store.storage import Storage
 
 WHOLE_RULE = ""  # among the names of fields
 _FEWEST = 5  # values whose loss is more than chance, unless half of the items had one
-_PAGES = 300  # that a crawl's summary goes by
+_PAGES, _RUNS = 300, 8  # that a crawl's summary goes by
 
 
 def emptied(before: Health, after: Health) -> list[str]:
@@ -52,9 +52,13 @@ def emptied_in_run(storage: Storage, crawl: SavedCrawl, run: SavedRun, rules: It
         after = _health(storage, saved, pages)
         if after.items and min(after.filled.values()) > 0.1:
             continue
-        urls, view = {page.url for page in pages}, pages_of_crawl(storage, crawl, Selection(through_run_id=run.id - 1))
-        compared = (page for page in view if (page.url in urls if urls else run.is_complete and covers(page)))
-        before = _health(storage, saved, islice(compared, _PAGES))
+        urls, before = {page.url for page in pages}, Health(saved.rule)
+        # A maintenance page may have come before the redesign.
+        for earlier in [one for one in runs_of(storage.db, crawl.id, _RUNS) if one.id < run.id]:
+            view = pages_of_crawl(storage, crawl, Selection(through_run_id=earlier.id))
+            compared = (page for page in view if (page.url in urls if urls else run.is_complete and covers(page)))
+            if any((before := _health(storage, saved, islice(compared, _PAGES))).fill_counts.values()):
+                break
         if names := emptied(before, after):
             yield emptiness_notice(saved.rule.name, names)
 

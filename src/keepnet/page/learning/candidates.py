@@ -9,7 +9,7 @@ from keepnet.page.auto.tables import cells_of
 from keepnet.page.content.markup import elements_after
 from keepnet.page.extract.matches import Json
 from keepnet.page.learning.data import data_values
-from keepnet.page.learning.labels import label_paths, text_step
+from keepnet.page.learning.label_paths import label_paths, own_label_paths, text_step
 from keepnet.page.learning.names import lineage
 from keepnet.page.learning.parts import patterns_for
 from keepnet.page.learning.paths import paths_to
@@ -58,6 +58,10 @@ def _at(place: Place, scope: Scope, wanted: Wanted, hint: str) -> Iterator[Candi
         yield from selectors
         return
     ranked = cheapest(selectors)
+    item = scope.element if scope.is_item else None
+    for xpath, cost in own_label_paths(place.node, place.around[0], item) if not place.attribute else ():
+        for pattern, pattern_cost, _ in (one for one in patterns_for(*place.around) if one[2]):
+            yield Candidate(Field("", xpath=(xpath,)), Family.LABEL, cost + pattern_cost + extra - 1, pattern)
     source = "".join(place.around)
     leading = [one for one in ranked if finds(one, scope, Wanted((source,)))]
     chosen = [one for family in Family for one in [one for one in leading if one.family is family][:5]]

@@ -254,7 +254,10 @@ def _has_other_labels(peers: list[Element], routes: list[Route]) -> bool:
         labels = [label_before(one) for peer in peers[:20] for one in _follow(peer, route)[:1]]
         before = next((one for one in route[2].node.preceding if one.text.strip()), None)
         is_own = before is not None and not own.isdisjoint((before, *before.ancestors))
-        if label_before(route[2].node) and not is_own and len(set(labels) - {None}) > max(1, len(labels) / 2):
+        is_cell = route[2].element.closest("td, dd") is not None
+        is_within = before is not None and not set(peers).isdisjoint({*before.ancestors} & {*route[2].node.ancestors})
+        do_differ = len(set(labels) - {None}) > max(1, len(labels) / 2)
+        if label_before(route[2].node) and (is_within or is_cell) and not is_own and do_differ:
             return True
     return False
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from turbohtml import Element
 
 from keepnet.page.learning.candidates import candidates_for, cheapest, finds
-from keepnet.page.learning.labels import label_before, node_behind
+from keepnet.page.learning.labels import label_before, node_behind, texts_beside
 from keepnet.page.learning.names import lineage, old_class, outdating
 from keepnet.page.learning.scopes import Candidate, Family, Reading, Scope
 from keepnet.page.learning.values import Wanted, likeness
@@ -151,7 +151,7 @@ class _Ballot:
 
     def _label_of(self, candidate: Candidate) -> str | None:
         """Gives the label that stands before the value in every example."""
-        labels = {label_before(reading.source) for reading in self._known[candidate] if reading}
+        labels = {self._label_before(reading) for reading in self._known[candidate] if reading}
         return labels.pop() if len(labels) == 1 else None
 
     def _variety(self, candidate: Candidate) -> int:
@@ -169,7 +169,8 @@ class _Ballot:
             members = [one for one in self._weights if one.family is family]
             for one in members:
                 if (reading := self._found[one][index]) is None:
-                    backing[None].append((self._weights[one], _SILENCE[family]))
+                    is_fussy = one.regex and family is not Family.LABEL  # its pattern may only be too narrow
+                    backing[None].append((self._weights[one], _SILENCE[family] * (0.3 if is_fussy else 1)))
                     continue
                 case = (reading.key, node_behind(reading.source), self._labels[one], one.regex is None)
                 if case not in seen:
@@ -188,11 +189,19 @@ class _Ballot:
         worth = max(likeness(reading.text, text) for text in self._texts)
         if self._like.kind != "text" and isinstance(reading.key[0], str):  # it can't be read as the examples were
             worth *= 0.5
-        wanted, label = self._labels[candidate], label_before(reading.source)
+        wanted, label = self._labels[candidate], self._label_before(reading)
         is_another_field = wanted and label and wanted[:5] not in label and label[:5] not in wanted
         return worth * (0.15 if is_another_field and self._label_recurs(candidate) else 1)
+
+    def _label_before(self, reading: Reading) -> str | None:
+        """Gives a text before a value that looks like a label, or that stands in most scopes, as a label does."""
+        return label_before(reading.source) or next(filter(self._is_fixed, texts_beside(reading.source)), None)
+
+    def _is_fixed(self, text: str) -> bool:
+        scopes = self._others[:20]
+        return sum(text in scope.texts for scope in scopes) > max(1, 0.4 * len(scopes))
 
     def _label_recurs(self, candidate: Candidate) -> bool:
         """Says whether the text before the example is a label at all, and not the value of another field."""
         readings = filter(None, (*self._known[candidate], *self._found[candidate][:12]))
-        return sum(label_before(reading.source) == self._labels[candidate] for reading in readings) > 1
+        return sum(self._label_before(reading) == self._labels[candidate] for reading in readings) > 1

@@ -38,12 +38,12 @@ def infer(
     examples: Sequence[Example],
     others: Sequence[WholePage],
     *,
-    is_list: bool = False,
+    is_list: bool | None = None,
 ) -> Inferred:
-    """`others` are pages of the same kind. `is_list` says that the examples are known to be items of a list."""
+    """`others` are pages of the same kind. `is_list` says whether the examples are items of a list, if known."""
     kinds = {column.name: _kind(column, examples) for column in columns}
     pages = {page: Scope(page) for page in (*(one.page for one in examples), *others)}
-    rows = [
+    rows: list[tuple[Scope, Row]] = [
         (
             pages[one.page],
             {
@@ -54,7 +54,8 @@ def infer(
         )
         for one in examples
     ]
-    each, items, warnings = _items_of(rows, is_list)
+    is_list = is_list or max(Counter(page for page, _ in rows).values()) > 1 or is_list
+    each, items, warnings = (None, rows, []) if is_list is False else _items_of(rows, bool(is_list))
     scopes = [Scope(page, item) for page in pages for item in pages[page].matches(each)] if each else [*pages.values()]
     learnt: dict[Column, tuple[Choice, Wanted]] = {}
     for column in columns:
@@ -66,7 +67,18 @@ def infer(
         else:
             learnt[column] = choice, labelled[0][1]
             warnings += _reservations(column.name, choice, len(unlabelled), "item" if each else "page")
+    if each and not is_list and not _are_peers_filled(items, scopes, learnt):
+        return infer(name, columns, examples, others, is_list=False)
     return Inferred(_as_rule(name, each, learnt, items, spread(scopes, 2000)), warnings)
+
+
+def _are_peers_filled(
+    items: list[tuple[Scope, Row]], scopes: list[Scope], learnt: dict[Column, tuple[Choice, Wanted]]
+) -> bool:
+    """Says whether the examples' pages have other items like them. Tables that only lay a page out are no list."""
+    peers = [one for one in scopes if any(one.page is own.page and one.root != own.root for own, _ in items)]
+    fills = [sum(bool(read_chain(one.chain, peer, like)) for one, like in learnt.values()) for peer in peers[:60]]
+    return 2 * sum(2 * fill > len(learnt) for fill in fills) >= max(1, len(fills))
 
 
 def _kind(column: Column, examples: Sequence[Example]) -> str:
@@ -79,7 +91,6 @@ def _items_of(
     rows: Sequence[tuple[Scope, Row]], is_list: bool
 ) -> tuple[Field | None, list[tuple[Scope, Row]], list[str]]:
     """Gives `each`, or None for a rule with an item for each page; and each example row with its scope."""
-    is_list = is_list or max(Counter(page for page, _ in rows).values()) > 1
     if not is_list and any(_is_about(page, row) for page, row in rows):
         return None, list(rows), []
     repeats = [repeat_of(page, row) for page, row in rows[:_ROWS_FOR_THE_LIST]]
@@ -106,7 +117,9 @@ def _is_about(page: Scope, row: Row) -> bool:
     headings = page.document.tree.select("h1")
     title = normal(page.document.title or "")
     return any(
-        (len(headings) == 1 and text == normal(text_of(headings[0]))) or (len(text) > 8 and text in title)
+        (len(headings) == 1 and text == normal(text_of(headings[0])))
+        or (len(text) > 8 and text in title)
+        or (len(text) > 3 and title.startswith(text))
         for text in (normal(one.texts[0]) for one in row.values() if one.kind == "text")
     )
 

@@ -1,11 +1,11 @@
 """A page or an item, in which many candidate selectors are tried."""
 
 from enum import Enum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
-from turbohtml import Element, Node
+from turbohtml import Element, Node, Text
 
 from keepnet.errors import UsageError
 from keepnet.page.extract.items import matches_of
@@ -67,6 +67,11 @@ class Scope:
     @property
     def is_item(self) -> bool:
         return self.root is not self.page
+
+    @cached_property
+    def texts(self) -> frozenset[str]:
+        nodes = self.element.descendants if self.element else ()
+        return frozenset(normal(one.data) for one in nodes if isinstance(one, Text) and len(one.data) < 200)
 
     def matches(self, selector: Field) -> list[Match]:
         if (found := self._matches.get(selector)) is None:

@@ -36,6 +36,10 @@ class Option:
         return tuple(one and (one.node, one.reading.key) for one in self.found)
 
     @property
+    def values(self) -> tuple[object, ...]:
+        return tuple(one and one.reading.key for one in self.found)
+
+    @property
     def unexpected(self) -> list[Case]:
         return [case for case, one in zip(self.cases, self.found, strict=True) if not case.is_as_expected(one)]
 
@@ -82,7 +86,8 @@ def options_for(name: str, cases: Sequence[Case]) -> list[Option]:
         options += _judged([[*first.chain, one] for one in seconds] + [[one, *first.chain] for one in seconds], cases)
     # One that is plainly less like the old place reads a copy of the value, which would hide its changes.
     nearest = max((one.affinity for one in options), default=0)
-    return sorted((one for one in options if one.affinity >= _NEAR_ENOUGH * nearest), key=_rank)
+    least = min(_NEAR_ENOUGH * nearest, nearest - _CLEAR_LEAD)
+    return sorted((one for one in options if one.affinity >= least), key=_rank)
 
 
 def rival_of(best: Option, options: Sequence[Option]) -> Option | None:

@@ -123,8 +123,8 @@ class Redesign:
         if not (_has_broken(present, valued) or (is_in_new_items and not present.is_sound)):
             return None
         # Once a sale is over, what was the old price stands where the price does.
-        taken = [other.sources for other in self._taken_by_others(field, cases)]
-        options = [one for one in options_for(field.name, cases) if one.sources not in taken]
+        taken = [other.values for other in self._taken_by_others(field, cases)]
+        options = [one for one in options_for(field.name, cases) if one.values not in taken]
         for option in [one for one in options if one.is_sound][:_MOST_TRIES]:
             if rival := rival_of(option, options):
                 return Evidence(doubt=_dispute(option, rival))
@@ -139,10 +139,10 @@ class Redesign:
         return ", ".join(one.texts[0] for one in keys if one) or case.new.document.url
 
     def _taken_by_others(self, field: Field, cases: list[Case]) -> list[Option]:
-        """Gives what the other fields find, of those that still work."""
+        """Gives what the other fields find, of those that still work and whose values changed."""
         others = [one for one in self._before.fields if not one.is_auto and chain_of(one) != chain_of(field)]
         options = [Option(chain_of(one), [Case(one, case.old, case.new) for case in cases]) for one in others]
-        return [one for one in options if not any(case.is_still_there for case in one.unexpected)]
+        return [one for one in options if one.unexpected and not any(case.is_still_there for case in one.unexpected)]
 
     def _verified(self, field: Field, option: Option) -> Field | None:
         """Runs the mended field as a rule would, and gives it if it answers as it should on both designs."""
