@@ -1,4 +1,4 @@
-"""bench/run learn manuals | tables | shops PRODUCTS | lists CONTENT | redesigns CONTENT PRODUCTS
+"""bench/run learn manuals | tables [SEED] | shops PRODUCTS | lists CONTENT | redesigns CONTENT PRODUCTS [SEED]
 
 Scores `learn` and `mend`. `manuals`, `tables` and `shops` learn from two pages, beside autoscraper. PRODUCTS and
 CONTENT are the files that `reading` takes. The manuals' right values come from selectors that a model wrote.
@@ -313,13 +313,11 @@ def redesign_cases(content, products):
                 break
 
 
-def redesigns(content, products, *chosen):
+def redesigns(content, products, first_seed=0):
     from support.redesigns import redesigned
 
     counts = defaultdict(int)
-    for seed, (label, pages, each, xpaths) in enumerate(redesign_cases(content, products)):
-        if chosen and str(seed) not in chosen:
-            continue
+    for seed, (label, pages, each, xpaths) in enumerate(redesign_cases(content, products), int(first_seed)):
         before, after, truth = redesigned(pages, xpaths, seed)
         fields = {
             name: {"xpath": "." if each else xpath, "type": "number" if name == "price" else "text"}

@@ -12,6 +12,7 @@ from support.reference import PATH, reference
 from support.running import ROOT, cli, write_files
 
 import keepnet
+from keepnet.alerts.validation import alerts_in
 from keepnet.cli import options
 from keepnet.cli.terminal import Terminal
 from keepnet.demo.site import PRODUCTS, price_of
@@ -62,6 +63,7 @@ def test_settings_load(block):
     write_files({"a.toml": block})
     config = Config("a.toml")
     assert [config.crawl(name) for name in config.crawl_names()] or config.check() or rules_in(config)
+    assert alerts_in(config).keys() == config.alerts().keys()
 
 
 @pytest.mark.parametrize("block", blocks("python"), ids=range(len(blocks("python"))))

@@ -40,16 +40,16 @@ def passing(when: str, columns: Columns, events: Iterable[Event]) -> Iterator[Ev
     structure = "'" + msgspec.json.encode(types).decode().replace("'", "''") + "'"
     rest = iter(events)
     with Session(_MEMORY) as session:
-        db = session.connection
-        db.execute("CREATE TABLE events (number INTEGER, event JSON)")
+        duck = session.connection
+        duck.execute("CREATE TABLE events (number INTEGER, event JSON)")
         try:
-            chosen = db.sql(_EVENTS.format(structure)).filter(duckdb.SQLExpression(when))
+            chosen = duck.sql(_EVENTS.format(structure)).filter(duckdb.SQLExpression(when))
             if (kind := str(chosen.select(duckdb.SQLExpression(when)).types[0])) != "BOOLEAN":
                 raise UsageError(f"when: it gives {kind}, not true or false. Compare it, as in new.price < old.price")
             while batch := list(islice(rest, _BATCH)):
-                db.execute("DELETE FROM events")
+                duck.execute("DELETE FROM events")
                 texts = [msgspec.json.encode(one).decode() for one in batch]
-                db.execute("INSERT INTO events SELECT unnest($1), unnest($2)", [list(range(len(batch))), texts])
+                duck.execute("INSERT INTO events SELECT unnest($1), unnest($2)", [list(range(len(batch))), texts])
                 yield from (batch[number] for (number,) in sorted(chosen.select("number").fetchall()))
         except duckdb.Error as error:
             raise UsageError(f"when: {_explained(error, [*types])}") from error

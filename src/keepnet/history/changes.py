@@ -71,7 +71,8 @@ class Comparison:
             part = part._replace(selector=None)
         # What is template on either side is so on both, or a change to the template would show on every page.
         before, after = comparable_texts(documents, part, self._views, {*sources[0].template, *sources[1].template})
-        titles = [[f"Title: {page.title}"] * (part.selector is None and old.title != new.title) for page in (old, new)]
+        has_new_title = part.selector is None and old.title != new.title
+        titles = [[f"Title: {page.title}"] if has_new_title and page.title else [] for page in (old, new)]
         if before and after and before.normal_form == after.normal_form and titles[0] == titles[1]:
             return None
         if (before is None) != (after is None) and self._unread.keys() & {source.body.url for source in sources}:

@@ -236,7 +236,7 @@ class Case:
         labels = {label_before(one) for one in nodes}
         has_label = len(nodes) > 1 and len(labels) == 1 and None not in labels
         return signature(found.node) in map(signature, nodes) and not (
-            has_label and label_before(found.node) not in labels
+            has_label and label_before(found.node) not in (*labels, None)
         )
 
     def _is_plausible(self, found: Found) -> bool:
