@@ -47,7 +47,8 @@ def names_of(element: Element, hint: str = "") -> list[Step]:
 
 
 def bare(element: Element) -> Step:
-    tag = element.tag
+    if not re.fullmatch(r"[a-zA-Z][a-zA-Z0-9:-]*", tag := element.tag):  # a slip in the markup, such as <ahref=…>
+        return Step("*", "*", BARE)
     return Step(tag.replace(":", "\\:"), tag, _TELLING_TAGS.get(tag, BARE))
 
 
