@@ -3,7 +3,7 @@
 import pytest
 from support.prose import paragraph
 from support.running import cli, error_of, write_files
-from support.shops import MAINTENANCE, RULE, save_alert
+from support.shops import LOOKS, MAINTENANCE, RULE, save_alert
 from support.site import links, reply
 
 import keepnet
@@ -114,15 +114,15 @@ def test_a_retry_tells_only_what_it_added(shop, hook, any_store):
     shop.site["/extra"] = '<li class="product"><span class="name">Creel</span><span class="price">$1</span>'
     shop.site["/3"], shop.site["/4"] = links("/extra"), "x"
     starts = [shop.site.url + "3", shop.site.url + "4"]
-    save_alert(hook.url)
+    save_alert(hook.url, f'[alert.pages]\ncrawl = "shop"\non = "removed"\nnotify = "{hook.url}"')
     shop.crawl(*starts)
     shop.prices |= {"Rod": 9, "Boots": 50}
     shop.instead, shop.site["/3"] = {"/2": reply("Down", 503)}, "No more"
     shop.crawl(*starts)
-    assert sorted(hook.events()) == [("changed", "Rod"), ("removed", "Creel")]
+    assert hook.events() == [("removed", shop.site.url + "extra"), ("trouble", None), ("changed", "Rod")]
     shop.instead = {}
     cli("crawl", "--name", "shop", "--retry-failed")
-    assert hook.events() == [("changed", "Boots")]
+    assert sorted(hook.events()) == [("changed", "Boots"), ("removed", "Creel")]
     shop.crawl(*starts)
     assert hook.events() == []
 
@@ -242,6 +242,9 @@ def test_a_file_is_replayed_before_it_is_saved(shop, hook):
         ('when = "count(*) > 1"', "when: "),
         ('when = "true; DROP TABLE events"', "when: "),
         ("when = \"(SELECT count(*) FROM read_text('keepnet.toml')) > 0\"", "when: "),
+        ('when = "new.name < old.name"', "when: name is text"),
+        ('when = "new.price != null"', "when: nothing is equal or unequal to NULL"),
+        ("when = \"change = 'change'\"", "when: change is 'added'"),
         ('on = ["chnaged"]', "on: "),
         ('wen = "true"', "There is no key wen. Did you mean when?"),
         ('secret = "hunter2"', "secret: a secret is not saved"),
@@ -280,3 +283,73 @@ def test_a_copy_has_the_alerts_and_sends_nothing_again(shop, hook):
     shop.prices["Net"] = 7
     shop.crawl("--store", "second")
     assert hook.events() == [("changed", "Rod"), ("changed", "Net")]
+
+
+def test_items_that_move_to_or_from_a_page_that_failed_are_neither_removed_nor_added(shop, hook):
+    def page(*names):
+        return "".join(LOOKS["old"].format(name=name, price=shop.prices[name]) for name in names) + links("/2", "/3")
+
+    shop.site["/3"] = page("Line")
+    shop.instead = {"/": page("Rod", "Reel"), "/2": page("Net", "Float")}
+    save_alert(hook.url)
+    shop.crawl()
+    shop.prices["Net"] = 1
+    shop.instead = {"/": page("Rod", "Net"), "/2": reply("Down", 503)}
+    shop.crawl()
+    assert hook.events() == [("trouble", None), ("changed", "Net")]
+    shop.instead["/2"] = page("Reel")
+    shop.crawl()
+    assert hook.events() == [("removed", "Float")]
+
+
+def _product(name, price, css="price"):
+    return f'<title>{name}</title><nav>Welcome to our fine shop</nav><h1>{name}</h1><b class="{css}">${price}.00</b>'
+
+
+@pytest.fixture
+def detail_pages(shop):
+    shop.instead = {"/": links(*(f"/p/{name}" for name in [*shop.prices][:6]))}
+    shop.site.update({f"/p/{name}": _product(name, price) for name, price in shop.prices.items()})
+    return '[rule.products]\nmatch = "/p/"\nfields.name = "h1"\nfields.price = { css = ".price", type = "number" }\n'
+
+
+@pytest.mark.parametrize("edit", [("", ""), ("match", 'key = "name"\nmatch'), ("type =", "required = true, type =")])
+def test_a_product_s_page_in_maintenance_loses_no_change(shop, hook, detail_pages, edit):
+    save_alert(hook.url, rule=detail_pages.replace(*edit))
+    shop.crawl()
+    shop.site["/p/Rod"] = MAINTENANCE + "<nav>Welcome to our fine shop</nav>"
+    for _ in range(2):
+        shop.crawl()
+    shop.site["/p/Rod"] = _product("Rod", 9)
+    shop.crawl()
+    events = [event for one in hook.taken for event in one["events"]]
+    assert [event["change"] for event in events] == ["trouble", "changed"]
+    assert (events[1]["old"]["price"], events[1]["new"]["price"]) == (12, 9)
+
+
+def test_a_redesign_of_some_pages_is_trouble(shop, hook, detail_pages):
+    save_alert(hook.url, DROPS, rule=detail_pages)
+    shop.crawl()
+    for price in (12, 9):
+        shop.site.update({"/p/Rod": _product("Rod", price, "amount"), "/p/Net": _product("Net", 8, "amount")})
+        shop.crawl()
+    assert hook.events() == [("trouble", None)]
+    cli("mend", "products", "--save")
+    shop.crawl()
+    assert hook.events() == [("changed", shop.site.url + "p/Rod")]
+
+
+def test_a_small_site_behind_a_maintenance_page_has_not_lost_its_pages(shop, hook, detail_pages):
+    save_alert(hook.url, subject='crawl = "shop"', rule="")
+    usual = shop.instead
+    for shop.instead in (usual, {"/": MAINTENANCE}, usual):
+        shop.crawl()
+    assert hook.events() == [("trouble", None)]
+
+
+def test_items_that_share_a_key_on_a_page_are_paired_in_order(shop, hook):
+    save_alert(hook.url, DROPS)
+    for prices in ((20, 99), (19, 90)):
+        shop.instead = {"/": "".join(LOOKS["old"].format(name="Rod", price=price) for price in prices)}
+        shop.crawl()
+    assert [(one["old"]["price"], one["new"]["price"]) for one in hook.taken[0]["events"]] == [(20, 19), (99, 90)]

@@ -8,6 +8,7 @@ import msgspec
 
 from keepnet.alerts.messages import Event
 from keepnet.errors import UsageError, did_you_mean
+from keepnet.settings.alerts import CHANGES
 from keepnet.wording import one_line, value_text
 
 Columns = Sequence[tuple[str, str]]  # of `old` and `new`, each with its type
@@ -25,8 +26,21 @@ def check_condition(when: str, columns: Columns | None) -> None:
         duckdb.SQLExpression(when)
     except duckdb.Error as error:
         raise UsageError(f"when: {_cause(error)}. Write one condition, such as new.price < old.price") from error
+    for word in re.findall(r"\bchange\s*(?:==?|!=|<>)\s*'(.*?)'", when, re.I):
+        if word not in CHANGES[:-1]:
+            raise UsageError(f"when: change is 'added', 'changed' or 'removed', and never '{word}'")
+    bare = re.sub(r"'[^']*'", "''", when)
+    if re.search(r"(?:=|<>)\s*null\b", bare, re.I):
+        raise UsageError("when: nothing is equal or unequal to NULL. Write IS NULL or IS NOT NULL")
     if columns is not None:
         list(passing(when, columns, []))
+        texts = {name.lower() for name, kind in columns if kind == "text"}
+        for name in re.findall(r"\b(?:old|new)\.(\w+)\s*(?:<(?!>)|>)=?\s*(?:old|new)\.", bare, re.I):
+            if name.lower() in texts:
+                raise UsageError(
+                    f'when: {name} is text, in which "$100" comes before "$9". Give the field type = "number" or '
+                    f'"date"; or to compare letters, write new.{name}::TEXT'
+                )
 
 
 def passing(when: str, columns: Columns, events: Iterable[Event]) -> Iterator[Event]:

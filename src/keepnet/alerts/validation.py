@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Collection, Mapping
 from fnmatch import filter as matching
 
@@ -52,6 +53,9 @@ def warn_of_doubts(alert: Alert, rules: Mapping[str, Rule], crawls: Collection[s
         log.warning(
             "%s: %s has no `key`, so its items are added and removed, and never changed.", alert.name, rule.name
         )
+    for side, lacking in (("old", "added"), ("new", "removed")):
+        if set(alert.on) - {"trouble"} == {lacking} and re.search(rf"\b{side}\.", alert.when or "", re.I):
+            log.warning("%s: `when` reads %s, which is NULL for what was %s.", alert.name, side, lacking)
     for variable in filter(None, map(variable_named, (*alert.notify, alert.secret or ""))):
         if not os.environ.get(variable):
             log.warning("%s: %s is not set here. Set it wherever alerts are sent.", alert.name, variable)

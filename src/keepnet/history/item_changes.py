@@ -3,7 +3,7 @@
 import logging
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any
 
@@ -49,6 +49,8 @@ def changed_fields(
         wanted = [name for name in names if name.lower() in map(str.lower, fields)]
         # Items that are known by all their fields are known here by those that are asked for.
         keys = wanted if key_names_of(rule, names) is names else key_names_of(rule, names)
+        if wanted and keys is wanted:
+            log.warning("%s has no `key`, so a changed value shows as one removed and one added.", rule.name)
         compared = [name for name in names if name in (*keys, *wanted)]
         yield from changes_between(rule, own, compared) if wanted else ()
 
@@ -70,7 +72,11 @@ def key_names_of(rule: Rule, names: Sequence[str]) -> Sequence[str]:
 def changes_between(rule: Rule, sides: list[Items], only: Sequence[str] = ()) -> Iterator[ItemChange]:
     names = only or own_names(sides[0])
     key_names = key_names_of(rule, names)
-    unmatched, key_hashes = _cancel_equals(sides, names, key_names)
+    unmatched, key_hashes, run_numbers = _cancel_equals(sides, names, key_names)
+    # An item that has moved off a page that failed is still in that page's old answer.
+    if rule.key and any(stale := [_superseded(*side) for side in zip(key_hashes, run_numbers, strict=True)]):
+        current = [_without(items, own, key_names) for items, own in zip(sides, stale, strict=True)]
+        unmatched, key_hashes, _ = _cancel_equals(current, names, key_names)
     repeated = _repeated(key_hashes[0]) | _repeated(key_hashes[1]) if rule.key else set()
     if repeated:
         log.warning(
@@ -100,9 +106,10 @@ def changes_between(rule: Rule, sides: list[Items], only: Sequence[str] = ()) ->
 
 
 def _cancel_equals(
-    sides: list[Items], names: Sequence[str], key_names: Sequence[str]
-) -> tuple[dict[str, Sides], list["array[int]"]]:
-    """Reads both sides in step. Gives the items that have no equal on the other, and the hash of every item's key."""
+    sides: Sequence[Iterable[Item]], names: Sequence[str], key_names: Sequence[str]
+) -> tuple[dict[str, Sides], list["array[int]"], list["array[int]"]]:
+    """Reads both sides in step. Gives the items that have no equal on the other, and every item's key hash and run."""
+    run_numbers = [array("q"), array("q")]
     unmatched: dict[str, Sides] = {}
     key_hashes, compared = [array("q"), array("q")], list(dict.fromkeys([*names, *key_names]))
     for pair in zip_longest(*sides):
@@ -110,6 +117,7 @@ def _cancel_equals(
             if item is None:
                 continue
             key_hashes[side].append(hash(_spelled(item, key_names)))
+            run_numbers[side].append(item["_run"])
             waiting = unmatched.setdefault(values := _spelled(item, compared), ([], []))
             if not waiting[1 - side]:
                 waiting[side].append({name: item[name] for name in (*names, "_url")})
@@ -117,7 +125,18 @@ def _cancel_equals(
             waiting[1 - side].pop()
             if not waiting[1 - side]:
                 del unmatched[values]
-    return unmatched, key_hashes
+    return unmatched, key_hashes, run_numbers
+
+
+def _superseded(key_hashes: "array[int]", run_numbers: "array[int]") -> set[tuple[int, int]]:
+    """Gives the keys, each with a run, that a later run has too."""
+    repeated = _repeated(key_hashes) if len(set(run_numbers)) > 1 else set()
+    pairs = {pair for pair in zip(key_hashes, run_numbers, strict=True) if pair[0] in repeated}
+    return pairs - set(dict(sorted(pairs)).items())
+
+
+def _without(items: Items, stale: set[tuple[int, int]], key_names: Sequence[str]) -> Iterator[Item]:
+    return (item for item in items if (hash(_spelled(item, key_names)), item["_run"]) not in stale)
 
 
 def _spelled(item: Item, names: Sequence[str]) -> str:

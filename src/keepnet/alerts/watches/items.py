@@ -1,29 +1,26 @@
 """Items that came, went or changed. What vanished in a redesign or behind a maintenance page is held, not removed."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 import msgspec
 from msgspec.structs import replace
 
 from keepnet.alerts.messages import Event, Values, trouble
 from keepnet.alerts.watches.base import Baseline, Findings, Tick
+from keepnet.alerts.watches.doubts import Doubts, Pair, is_filled, lost_fields
 from keepnet.history.item_changes import ADDED, CHANGED, REMOVED, changes_between, key_names_of, sides_of
 from keepnet.scraping.emptiness import WHOLE_RULE, emptied, emptiness_notice
 from keepnet.scraping.health import Health
 from keepnet.scraping.items import Items, own_names, typed_columns
 from keepnet.settings.rules import Rule
-from keepnet.store.reading.pages import Page, is_readable
-from keepnet.store.reading.selection import Selection, pages_of_crawl
 from keepnet.store.rows.crawls import SavedCrawl
 from keepnet.store.rows.runs import SavedRun
 from keepnet.store.storage import Storage
 from keepnet.wording import plural, value_text
 
-_SEVERAL = 3  # items that are unlikely to leave one page together, and leave it bare
-_LEAST_IN_COMMON = 0.3  # of its words, that a page keeps if only its items went
-Pair = tuple[Values | None, Values | None]
+_FAILED = "_failed"  # among what is known to be empty: pages of the list are failing
 
 
 class ItemWatch:
@@ -44,49 +41,58 @@ class ItemWatch:
         troubles = [trouble(emptiness_notice(rule.name, fresh))] if fresh else []
         if _hides_identity(newly_empty, keys, sides[0].health):
             return Findings(replace(before, empty=[*before.empty, *fresh]), troubles=troubles)
-        still_empty = [name for name in before.empty if sides[1].health.filled.get(name, 1) <= 0.1]
-        fields = [*dict.fromkeys([*newly_empty, *still_empty])]
         held = [{name: one.get(name) for name in (*names, "_url")} for one in before.held]
-        pairs = _with_held(pairs, held, sides[1], keys)
-        bare = self._bare_pages(pairs, sides[1], views, before.empty)
+        # What the baseline's view has for a page that was in trouble is no item.
+        pairs = [(None if old and old["_url"] in before.empty else old, new) for old, new in pairs]
+        pairs = _with_held(_paired_in_order([pair for pair in pairs if any(pair)], keys), held, sides[1], keys)
+        doubts = Doubts(self._storage, self._crawl, rule, views)
+        bare = doubts.bare_pages(pairs, sides[1], before.empty)
         if urls := [url for url in bare if url not in before.empty]:
             said = f"{rule.name} went empty on {plural(len(urls), 'page')}. Their items are not counted as removed."
             troubles.append(trouble(said, urls[0]))
-        events, held = [], []
-        for old, new in pairs:
-            if old and not new and old["_url"] in bare:
-                held.append(old)
-                continue
-            lost = [name for name in fields if old and new and not _is_filled(new[name]) and _is_filled(old[name])]
-            if old and new and lost:
-                held.append(new | {name: old[name] for name in lost})
-                old = old | {name: new[name] for name in lost}
-            if not (old and new) or any(old[name] != new[name] for name in names):
-                events.append(_event(old, new, keys))
-        hidden = {"_url", *(keys if rule.key or len(keys) < len(names) else ())}
+        hidden, pairs = _split(pairs, set(bare))
+        fields = [*newly_empty, *_still_empty(before.empty, pairs, sides[1].health)]
+        if missed := [name for name in doubts.missed_fields(pairs) if name not in fields]:
+            said = f"{', '.join(missed)} went empty on some pages that still show it. Run: keepnet mend {rule.name}"
+            troubles.append(trouble(said))
+        failed = doubts.failed_lists(run) if any(not new for _, new in pairs) else []
+        if failed and _FAILED not in before.empty:
+            said = f"{plural(len(failed), 'page')} failed, so items that left other pages are not counted as removed."
+            troubles.append(trouble(said, failed[0]))
+        events, held = _events(pairs, [*fields, *missed], keys, holds_removed=bool(failed))
+        empty = [*dict.fromkeys([*fields, *missed, *bare, *[_FAILED] * bool(failed)])]
+        unsent = {"_url", *(keys if rule.key or len(keys) < len(names) else ())}
         columns = [column for column in typed_columns(sides[1]) if column[0] in names]
-        return Findings(replace(now, held=held, empty=[*fields, *bare]), events, troubles, columns, frozenset(hidden))
+        return Findings(replace(now, held=hidden + held, empty=empty), events, troubles, columns, frozenset(unsent))
 
-    def _bare_pages(self, pairs: list[Pair], items: Items, views: list[Selection], known: list[str]) -> dict[str, None]:
-        """Gives the URLs of pages that still answer, and have lost all their items in a way that looks like trouble."""
-        gone = defaultdict(list)
-        for old, new in pairs:
-            if old and not new:
-                gone[old["_url"]].append(old)
-        names = own_names(items)
-        for item in items if gone else ():
-            if any(_is_filled(item[name]) for name in names):
-                gone.pop(item["_url"], None)
-        bare: dict[str, None] = {}
-        for url, lost in gone.items():
-            was, page = (self._page(view, url) for view in views)
-            if page and (url in known or len(lost) >= _SEVERAL or not was or _is_unexplained(was, page, lost)):
-                bare[url] = None
-        return bare
 
-    def _page(self, view: Selection, url: str) -> Page | None:
-        pages = pages_of_crawl(self._storage, self._crawl, dataclasses.replace(view, url=url))
-        return next(filter(is_readable, pages), None)
+def _split(pairs: list[Pair], bare: set[str]) -> tuple[list[Values], list[Pair]]:
+    """Sets apart the old items that bare pages hide."""
+    pairs = [(old, None if new and new["_url"] in bare else new) for old, new in pairs]
+    hidden = [old for old, new in pairs if old and not new and old["_url"] in bare]
+    return hidden, [(old, new) for old, new in pairs if new or (old and old["_url"] not in bare)]
+
+
+def _still_empty(known: list[str], pairs: list[Pair], health: Health) -> list[str]:
+    lost = {name for old, new in pairs if old and new for name in lost_fields(old, new)}
+    return [name for name in known if name in lost or health.filled.get(name, 1) <= 0.1]
+
+
+def _events(
+    pairs: list[Pair], empty: list[str], keys: Sequence[str], *, holds_removed: bool
+) -> tuple[list[Event], list[Values]]:
+    """Gives the events, and the items to hold. A field that is `empty` keeps its old value, and is in no event."""
+    events, held = [], []
+    for old, new in pairs:
+        if old and not new and holds_removed:
+            held.append(old)
+            continue
+        if old and new and (lost := [name for name in lost_fields(old, new) if name in empty and name not in keys]):
+            held.append(new | {name: old[name] for name in lost})
+            old, new = ({name: value for name, value in side.items() if name not in lost} for side in (old, new))
+        if not (old and new) or any(old[name] != new[name] for name in old if name != "_url"):
+            events.append(_event(old, new, keys))
+    return events, held
 
 
 def _hides_identity(empty: list[str], keys: Sequence[str], before: Health) -> bool:
@@ -94,22 +100,22 @@ def _hides_identity(empty: list[str], keys: Sequence[str], before: Health) -> bo
     return any(name == WHOLE_RULE or (name in keys and before.filled[name] >= 0.5) for name in empty)
 
 
-def _is_unexplained(old: Page, new: Page, lost: list[Values]) -> bool:
-    """Says whether a page is another one altogether, or still shows an item that the rule no longer finds."""
-    text, words = " ".join((new.text or "").split()), set((old.text or "").split())
-    values = [value for item in lost for name, value in item.items() if name != "_url" and isinstance(value, str)]
-    is_still_shown = any(len(value) > 3 and value in text for value in values)
-    return is_still_shown or len(words & set(text.split())) < _LEAST_IN_COMMON * len(words)
-
-
-def _is_filled(value: object) -> bool:
-    return value not in (None, [])
-
-
 def _plain(item: Values | None) -> Values | None:
     """Gives an item as JSON would. One with no value at all is none."""
-    is_real = item and any(_is_filled(value) for name, value in item.items() if name != "_url")
+    is_real = item and any(is_filled(value) for name, value in item.items() if name != "_url")
     return msgspec.to_builtins(item) if is_real else None
+
+
+def _paired_in_order(pairs: list[Pair], keys: Sequence[str]) -> list[Pair]:
+    """Pairs the items of a page that share a key, which `diff` shows as removed and added."""
+    groups: dict[object, tuple[list[Values], list[Values]]] = defaultdict(lambda: ([], []))
+    for old, new in pairs:
+        if (item := old or new) and not (old and new):
+            groups[repr([item[name] for name in (*keys, "_url")])][item is new].append(item)
+    return [
+        *(pair for pair in pairs if all(pair)),
+        *(pair for sides in groups.values() for pair in zip_longest(*sides)),
+    ]
 
 
 def _with_held(pairs: list[Pair], held: list[Values], items: Items, keys: Sequence[str]) -> list[Pair]:
@@ -120,9 +126,10 @@ def _with_held(pairs: list[Pair], held: list[Values], items: Items, keys: Sequen
 
     wanted, names = set(map(key_of, held)), [*own_names(items), "_url"]
     current = defaultdict(list)
-    for item in filter(None, (_plain({name: one[name] for name in names}) for one in items)) if held else ():
-        if key_of(item) in wanted:
-            current[key_of(item)].append(item)
+    kept = (one for one in items if key_of(msgspec.to_builtins({name: one[name] for name in keys})) in wanted)
+    newest_first = sorted(kept if held else (), key=lambda one: -one["_run"])
+    for item in filter(None, (_plain({name: one[name] for name in names}) for one in newest_first)):
+        current[key_of(item)].append(item)
 
     def renewed() -> Iterator[Pair]:
         for old in held:
@@ -135,6 +142,6 @@ def _with_held(pairs: list[Pair], held: list[Values], items: Items, keys: Sequen
 
 def _event(old: Values | None, new: Values | None, keys: Sequence[str]) -> Event:
     item = new or old or {}
-    parts = [item[name] for name in keys if _is_filled(item[name])]
+    parts = [item[name] for name in keys if is_filled(item[name])]
     key = parts[0] if len(parts) == 1 else ", ".join(map(value_text, parts))
     return Event(CHANGED if old and new else ADDED if new else REMOVED, key, item["_url"], old, new)
