@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from keepnet.learning.mend import Repair
 
 _ROWS_SHOWN = 8
-_output_flag = click.option("-o", "--output", metavar="FILE", help="Write the rule here, and not to standard output.")
+_output_flag = click.option(
+    "-o", "--output", metavar="FILE", help="Write the rule into this file, which keeps its other tables."
+)
 
 
 @command(
@@ -86,7 +88,7 @@ def mend(terminal: Terminal, rule: str, save: bool, output: str | None, **option
         _preview(terminal, mended)
         if not mended.is_sure:
             terminal.say(
-                f"{'It was not saved, since' if save else 'Only'} part of it was mended. "
+                f"{'It was not saved, since only' if save else 'Only'} part of it was mended. "
                 "Write it to a file with -o, finish it, and save it with `keepnet apply FILE`.",
                 "yellow",
             )

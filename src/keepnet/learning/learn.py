@@ -12,8 +12,9 @@ from keepnet.page.learning.proposal import proposed_row
 from keepnet.page.learning.rules import Example, infer
 from keepnet.page.learning.scopes import Scope
 from keepnet.scraping.items import Items
+from keepnet.settings.editing import write_rule
 from keepnet.settings.examples import Examples
-from keepnet.settings.files import Pathish, writing
+from keepnet.settings.files import Pathish
 from keepnet.settings.rules import Rule, as_toml, check_name
 from keepnet.store.reading.pages import Page, is_readable, stored
 from keepnet.store.reading.selection import Selection, select_pages
@@ -33,9 +34,8 @@ class Proposed:
         return as_toml(self.rule)
 
     def write(self, path: Pathish | None = None) -> None:
-        """Writes the rule to a file, which is replaced in one step, or to standard output."""
-        with writing(path) as file:
-            file.write(self.toml.encode())
+        """Writes the rule to standard output, or into a file, which keeps all else that it has."""
+        write_rule(self.rule, path)
 
     def __str__(self) -> str:
         return self.toml
