@@ -164,3 +164,53 @@ def test_a_page_s_words_stay_text_in_a_selector(store):
     pages = {f"{URL}{n}": f"<h1>T{n}</h1><p><b>{label}:</b> value {n}</p>" for n in range(4)}
     _, rows = learnt(store, pages, URL + "0", {"it": "value 0"})
     assert sorted(row["it"] for row in rows) == [f"value {n}" for n in range(4)]
+
+
+CARS = [
+    {
+        "model": f"Car {letter}",
+        "miles": None if at == 3 else 9000 + at,
+        "colour": None if at == 2 else f"Shade {letter}",
+    }
+    | {"price": 500 + at, "extras": [f"{one} {letter}" for one in ("Roof", "Radio", "Jack")[: 1 + (at + 1) % 3]]}
+    for at, letter in enumerate("ABCDEFGH")
+]
+
+
+def _facts(car, form):
+    return "".join(form.format(name.title(), car[name]) for name in ("miles", "colour", "price") if car[name])
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        lambda car: f"<p>{_facts(car, '{}: {}<br>')}<b>Extras:</b> {', '.join(car['extras'])}</p>",
+        lambda car: f"<dl><dt>Extras<dd>{'<dd>'.join(car['extras'])}{_facts(car, '<dt>{}<dd>{}')}</dl>",
+        lambda car: (
+            f"<table><tr>{_facts(car, '<th>{0}')}<th>Extras<tr>{_facts(car, '<td>{1}')}<td>{'<br>'.join(car['extras'])}"
+        ),
+    ],
+    ids=["lines", "terms", "columns"],
+)
+def test_facts_that_come_and_go_and_lists_of_values(store, layout):
+    pages = {f"{URL}car/{at}": f"<h1>{car['model']}</h1>{layout(car)}" for at, car in enumerate(CARS)}
+    _, rows = learnt(store, pages, [{"_url": url} | car for url, car in zip(pages, CARS[:2], strict=False)])
+    assert sorted(rows, key=lambda row: row["model"]) == CARS
+
+
+@pytest.mark.parametrize(
+    "row", ["<tr><td>{model}<td>{colour}<td>{price}", "<tr><td><b>{model}</b><td>{price}{second_row}"]
+)
+def test_a_table_without_classes_gives_an_item_for_each_row(store, row):
+    def html(car):
+        second_row = f"<tr><td colspan=2><i>{car['colour']}</i>" * bool(car["colour"])
+        return row.format(**car | {"colour": car["colour"] or "", "second_row": second_row})
+
+    wanted = [{name: car[name] for name in ("model", "colour", "price")} for car in CARS]
+    assert learnt(store, f"<table>{''.join(map(html, CARS))}</table>", URL, wanted[0])[1] == wanted
+
+
+def test_an_example_settles_how_dates_are_written(store):
+    pages = {f"{URL}{day}": f"<h1>Film {day}</h1><p>Out on <b>0{day}/02/2005</b>" for day in (1, 3, 4)}
+    _, rows = learnt(store, pages, URL + "1", {"out": "2005-02-01"})
+    assert sorted(str(row["out"]) for row in rows) == ["2005-02-01", "2005-02-03", "2005-02-04"]

@@ -1,5 +1,7 @@
 """From a rule that broke to one that answers for all of history; or to a refusal."""
 
+from pathlib import Path
+
 import pytest
 from support.redesigns import redesigned
 from support.running import cli, write_files
@@ -60,7 +62,10 @@ def test_a_redesign_after_bad_days_is_mended_for_all_of_history(shop, any_store)
 def test_two_redesigns_are_mended_in_a_file(shop):
     for shop.look in ("old", "new price", "new"):
         shop.crawl()
+    others = '# Ours\n[crawl.shop]\nurls = "http://shop.example/"\n'
+    write_files({"rule.toml": others + RULE.replace('key = "name"', 'key = "name"  # unique')})
     cli("mend", "rule.toml", "-o", "rule.toml")
+    assert Path("rule.toml").read_text().startswith(others) and "# unique" in Path("rule.toml").read_text()
     assert prices_by_run("rule.toml") == dict.fromkeys((1, 2, 3), PRICES)
 
 
@@ -103,7 +108,7 @@ def test_a_price_in_doubt_is_not_mended(new_page):
 
 def test_a_field_that_now_reads_its_neighbour_is_mended():
     def page(cells):
-        return lambda n: "<table><tr>" + "".join(f'<td class="{one}">{one} {n}' for one in cells) + "</table>"
+        return lambda n: "<table><tr>" + "".join(f"<td>{one} {n}" for one in cells) + "</table>"
 
     mended, rows = mended_details(page("ab"), page("cd"), {"first": "td"})
     assert not mended.repairs  # its values changed, and that is all
@@ -112,6 +117,24 @@ def test_a_field_that_now_reads_its_neighbour_is_mended():
         lambda n: f"<p>Maker {n}<p>Town {n}", lambda n: f"<p>Town {n}<p class=m>Maker {n}", {"maker": "p"}
     )
     assert mended.is_sure and [row["maker"] for row in rows] == [f"Maker {n}" for n in range(10)]
+
+
+def test_cents_in_an_element_of_their_own_are_kept():
+    mended, rows = mended_details(
+        lambda n: f'<h1>Rod {n}</h1><p class="price">${20 + n}.{n % 2 * 5}0',
+        lambda n: f'<h1>Rod {n}</h1><p class="amount">$<b>{20 + n}</b><sup>{n % 2 * 5}0</sup>',
+        PRICE,
+    )
+    assert mended.is_sure and [row["price"] for row in rows] == [20 + n + n % 2 / 2 for n in range(10)]
+
+
+def test_a_field_under_another_heading_has_broken_though_it_is_filled():
+    mended, _ = mended_details(
+        lambda n: f"<table><tr><th>Name<th>Price<tr><td>Rod {n}<td>{20 + n}</table>",
+        lambda n: f"<table><tr><th>Name<th>Code<th>Price<tr><td>Rod {n}<td>{900 + n}<td>{40 + n}</table>",
+        {"price": {"css": "td:nth-child(2)", "type": "number"}},
+    )
+    assert not mended.is_sure
 
 
 def test_a_sale_that_ended_is_not_mended_into_the_price():

@@ -153,7 +153,7 @@ def examples_in_csv(text: str, name: str) -> Examples:
                 raise UsageError(
                     f"{one_line(stray, 40)!r} is under no heading. Put a value that has the separator in double quotes."
                 )
-            if not any(cells[at : at + 1]):
+            if not re.search(r"[./]", "".join(cells[at : at + 1])):
                 raise UsageError("it has no _url. Give each row the address of its page.")
             pairs = zip(headings, cells + [""] * len(headings), strict=False)
             own = (

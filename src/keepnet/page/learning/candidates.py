@@ -9,9 +9,9 @@ from keepnet.page.auto.tables import cells_of
 from keepnet.page.content.markup import elements_after
 from keepnet.page.extract.matches import Json
 from keepnet.page.learning.data import data_values
-from keepnet.page.learning.label_paths import label_paths, own_label_paths, text_step
+from keepnet.page.learning.label_paths import NOT_BLANK, label_paths, own_label_paths, text_step
 from keepnet.page.learning.names import lineage
-from keepnet.page.learning.parts import patterns_for
+from keepnet.page.learning.parts import patterns_for, patterns_for_list
 from keepnet.page.learning.paths import paths_to
 from keepnet.page.learning.places import Place, places_of
 from keepnet.page.learning.scopes import Candidate, Family, Scope
@@ -53,7 +53,7 @@ def run_after(scope: Scope) -> list[Element]:
 
 def _at(place: Place, scope: Scope, wanted: Wanted, hint: str) -> Iterator[Candidate]:
     extra = place.cost - 0.8 * (wanted.kind == "url")
-    selectors = [one._replace(cost=one.cost + extra) for one in _selectors(place, scope, hint)]
+    selectors = [one._replace(cost=one.cost + extra) for one in _selectors(place, scope, hint, wanted.many)]
     if place.around is None:
         yield from selectors
         return
@@ -65,25 +65,30 @@ def _at(place: Place, scope: Scope, wanted: Wanted, hint: str) -> Iterator[Candi
     source = "".join(place.around)
     leading = [one for one in ranked if finds(one, scope, Wanted((source,)))]
     chosen = [one for family in Family for one in [one for one in leading if one.family is family][:5]]
-    for pattern, cost, is_labelled in dict.fromkeys(patterns_for(*place.around)):
+    patterns = patterns_for_list(*place.around) if wanted.many else ()
+    for pattern, cost, is_labelled in dict.fromkeys([*patterns, *patterns_for(*place.around)]):
         # A pattern with a label finds its own way among the matches of a loose selector.
         for one in (*chosen, *ranked[:4] * is_labelled)[: _MOST_FOR_A_PART + 4]:
             family = Family.LABEL if is_labelled and one.family is not Family.DATA else one.family
             yield Candidate(one.selector, family, (0.6 * one.cost if is_labelled else one.cost) + cost + 0.4, pattern)
 
 
-def _selectors(place: Place, scope: Scope, hint: str) -> Iterator[Candidate]:
+def _selectors(place: Place, scope: Scope, hint: str, many: bool) -> Iterator[Candidate]:
     item = scope.element if scope.is_item else None
     targets: list[Element | Text] = [place.node]
     if isinstance(place.node, Element) and not place.attribute:
         wrappers = lineage(place.node, item and item.parent)[-2:-5:-1]
         targets += [one for one in wrappers if normal(one.text) == normal(place.node.text) and one.tag != "head"]
     for depth, target in enumerate(targets):
-        for one in _leading_to(target, place.attribute, item, hint):
+        for one in _leading_to(target, place.attribute, item, hint, many):
             yield one._replace(cost=one.cost + 0.05 * depth)
+            if many and isinstance(target, Text) and one.selector.xpath[0].endswith(f"/{NOT_BLANK}[1]"):
+                yield one._replace(selector=Field("", xpath=(one.selector.xpath[0].removesuffix("[1]"),)))
 
 
-def _leading_to(target: Element | Text, attribute: str | None, item: Element | None, hint: str) -> Iterator[Candidate]:
+def _leading_to(
+    target: Element | Text, attribute: str | None, item: Element | None, hint: str, many: bool
+) -> Iterator[Candidate]:
     element = (line := lineage(target))[-1]
     last = f"/@{attribute}" if attribute else f"/{text_step(target)}" if isinstance(target, Text) else ""
     if item is not None and item not in line:
@@ -99,7 +104,7 @@ def _leading_to(target: Element | Text, attribute: str | None, item: Element | N
             css = f"{path.css.removeprefix(':scope')}@{attribute}" if attribute else path.css
             yield Candidate(Field("", css=(css,)), path.family, path.cost)
     if target != item and element.closest("head") is None:
-        for xpath, cost in label_paths(target, item, hint):
+        for xpath, cost in label_paths(target, item, hint, many=many):
             yield Candidate(Field("", xpath=(xpath + last * bool(attribute),)), Family.LABEL, cost + 0.6 * bool(item))
     for heading, cell in cells_of(item).items() if item and isinstance(target, Element) else ():
         if cell in line and not heading.startswith("column_"):

@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from keepnet.page.data.json_ld import lenient_json
@@ -28,8 +30,23 @@ def data_values(scope: Scope) -> Iterator[tuple[Candidate, Any]]:
             for path in {jmespath_of(keys), jmespath_of(keys, flattened=True)}:
                 selector = Field("", css=base.css, json=(path,))
                 yield Candidate(selector, Family.DATA, cost + 0.1 * len(keys) + positions + 0.1 * ("[]" in path)), value
+            for path in _by_sibling(root, keys):
+                yield (
+                    Candidate(Field("", css=base.css, json=(path,)), Family.LABEL, cost + 0.1 * len(keys) + 0.5),
+                    value,
+                )
     if not scope.is_item and scope.document.has_tree:
         yield from _schema_values(scope.page)
+
+
+def _by_sibling(root: Any, keys: Keys) -> Iterator[str]:
+    """Yields paths such as `specs[?name == 'Colour'].value`, for a value in a list of small objects."""
+    if len(keys) > 1 and isinstance(keys[-2], int) and isinstance(keys[-1], str):
+        holder = reduce(getitem, keys[:-1], root)
+        for key, label in holder.items() if len(holder) <= 4 else ():
+            if key != keys[-1] and isinstance(label, str) and re.fullmatch(r"[^\W\d][\w ]{0,30}", label):
+                start = jmespath_of(keys[:-2]).removeprefix("@")
+                yield f"{start}[?{jmespath_of((key,))} == '{label}'].{jmespath_of(keys[-1:])}"
 
 
 def json_roots(page: WholePage) -> Iterator[tuple[Field, Any, float]]:

@@ -15,7 +15,7 @@ _NEAREST, _FARTHEST = 2, 14  # texts that may be labels; those that may if they 
 NOT_BLANK = "text()[normalize-space()]"
 
 
-def label_paths(target: Node, item: Element | None, hint: str) -> Iterator[tuple[str, float]]:
+def label_paths(target: Node, item: Element | None, hint: str, *, many: bool) -> Iterator[tuple[str, float]]:
     """Yields XPaths to an element or a text, each with its cost."""
     yield from _by_position_of_label(target) if item is None else ()
     for label, cost, direction in _labels_near(target, item):
@@ -24,6 +24,10 @@ def label_paths(target: Node, item: Element | None, hint: str) -> Iterator[tuple
         for test, test_cost in _tests(top, label):
             for route, route_cost in _routes(top, target, direction, item):
                 yield f"{'.' if item else ''}//{test}{route}", cost + test_cost + route_cost
+            if many and direction == "following" and isinstance(top, Element) and target in top.next_siblings:
+                step = target.tag if isinstance(target, Element) else NOT_BLANK  # all of them, up to the next label
+                own = f"preceding-sibling::{top.tag}[1]{test.removeprefix(top.tag)}"
+                yield f"{'.' if item else ''}//{test}/following-sibling::{step}[{own}]", cost + test_cost + 0.5
 
 
 def own_label_paths(node: Element | Text, before: str, item: Element | None) -> Iterator[tuple[str, float]]:
@@ -73,7 +77,12 @@ def _labels_near(target: Node, item: Element | None) -> Iterator[tuple[Text, flo
     farther = 0
     for distance, text in enumerate(islice(words_in(target.preceding), _FARTHEST)):
         if usable(text) and (distance < _NEAREST or (looks_like_label(text) and (farther := farther + 1) <= 2)):
-            yield text, (0.6 if looks_like_label(text) else 1.6) + min(3.0, 1.4 * distance), "following"
+            yield (
+                text,
+                (0.6 if looks_like_label(text) else 1.2 + 0.4 * min(4, len(text.data.split())))
+                + min(3.0, 1.4 * distance),
+                "following",
+            )
     if (above := heading_above(target)) and usable(above) and looks_like_label(above):
         yield above, 1.0, "following"
     for text in filter(usable, islice(words_in(target.following), 1)):
@@ -100,6 +109,8 @@ def _tests(top: Node, label: Text) -> Iterator[tuple[str, float]]:
     if not re.search(r"\d", whole):
         yield f"{name}[normalize-space()={literal(whole)}]", 0.3 * (not whole.isprintable())
     singular = stem[:-1] if len(stem) > 4 and stem.endswith("s") else stem
+    if whole.startswith(f"{stem}:") and whole != f"{stem}:":
+        yield f"{name}[starts-with(normalize-space(), {literal(stem + ':')})]", 0.1
     if whole.startswith(stem):
         yield f"{name}[starts-with(normalize-space(), {literal(singular)})]", 0.2
     else:
@@ -123,6 +134,8 @@ def _routes(label: Node, target: Node, direction: str, item: Element | None) -> 
     )
     for down in {xpath_down(line, numbered=False), xpath_down(line, numbered=True)}:
         yield along + down + last, cost + 0.8 * down.count("[")
+    if isinstance(target, Text) and next(iter(ups[-1].next_siblings), None) == target:  # and none if it is blank
+        yield f"{'/..' * (len(ups) - 1)}/following-sibling::node()[1]/self::text()", cost + 0.1
     onward = list(islice(label.following, 200)) if direction == "following" and item is None else []
     if target in onward:
         yield f"/following::{_nth(target, onward)}", 1.6

@@ -23,15 +23,16 @@ def label_before(match: Match) -> str | None:
     return normal(stem[0]) if stem else None
 
 
-def texts_beside(match: Match) -> Iterator[str]:
-    """Yields the texts that stand where a label would: at the head of a value's column, and just before it."""
-    if (node := node_behind(match)) is None:
-        return
-    if heading := heading_above(node):
-        yield normal(heading.data)
-    text = next(words_in(node.preceding), None)
-    if text and not set(lineage(text)[-3:]).isdisjoint(node.ancestors):
-        yield normal(text.data)
+def text_above(match: Match) -> str | None:
+    node = node_behind(match)
+    return normal(heading.data) if node and (heading := heading_above(node)) else None
+
+
+def text_beside(match: Match) -> str | None:
+    """Gives the text just before a value, if that is as near as a label would be."""
+    node = node_behind(match)
+    text = next(words_in(node.preceding), None) if node else None
+    return normal(text.data) if node and text and not set(lineage(text)[-3:]).isdisjoint(node.ancestors) else None
 
 
 def looks_like_label(text: Text) -> bool:

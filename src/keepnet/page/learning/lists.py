@@ -111,7 +111,7 @@ def _repeats(page: Scope, group: list[Place]) -> Iterator[Repeat]:
     )
     holder = lines[0][shared - 1]
     routes = [(0, line[shared:], place) for line, place in zip(lines, group, strict=True)]
-    if len(peers := _peers(page, holder, routes)) > 1:
+    if is_item := len(peers := _peers(page, holder, routes)) > 1:
         yield _as_repeat(page, holder, peers, routes, may_widen=True)
     if all(len(line) > shared for line in lines):
         children = [one for one in holder.children if isinstance(one, Element)]
@@ -122,7 +122,10 @@ def _repeats(page: Scope, group: list[Place]) -> Iterator[Repeat]:
         ]
         run = children[min(positions) + 1 : max(positions) + 1]
         peers = _peers(page, first, [(offset, line[1:], place) for offset, line, place in routes], run)
-        if len(run) < LONGEST_RUN and len(peers) > 2 and set(peers).isdisjoint(run):
+        has_other_runs = (
+            sum(one.parent == holder for one in peers) > 1
+        )  # or the holder is the item, as a row of cells is
+        if len(run) < LONGEST_RUN and len(peers) > 2 and set(peers).isdisjoint(run) and (has_other_runs or not is_item):
             inner = [(offset, line[1:], place) for offset, line, place in routes]
             yield _as_repeat(page, first, peers, inner, may_widen=False)
 

@@ -24,8 +24,16 @@ def patterns_for(before: str, value: str, after: str) -> Iterator[tuple[str, flo
     if divider and divider in _DIVIDERS and divider not in value and after.lstrip()[:1] in ("", divider):
         mark = re.escape(divider)
         yield rf"^(?:[^{mark}]*{mark}){{{before.count(divider)}}}([^{mark}]+)", 1.6, False
-        if not after:
-            yield f"([^{mark}]+)$", 1.0, False
+        for end, end_cost in ends[:4] if after else [("$", 0.0)]:
+            yield f"([^{mark}]+){end}", 1.0 + 0.2 * end_cost, bool(re.search(r"[^\W\d]{2}", end))
+
+
+def patterns_for_list(before: str, value: str, after: str) -> Iterator[tuple[str, float, bool]]:
+    """Yields patterns for each value of a list such as `Colours: red, blue`, of which this is the first."""
+    if (mark := after.lstrip()[:1]) and mark in ",;|/·•" and mark not in value:
+        each = rf"([^{re.escape(mark)}]+)"
+        for start, cost, is_labelled in _starts(before):
+            yield (rf"(?:{start}|\G(?!^){_literal(mark)}){each}" if before else each), cost, is_labelled
 
 
 def _starts(before: str) -> Iterator[tuple[str, float, bool]]:
@@ -36,7 +44,12 @@ def _starts(before: str) -> Iterator[tuple[str, float, bool]]:
     for words, cost in ((1, 0.2), (2, 0.3), (3, 0.5)):
         found = re.search(rf"(?:\w+\W*){{1,{words}}}?$" if words == 1 else rf"(?:\b\w+\b\W*){{{words}}}$", tail[-60:])
         if found and re.search(r"[^\W\d]", found[0]):
-            yield _literal(found[0]) + r"\s*", cost + 0.5 * bool(re.search(r"\w$", tail)), True
+            is_label = not tail.endswith(",")
+            yield (
+                _literal(found[0]) + r"\s*",
+                cost + 0.5 * bool(re.search(r"\w$", tail)) + 1.2 * (not is_label),
+                is_label,
+            )
     if marks := re.search(r"[^\w\s]+\s?$", before):
         spaced = " " * before[: marks.start()].endswith(" ")
         yield _literal(spaced + marks[0]), 1.0, False
@@ -53,7 +66,7 @@ def _ends(after: str) -> Iterator[tuple[str, float]]:
     if not after:
         yield "", 0.0
         return
-    for pattern, cost in ((r"\s?[^\w\s]+\s?", 0.3), (r"\W*\w+", 0.5), (r"(?:\W*\w+\b){2}", 0.7)):
+    for pattern, cost in ((r"\s?[^\w\s]+\s?", 0.5), (r"\W*\w+", 0.3), (r"(?:\W*\w+\b){2}", 0.7)):
         if found := re.match(pattern, after):
             yield _literal(found[0]), cost
             yield f"(?:{_literal(found[0])}|$)", cost + 0.2

@@ -9,6 +9,7 @@ from turbohtml import Element, Node, Text
 from keepnet.page.content.markup import NAVIGATION
 from keepnet.page.extract.matches import Match, text_of
 from keepnet.page.extract.selectors import Attribute
+from keepnet.page.learning.labels import words_in
 from keepnet.page.learning.names import lineage, outdating
 from keepnet.page.learning.scopes import Scope
 from keepnet.page.learning.values import normal, readings_of
@@ -18,6 +19,7 @@ _SHORT = 60  # characters of a text that is read whole as a number or a date
 _LONGEST_AROUND = 3000
 _ADDRESSES = ("href", "src", "data-src", "content", "poster", "action", "data-href", "data-url")
 _NOT_VALUES = re.compile("style|width|height|size|colspan|rowspan|tabindex|srcset|d|border|cell.*|on.*")
+_CENTS = re.compile("cent|frac|decimal", re.I)
 _NUMBER = re.compile(r"\d+(?:[.,'\s]\d+)*")
 _DATE = re.compile(r"(?=(\b\w+(?:\W{1,2}\w+){2}))")
 
@@ -69,10 +71,10 @@ def _places_of(scope: Scope, text: str, kind: str, roots: list[Element]) -> list
     for root in roots:
         for node in _holders(scope, root, text, kind) if kind != "url" else ():
             whole = text_of(node)
-            if (kind == "text" or len(whole) <= _SHORT) and agrees(node):
+            if is_whole := (kind == "text" or _is_one_value(node, whole, kind)) and agrees(node):
                 found.append(Place(node))
             if normal(whole) != normal(text) and (
-                kind == "text" or len(_NUMBER.findall(whole)) > 1 or not agrees(node)
+                kind == "text" or len(_NUMBER.findall(whole)) > 1 or not is_whole or re.search(r"[^\W\d]{4}", whole)
             ):
                 found += [Place(node, None, around) for around in parts_in(whole)][:2]
         for element, name, value in _attributes(root, text, kind):
@@ -80,7 +82,28 @@ def _places_of(scope: Scope, text: str, kind: str, roots: list[Element]) -> list
                 found.append(Place(element, name))
             elif kind != "url" and len(text) > 2 and len(value) < 300:
                 found += [Place(element, name, around) for around in parts_in(" ".join(value.split()))][:1]
+    around_whole = {one for place in found if not place.around and not place.attribute for one in place.node.ancestors}
+    found = [place for place in found if not place.around or place.attribute or place.node not in around_whole]
     return sorted(found, key=lambda place: place.cost)
+
+
+def _is_one_value(node: Node, text: str, kind: str) -> bool:
+    """Says whether a node can be read whole. In `Miles: 90 Price: 70`, the first number is only there by chance."""
+    if len(text) > _SHORT or kind != "number":
+        return len(text) <= _SHORT
+    numbers = [one for one in words_in(node.descendants) if re.search(r"\d", one.data) and not outdating(one)]
+    is_one = len(numbers) < 2 or is_cut_short(numbers[0])
+    return is_one and len(re.findall(r"[^\W\d]{2,}", text)) <= 2 and getattr(node, "tag", "") != "title"
+
+
+def is_cut_short(node: Node) -> bool:
+    """Says whether an amount's cents stand after it, in an element of their own."""
+    after = next(words_in(node.following), None)
+    if after is None or not re.fullmatch(r"\s*[.,]?\d\d\W*", after.data) or re.search(r"[.,]\d\d\b", node.text):
+        return False
+    holder = lineage(after)[-1]
+    is_cents = holder.tag in ("sup", "small") or _CENTS.search(holder.attr("class") or "") or after.data[0] in ".,"
+    return bool(is_cents) and not set(lineage(after)[-3:]).isdisjoint(node.ancestors)
 
 
 def _is_all_value(value: str, kind: str) -> bool:
@@ -91,7 +114,11 @@ def _sign_of(text: str, kind: str) -> str:
     """Gives what every spelling of a value has in it, for a quick first look."""
     if kind == "text":
         return normal(text)
-    return re.sub(r"^\D*(\d?).*", r"\1", text, flags=re.DOTALL) if kind == "number" else ""
+    return _digits(normal(text)).strip("0") if kind == "number" else ""
+
+
+def _digits(text: str) -> str:
+    return re.sub(r"\D+", "", text)
 
 
 def _holders(scope: Scope, root: Element, text: str, kind: str) -> Iterator[Element | Text]:
@@ -99,27 +126,27 @@ def _holders(scope: Scope, root: Element, text: str, kind: str) -> Iterator[Elem
     sign, stack = _sign_of(text, kind), [root]
 
     def may_hold(node: Node) -> bool:
-        own = scope.normal_text(node)
+        own = _digits(scope.normal_text(node)) if kind == "number" else scope.normal_text(node)
         return sign in own and (kind not in ("number", "date") or bool(re.search(r"\d", own)))
 
     while stack:
         element = stack.pop()
         inner = [one for one in element.children if isinstance(one, Element) and one.tag not in _CODE and may_hold(one)]
         texts = [one for one in element.children if isinstance(one, Text) and one.data.strip() and may_hold(one)]
-        is_split = kind != "text" and len(inner) > 1 and len(element.text.strip()) <= _SHORT  # as dollars and cents are
-        if texts or is_split or (not inner and may_hold(element)):
+        is_split = kind != "text" and len(element.text.strip()) <= _SHORT and len(element.select(":scope > *")) > 1
+        if texts or ((is_split or not inner) and may_hold(element)):  # dollars and cents may be split
             yield element
             yield from (one for one in texts if one.data.strip() != element.text.strip())
         stack += reversed(inner)
 
 
 def _attributes(root: Element, text: str, kind: str) -> Iterator[tuple[Element, str, str]]:
-    sign = _sign_of(text, kind)
+    sign, spelled = _sign_of(text, kind), _digits if kind == "number" else normal
     for element in (root, *root.select("*")):
         for name in element.attrs:
             if name in _ADDRESSES if kind == "url" else not _NOT_VALUES.fullmatch(name):
                 value = element.attr(name) or ""
-                if re.fullmatch(r"[\w:.-]+", name) and len(value) < _LONGEST_AROUND and sign in normal(value):
+                if re.fullmatch(r"[\w:.-]+", name) and len(value) < _LONGEST_AROUND and sign in spelled(value):
                     yield element, name, value
 
 

@@ -9,11 +9,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
-from turbohtml import Element
+from turbohtml import Element, Node
 
 from keepnet.page.learning.candidates import candidates_for, cheapest, finds
-from keepnet.page.learning.labels import label_before, node_behind, texts_beside
+from keepnet.page.learning.labels import label_before, node_behind, text_above, text_beside
 from keepnet.page.learning.names import lineage, old_class, outdating
+from keepnet.page.learning.places import is_cut_short
 from keepnet.page.learning.scopes import Candidate, Family, Reading, Scope
 from keepnet.page.learning.values import Wanted, likeness
 
@@ -39,7 +40,7 @@ def read_chain(chain: Sequence[Candidate], scope: Scope, like: Wanted) -> Readin
 def choose(name: str, labelled: Labelled, others: Sequence[Scope]) -> Choice | None:
     made = cheapest(one for scope, wanted in labelled[:_SEEDS] for one in candidates_for(scope, wanted, name))
     like = labelled[0][1]
-    if not (pool := _shortlist(_whole_lists(made, *labelled[0]) if like.many else made, labelled)):
+    if not (pool := _shortlist(_whole_lists(made, labelled) if like.many else made, labelled)):
         return None
     examples = [reading for scope, _ in labelled if (reading := scope.read(pool[0], like))]
     if like.kind == "number" and not any(map(is_outdated, examples)):
@@ -71,8 +72,16 @@ def _shortlist(candidates: list[Candidate], labelled: Labelled) -> list[Candidat
     return [one for _, one in sorted(kept, key=lambda pair: pair[0])][: 8 * _PER_FAMILY]
 
 
-def _whole_lists(candidates: list[Candidate], scope: Scope, wanted: Wanted) -> list[Candidate]:
-    """Keeps the candidates that give the longest run of values that stand together in one way."""
+def _whole_lists(candidates: list[Candidate], labelled: Labelled) -> list[Candidate]:
+    """Keeps the candidates that give just the examples; or, if those are only a list's start, its longest run."""
+    scope, wanted = labelled[0]
+
+    def is_exact(candidate: Candidate) -> bool:
+        readings = ((own.read(candidate, one), one) for own, one in labelled)
+        return all(reading and len(reading.values) == len(one.texts) for reading, one in readings)
+
+    if any(len(one.texts) > 1 for _, one in labelled) and (exact := list(filter(is_exact, candidates))):
+        return exact
 
     def length(candidate: Candidate) -> int:
         reading = scope.read(candidate, wanted)
@@ -103,6 +112,7 @@ def without_old_values(candidate: Candidate, scopes: Sequence[Scope], like: Want
 class _Ballot:
     def __init__(self, pool: list[Candidate], labelled: Labelled, others: Sequence[Scope]) -> None:
         self._labelled, self._others, self._like = labelled, others, labelled[0][1]
+        self._items = {one.element for one in (*others, *(scope for scope, _ in labelled)) if one.is_item}
         self._right = {one: [finds(one, *pair) for pair in labelled] for one in pool}
         self._known = {one: [scope.read(one, self._like) for scope, _ in labelled] for one in pool}
         self._found = {one: [scope.read(one, self._like) for scope in others] for one in pool}
@@ -174,7 +184,7 @@ class _Ballot:
                     continue
                 case = (reading.key, node_behind(reading.source), self._labels[one], one.regex is None)
                 if case not in seen:
-                    seen[case] = self._plausibility(one, reading)
+                    seen[case] = self._plausibility(one, reading, self._others[index])
                 backing[reading.key].append((self._weights[one], seen[case]))
             total = sum(self._weights[one] for one in members)
             for key, pairs in backing.items():
@@ -183,19 +193,35 @@ class _Ballot:
         total = sum(vote**3 for vote in votes.values())
         return {key: vote**3 / total for key, vote in votes.items()}
 
-    def _plausibility(self, candidate: Candidate, reading: Reading) -> float:
+    def _plausibility(self, candidate: Candidate, reading: Reading, scope: Scope) -> float:
         if not self._wants_old and is_outdated(reading):
             return 0.0
         worth = max(likeness(reading.text, text) for text in self._texts)
         if self._like.kind != "text" and isinstance(reading.key[0], str):  # it can't be read as the examples were
             worth *= 0.5
+        if node := node_behind(reading.source):
+            if self._is_in_another_item(node, scope):
+                return 0.0
+            worth *= 0.1 if self._like.kind == "number" and is_cut_short(node) else 1
         wanted, label = self._labels[candidate], self._label_before(reading)
-        is_another_field = wanted and label and wanted[:5] not in label and label[:5] not in wanted
-        return worth * (0.15 if is_another_field and self._label_recurs(candidate) else 1)
+        if not (wanted and label and self._label_recurs(candidate)):
+            return worth
+        if wanted[:5] not in label and label[:5] not in wanted:
+            return 0.15 * worth
+        if abs(len(label) - len(wanted)) <= 3:
+            return worth
+        return worth * (0.2 if label.startswith(wanted) else 0.6)  # "Price when new" is no "Price"; "Our price" may be
+
+    def _is_in_another_item(self, node: Node, scope: Scope) -> bool:
+        return next((one for one in (node, *node.ancestors) if one in self._items), scope.element) != scope.element
 
     def _label_before(self, reading: Reading) -> str | None:
-        """Gives a text before a value that looks like a label, or that stands in most scopes, as a label does."""
-        return label_before(reading.source) or next(filter(self._is_fixed, texts_beside(reading.source)), None)
+        """Gives a text by a value that looks like a label, or that stands in most scopes, as a label does."""
+        above, beside = (
+            text if text and self._is_fixed(text) else None
+            for text in (text_above(reading.source), text_beside(reading.source))
+        )
+        return above or label_before(reading.source) or beside
 
     def _is_fixed(self, text: str) -> bool:
         scopes = self._others[:20]

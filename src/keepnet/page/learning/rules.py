@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from keepnet.page.extract.matches import WholePage, text_of
 from keepnet.page.learning.columns import is_ambiguous, locale_for, type_of
 from keepnet.page.learning.lists import Repeat, Row, item_with, repeat_of
+from keepnet.page.learning.places import places_of
 from keepnet.page.learning.ranking import Choice, choose, read_chain
 from keepnet.page.learning.scopes import Candidate, Scope
-from keepnet.page.learning.values import Wanted, kind_of, normal
+from keepnet.page.learning.values import LOCALES, Wanted, kind_of, normal, read_in, readings_of
 from keepnet.sampling import spread
 from keepnet.settings.examples import Column
 from keepnet.settings.rules import SELECTORS, Field, Rule, selectors_of
@@ -132,7 +133,9 @@ def _is_plainly_a_list(repeat: Repeat | None, rows: Sequence[tuple[Scope, Row]])
 
 
 def _not_found(name: str, examples: Sequence[Example], is_list: bool) -> str:
-    page, text = next((one.page, one.values[name][0]) for one in examples if name in one.values)
+    page, texts = next((one.page, one.values[name]) for one in examples if name in one.values)
+    if places_of(Scope(page), text := texts[0], "text") and not is_list:
+        return f"{name} is left out: its example is on {page.document.url}, but no selector was found for just that."
     return (
         f'{name} is left out: "{one_line(text, 60)}" is not {"in the item that has the rest, " * is_list}on '
         f"{page.document.url}. See what was stored with `keepnet show URL`; "
@@ -175,6 +178,7 @@ def _as_rule(
     locale = locale_for(
         [(types[column], values[column]) for column in learnt], items[0][0].page.locale if items else None
     )
+    locale = locale or next((one for one in LOCALES if _settles(one, learnt, items)), None)
     for column in learnt:
         is_unread = any(is_ambiguous(text_of(one), types[column], locale) for one in values[column])
         if is_unread and verbatim[column] and not column.type:
@@ -193,6 +197,18 @@ def _as_rule(
         fullest = max(fields, key=lambda field: sum(bool(value) for _, value in keys[field.name]))
         fields = [replace(field, required=True) if field is fullest else field for field in fields]
     return Rule(name, tuple(fields), each=each, key=key, locale=locale)
+
+
+def _settles(locale: str, learnt: dict[Column, tuple[Choice, Wanted]], items: list[tuple[Scope, Row]]) -> bool:
+    """Says whether a locale reads what is ambiguous on the pages as the examples, which are not, have it."""
+    pairs = [
+        (read_in(locale, reading.text, like.kind), readings_of(row[column.name].texts[0], like.kind))
+        for column, (choice, like) in learnt.items()
+        for scope, row in items
+        if column.name in row and (reading := read_chain(choice.chain, scope, like))
+        if is_ambiguous(reading.text, like.kind, None)
+    ]
+    return bool(pairs) and all({value} == wanted for value, wanted in pairs)
 
 
 def _key(fields: list[Field], columns: dict[str, list[tuple[WholePage, object]]]) -> tuple[str, ...]:

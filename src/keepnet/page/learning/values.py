@@ -84,10 +84,10 @@ def readings_of(match: Match, kind: str, document: Document = _NO_PAGE) -> set[A
     try:
         return {converted(match, kind, document, None)} - {None}
     except AmbiguousError:
-        return {_read_in(locale, match, kind, document) for locale in LOCALES} - {None}
+        return {read_in(locale, match, kind, document) for locale in LOCALES} - {None}
 
 
-def _read_in(locale: str, match: Match, kind: str, document: Document) -> Any:
+def read_in(locale: str, match: Match, kind: str, document: Document = _NO_PAGE) -> Any:
     with suppress(AmbiguousError):
         return converted(match, kind, document, locale)
     return None

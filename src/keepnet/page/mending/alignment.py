@@ -1,6 +1,6 @@
 """Pairs the items of a page before a redesign with those after it, and finds `each` again."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 from statistics import mean
@@ -21,6 +21,7 @@ from keepnet.page.mending.context import resemblance
 from keepnet.sampling import spread
 from keepnet.settings.rules import Field
 
+_LONG_LIST, _MOST_MATCHED = 300, 500_000  # items; and selectors times items
 _SEEDS, _MOST_LISTS = 4, 14  # rows from which `each` is looked for; selectors that are then tried in full
 
 
@@ -53,13 +54,13 @@ def align(olds: Sequence[OldItem], each: Field | None) -> Alignment:
         return Alignment([(old.scope, old.new_page) for old in olds], len(olds), [])
     pairs, outside, count = [], [], 0
     for page in dict.fromkeys(old.new_page for old in olds):
-        free = {item: _haystack(item.root) for item in items_in(page, each)}
-        haystacks, count = list(free.values()), count + len(free)
-        own = [old for old in olds if old.new_page is page]
+        haystacks = {item: _haystack(item.root) for item in items_in(page, each)}
+        count, taken = count + len(haystacks), set[Scope]()
+        scored = [(old, _scores(old.row, haystacks)) for old in olds if old.new_page is page]
         # Those with most to go by choose first, so that an item which has gone takes no other's place.
-        for old in sorted(own, key=lambda old: -max(_scores(old.row, free, haystacks).values(), default=0)):
-            if (item := _partner(old, free, haystacks)) is not None:
-                del free[item]
+        for old, scores in sorted(scored, key=lambda pair: -max(pair[1].values(), default=0)):
+            if (item := _partner(old, {one: score for one, score in scores.items() if one not in taken})) is not None:
+                taken.add(item)
                 pairs.append((old.scope, item))
             elif _is_still_there(old):
                 outside.append(old)
@@ -76,7 +77,7 @@ def lists_holding(olds: Sequence[OldItem], tally: "Tally") -> list[Field]:
             for each, cost in selectors_of_item(holder, [], is_whole=True):
                 costs.setdefault(replace(each, name="each"), cost)
     best: dict[object, tuple[int, Field]] = {}
-    for each in sorted(costs, key=costs.__getitem__):
+    for each in sorted(costs, key=costs.__getitem__)[: max(100, _MOST_MATCHED // len(olds))]:
         found = tuple(tuple(map(_identity, page.matches(each))) for page in tally.pages)
         if found not in best:
             best[found] = tally.faults(each), each
@@ -89,19 +90,17 @@ class Tally:
     def __init__(self, olds: Sequence[OldItem], bare: Sequence[tuple[Scope, Scope]]) -> None:
         """`bare` are pages, before and after, that had no items."""
         self.pages = {old.new_page: Scope(old.scope.page) for old in olds} | {new: old for old, new in bare}
-        self._rows = {page: [old.row for old in olds if old.new_page is page] for page in self.pages}
-        self._counts = {
-            page: Counter(one for row in rows for one in _needles(row)) for page, rows in self._rows.items()
-        }
+        self._sizes = Counter(old.new_page for old in olds)
+        self._needles = {page: _telling([old.row for old in olds if old.new_page is page]) for page in self.pages}
         self._known: dict[object, tuple[frozenset[int], bool]] = {}
 
     def faults(self, each: Field) -> int:
         """Counts the rows that are in no match or in several, and the strays."""
         count = 0
-        for page, rows in self._rows.items():
+        for page in self.pages:
             held = [own for item in page.matches(each) if (own := self._about(page, item)[0])]
             covered = len(frozenset().union(*held))
-            count += len(rows) - covered + abs(len(held) - covered)
+            count += self._sizes[page] - covered + abs(len(held) - covered)
         return count + len(self.strays(each))
 
     def strays(self, each: Field) -> list[Match]:
@@ -111,22 +110,29 @@ class Tally:
     def _about(self, page: Scope, item: Match) -> tuple[frozenset[int], bool]:
         """Gives the rows that an item has a telling value of, and whether it is a stray."""
         if (key := (page, _identity(item))) not in self._known:
-            text, counts, old = _haystack(item), self._counts[page], self.pages[page].element
-            rows = frozenset(
-                at
-                for at, row in enumerate(self._rows[page])
-                if any(
-                    one in text for one in _needles(row) if counts[one] == min(map(counts.__getitem__, _needles(row)))
-                )
-            )
+            needles, old = self._needles[page], self.pages[page]
             words = [normal(one.data) for one in words_in(item.descendants)] if isinstance(item, Element) else []
-            was_there = bool(old and words) and all(one in self.pages[page].normal_text(old) for one in words if old)
-            self._known[key] = rows, was_there and not rows
+            text = _haystack(item)
+            # A long list's items are first looked up by their texts, since a search for every row in each is slow.
+            found = [one for one in words if one in needles] if len(needles) > _LONG_LIST else []
+            rows = frozenset(at for one in found or filter(text.__contains__, needles) for at in needles[one])
+            old_text = old.normal_text(old.element) if old.element else ""
+            self._known[key] = rows, bool(words) and not rows and all(one in old_text for one in words)
         return self._known[key]
 
 
 def _identity(match: Match) -> object:
     return match if isinstance(match, Element) else raw_of(match)
+
+
+def _telling(rows: list[Row]) -> dict[str, list[int]]:
+    """Gives the rows by those of their values that the fewest others share."""
+    counts, found = Counter(one for row in rows for one in _needles(row)), defaultdict(list)
+    for at, needles in enumerate(map(_needles, rows)):
+        for one in needles:
+            if counts[one] == min(map(counts.__getitem__, needles)):
+                found[one].append(at)
+    return dict(found)
 
 
 def _needles(row: Row) -> list[str]:
@@ -152,16 +158,18 @@ def _haystack(item: Match) -> str:
     return normal("|".join([item.text, *attributes]))
 
 
-def _scores(row: Row, free: dict[Scope, str], haystacks: list[str]) -> dict[Scope, float]:
-    """Scores each item by the row's values that it has. A value counts for less, the more items have it."""
-    needles = {normal(wanted.texts[0]): 0.5 if wanted.kind == "number" else 1.0 for wanted in row.values()}
-    weights = {one: worth / max(1, sum(one in text for text in haystacks)) for one, worth in needles.items()}
-    return {item: sum(weight for one, weight in weights.items() if one in text) for item, text in free.items()}
+def _scores(row: Row, haystacks: dict[Scope, str]) -> dict[Scope, float]:
+    """Scores the items that have some of a row's values. A value counts for less, the more items have it."""
+    scores = defaultdict[Scope, float](float)
+    for needle, kind in {normal(wanted.texts[0]): wanted.kind for wanted in row.values()}.items():
+        having = [item for item, text in haystacks.items() if needle in text]
+        for item in having:
+            scores[item] += (0.5 if kind == "number" else 1) / len(having)
+    return scores
 
 
-def _partner(old: OldItem, free: dict[Scope, str], haystacks: list[str]) -> Scope | None:
-    scores = _scores(old.row, free, haystacks)
-    likely = sorted((item for item in free if scores[item]), key=lambda item: -scores[item])[:8]
+def _partner(old: OldItem, scores: dict[Scope, float]) -> Scope | None:
+    likely = sorted(scores, key=lambda item: -scores[item])[:8]
     held = {item: held_in(item, old.row) for item in likely}
     best = max(likely, key=lambda item: held[item] + scores[item], default=None)
     if best is None:

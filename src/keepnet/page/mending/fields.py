@@ -7,7 +7,7 @@ from statistics import mean
 from keepnet.page.learning.candidates import candidates_for, cheapest
 from keepnet.page.learning.ranking import without_old_values
 from keepnet.page.learning.scopes import Candidate, Family
-from keepnet.page.mending.verdicts import Case, Found, Verdict, find
+from keepnet.page.mending.verdicts import Case, Found, Verdict, chain_of, find
 from keepnet.sampling import spread
 
 _SEEDS = 6  # items that candidates are made from
@@ -30,6 +30,10 @@ class Option:
     @property
     def _filled(self) -> list[tuple[Case, Found]]:
         return [(case, one) for case, one in zip(self.cases, self.found, strict=True) if one]
+
+    @property
+    def added(self) -> list[Candidate]:
+        return [one for one in self.chain if one not in chain_of(self.cases[0].field)]
 
     @property
     def sources(self) -> tuple[object, ...]:
@@ -76,11 +80,13 @@ class Option:
         return next((at for at, (one, two) in pairs if one and two and one.reading.key != two.reading.key), None)
 
 
-def options_for(name: str, cases: Sequence[Case]) -> list[Option]:
-    """Gives the options that find some of the expected values, the best first."""
+def options_for(name: str, present: Option) -> list[Option]:
+    """Gives the options that find some of the expected values, the best first. `present` has the field's selectors."""
+    cases = present.cases
     singles = _judged([[one] for one in _candidates(name, cases)], cases)
     options = list(singles)
-    for first in sorted((one for one in singles if not one.faults), key=_rank)[:6]:
+    firsts = sorted((one for one in singles if not one.faults), key=_rank)[:6]
+    for first in [present] * bool(present.support and not present.faults) + firsts:
         missed = [case for case, one in zip(cases, first.verdicts, strict=True) if one is Verdict.MISSED]
         seconds = _candidates(name, missed, 2)[:40]
         options += _judged([[*first.chain, one] for one in seconds] + [[one, *first.chain] for one in seconds], cases)

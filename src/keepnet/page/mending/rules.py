@@ -124,7 +124,7 @@ class Redesign:
             return None
         # Once a sale is over, what was the old price stands where the price does.
         taken = [other.values for other in self._taken_by_others(field, cases)]
-        options = [one for one in options_for(field.name, cases) if one.values not in taken]
+        options = [one for one in options_for(field.name, present) if one.values not in taken]
         for option in [one for one in options if one.is_sound][:_MOST_TRIES]:
             if rival := rival_of(option, options):
                 return Evidence(doubt=_dispute(option, rival))
@@ -146,9 +146,9 @@ class Redesign:
 
     def _verified(self, field: Field, option: Option) -> Field | None:
         """Runs the mended field as a rule would, and gives it if it answers as it should on both designs."""
-        news, added = [page.page for page in self._news], [one.field for one in option.chain]
+        news, added = [page.page for page in self._news], [one.field for one in option.added]
         was = self._column(field, self._olds)
-        wanted = self._column(with_fallbacks(field, added), news)
+        wanted = self._column(with_fallbacks(field, option.chain), news)
         if sum(value not in (None, []) for value in wanted) < option.support:
             return None  # such as a number that is now written in a way that the rule's locale can't read
         return next(
@@ -171,7 +171,7 @@ def _has_broken(present: Option, valued: int) -> bool:
         one is not None
         and case.before is not None
         and not case.is_as_expected(one)
-        and (case.is_outdated(one) or case.is_misread(one))
+        and (case.is_outdated(one) or case.is_misread(one) or case.has_moved(one))
         for case, one in zip(present.cases, present.found, strict=True)
     )
     return 2 * (present.lost + misled) > valued or present.counts[Verdict.MISSED] + misled > _SOME_LOST * valued
@@ -188,7 +188,7 @@ def _orders(field: Field, added: list[Field]) -> list[Field]:
 
 
 def _spelled(option: Option) -> list[str]:
-    return [selectors_as_toml(one.field) for one in option.chain]
+    return [selectors_as_toml(one.field) for one in option.added]
 
 
 def _evidence(option: Option, name_of: Callable[[Case], str]) -> Evidence:

@@ -15,9 +15,9 @@ from turbohtml import Element, Node
 
 from keepnet.page.extract.matches import text_of
 from keepnet.page.extract.steps import alternatives_of
-from keepnet.page.learning.labels import label_before, node_behind
+from keepnet.page.learning.labels import label_before, node_behind, text_above
 from keepnet.page.learning.names import has_old_name, lineage
-from keepnet.page.learning.places import Place, places_of
+from keepnet.page.learning.places import Place, is_cut_short, places_of
 from keepnet.page.learning.ranking import read_chain
 from keepnet.page.learning.rules import COMPARED_AS
 from keepnet.page.learning.scopes import Candidate, Family, Reading, Scope
@@ -27,8 +27,9 @@ from keepnet.settings.rules import Field, selectors_of
 
 _NEARBY = 90  # characters of text around an amount, in which another may be its successor
 _SNATCH = 30  # characters by which a long text is known again
+_OWN_COST = -2.0  # a selector that the rule has already
 _MOST_COPIES = 30
-_CLEARLY = 0.05  # of resemblance
+_CLEARLY, _FAR_OFF = 0.05, 0.5  # of resemblance
 
 
 class Verdict(Enum):
@@ -61,7 +62,7 @@ class Found(NamedTuple):
 def chain_of(field: Field) -> list[Candidate]:
     """Gives a field's selectors as candidates, with their patterns apart so that a value's node is known."""
     return [
-        Candidate(replace(one, regex=()) if pattern else one, Family.NAME, 0, pattern)
+        Candidate(replace(one, regex=()) if pattern else one, Family.NAME, _OWN_COST, pattern)
         for one in map(selectors_of, alternatives_of(field))
         for pattern in (one.regex if one.regex and (one.css or one.xpath) and not one.json else [None])
     ]
@@ -106,7 +107,7 @@ class Case:
     """One field of one item, before and after."""
 
     def __init__(self, field: Field, old: Scope, new: Scope) -> None:
-        self.old, self.new, self.like = old, new, kind_like(field)
+        self.field, self.old, self.new, self.like = field, old, new, kind_like(field)
         self.before = find(chain_of(field), old, self.like)
         self._amounts: dict[Node, list[str]] = {}
         self._may_be_outdated = bool(self.before and self.like.kind == "number" and not self.before.is_marked_old)
@@ -134,6 +135,8 @@ class Case:
             return Verdict.MISSED if self.is_still_there else Verdict.EMPTY
         if self.is_outdated(found):
             return Verdict.STALE
+        if self.like.kind == "number" and found.node is not None and is_cut_short(found.node):
+            return Verdict.WRONG
         if self.before and self.is_as_expected(found):
             if not self._is_old_value(found):
                 return Verdict.CHANGED
@@ -144,6 +147,15 @@ class Case:
         """Says whether another value was found while the old one still stands. An old price may, beside its new one."""
         is_amount_too = self.like.kind == "number" and readings_of(found.reading.values[0], "number")
         return self.is_still_there and (not is_amount_too or self.was_elsewhere(found.reading.text))
+
+    def has_moved(self, found: Found) -> bool:
+        """Says whether a value has another label than the old one had, or stands in quite another place."""
+        if self.before is None or (old := self.before.node) is None or found.node is None:
+            return False
+        labels = [text_above(one) or label_before(one) for one in (old, found.node)]
+        if labels[0] and labels[1] and labels[0] not in labels[1]:
+            return any(text.startswith(labels[0]) for text in Scope(self.new.page).texts)
+        return signature(old) != signature(found.node) and resemblance(old, found.node) < _FAR_OFF
 
     def is_outdated(self, found: Found) -> bool:
         return self._may_be_outdated and found.is_marked_old
@@ -217,7 +229,11 @@ class Case:
         """Yields the amounts near a node that could be the field's, and that the old page did not have."""
         assert self.before is not None
         limit, top = _NEARBY + len(text_of(node)), self.new.element
-        around = [one for one in lineage(node, top and top.parent)[-6:] if len(text_of(one)) <= limit][:1]
+        line = lineage(node, top and top.parent)[-6:]
+        line = (
+            line[max((at for at, one in enumerate(line) if one.tag == "td"), default=0) :] if text_above(node) else line
+        )
+        around = [one for one in line if len(text_of(one)) <= limit][:1]
         sizes = readings_of(self.before.reading.values[0], "number")
         is_money = has_currency(text_of(node)) or has_currency(self.before.reading.text)
         for element in (one for holder in around for one in (holder, *holder.select("*"))):
