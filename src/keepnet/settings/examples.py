@@ -154,7 +154,7 @@ def examples_in_csv(text: str, name: str) -> Examples:
                     f"{one_line(stray, 40)!r} is under no heading. Put a value that has the separator in double quotes."
                 )
             if not re.search(r"[./]", "".join(cells[at : at + 1])):
-                raise UsageError("it has no _url. Give each row the address of its page.")
+                raise UsageError("it has no _url that is an address. Give it its page's, or take the row out.")
             pairs = zip(headings, cells + [""] * len(headings), strict=False)
             own = (
                 (key, _FORMULA_GUARD.sub("", cell))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from turbohtml import Element, Node, Text
 
 from keepnet.page.content.markup import HEADINGS
-from keepnet.page.extract.matches import Match
+from keepnet.page.extract.matches import Match, text_of
 from keepnet.page.learning.names import lineage
 from keepnet.page.learning.values import normal
 
@@ -21,6 +21,14 @@ def label_before(match: Match) -> str | None:
     text = next(words_in(node.preceding), None) if node else None
     stem = STEM.search(text.data) if text and looks_like_label(text) else None
     return normal(stem[0]) if stem else None
+
+
+def label_within(match: Match, value: str) -> str | None:
+    """Gives the label in a line such as `Our price: $5`. In a longer text, only its last word is sure to be its own."""
+    lines = (text_of(one) for one in words_in(match.children)) if isinstance(match, Element) else ()
+    before = next((one for one in lines if value in one), text_of(match)).partition(value)[0] if value else ""
+    found = re.fullmatch(r"([^\d:：]{2,30})[:：]\W*", before) or re.search(r"([^\W\d]+)\s*[:：]\W*$", before[-40:])
+    return normal(found[1]) if found else None
 
 
 def text_above(match: Match) -> str | None:

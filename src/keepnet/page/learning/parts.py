@@ -83,7 +83,8 @@ def _literal(text: str) -> str:
 
 def _shape(value: str) -> str | None:
     """Gives a pattern for values that are written like this one, if it has digits to go by."""
-    if not re.search(r"\d", value) or len(value) > 40:
+    has_words = len(re.findall(r"(?<!\S)[^\W\d]{2,}(?!\S)", value)) > 1  # whose number would differ from page to page
+    if not re.search(r"\d", value) or len(value) > 40 or has_words:
         return None
     if found := re.fullmatch(r"(\D{0,4}?)\d[\d.,]*(\D{0,4})", value):
         return rf"{_literal(found[1])}\d+(?:[.,]\d+)*{_literal(found[2])}"

@@ -82,7 +82,8 @@ def _places_of(scope: Scope, text: str, kind: str, roots: list[Element]) -> list
                 found.append(Place(element, name))
             elif kind != "url" and len(text) > 2 and len(value) < 300:
                 found += [Place(element, name, around) for around in parts_in(" ".join(value.split()))][:1]
-    around_whole = {one for place in found if not place.around and not place.attribute for one in place.node.ancestors}
+    wholes = (place.node for place in found if not (place.around or place.attribute or isinstance(place.node, Text)))
+    around_whole = {one for node in wholes for one in node.ancestors}
     found = [place for place in found if not place.around or place.attribute or place.node not in around_whole]
     return sorted(found, key=lambda place: place.cost)
 

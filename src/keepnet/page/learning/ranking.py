@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from turbohtml import Element, Node
 
 from keepnet.page.learning.candidates import candidates_for, cheapest, finds
-from keepnet.page.learning.labels import label_before, node_behind, text_above, text_beside
+from keepnet.page.learning.labels import label_before, label_within, node_behind, text_above, text_beside
 from keepnet.page.learning.names import lineage, old_class, outdating
 from keepnet.page.learning.places import is_cut_short
 from keepnet.page.learning.scopes import Candidate, Family, Reading, Scope
@@ -217,6 +217,8 @@ class _Ballot:
 
     def _label_before(self, reading: Reading) -> str | None:
         """Gives a text by a value that looks like a label, or that stands in most scopes, as a label does."""
+        if own := label_within(reading.source, reading.text):
+            return own
         above, beside = (
             text if text and self._is_fixed(text) else None
             for text in (text_above(reading.source), text_beside(reading.source))

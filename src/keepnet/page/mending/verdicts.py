@@ -133,7 +133,7 @@ class Case:
         """`usual` is what the same selectors found wherever that was the expected value."""
         if found is None:
             return Verdict.MISSED if self.is_still_there else Verdict.EMPTY
-        if self.is_outdated(found):
+        if self.is_outdated(found) or (self._has_successor and self._is_old_value(found)):
             return Verdict.STALE
         if self.like.kind == "number" and found.node is not None and is_cut_short(found.node):
             return Verdict.WRONG
