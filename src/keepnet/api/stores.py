@@ -2,19 +2,16 @@
 
 import logging
 import os
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from keepnet import clock
 from keepnet.alerts.messages import Message
 from keepnet.alerts.sending import Delivery
-from keepnet.api import alerting
+from keepnet.api import alerting, upkeep
 from keepnet.api.applying import Application, Applied
 from keepnet.api.options import Form, Json, Several
 from keepnet.crawling.run.explanations import quarantine_notice
-from keepnet.errors import NotFoundError, StoreError, UsageError
+from keepnet.errors import NotFoundError, UsageError
 from keepnet.history import changes, versions, why
 from keepnet.output.producers import Producer
 from keepnet.output.rows import Rows
@@ -29,14 +26,12 @@ from keepnet.settings.crawl import CrawlSettings, extra_fields
 from keepnet.settings.files import Pathish, format_of
 from keepnet.settings.schema import as_flag, build, read_values
 from keepnet.settings.secrets import body_to_save
-from keepnet.store.alerts.definitions import delete_alert, saved_alerts
-from keepnet.store.maintenance import compaction, pruning, verification
+from keepnet.store.maintenance import verification
 from keepnet.store.maintenance.locking import MaintenanceReport
-from keepnet.store.places import archive_place
 from keepnet.store.reading.pages import Page, read_as
 from keepnet.store.reading.selection import Selection, WhichPages, newest_page, select_pages, selection_of
 from keepnet.store.reading.summaries import Run, describe_run
-from keepnet.store.rows import crawls, rules, runs
+from keepnet.store.rows import crawls, runs
 from keepnet.store.rows.urls import keys_at
 from keepnet.store.storage import Storage
 from keepnet.transfer import exporting, importing
@@ -49,8 +44,6 @@ if TYPE_CHECKING:
     from keepnet.search.indexing import Progress
 
 log = logging.getLogger("keepnet")
-
-_STOP_TIMEOUT = 30.0
 
 
 class Store:
@@ -293,51 +286,21 @@ class Store:
 
     def stop(self, crawl: str) -> bool:
         """Waits for the run to save its work. False if it was not running."""
-        running = [
-            one for one in crawls.crawls_matching(self._storage.db, crawl, None) if self._storage.is_running(one.id)
-        ]
-        deadline = time.monotonic() + _STOP_TIMEOUT
-        for one in running:
-            while self._storage.is_running(one.id):
-                if time.monotonic() > deadline:
-                    raise StoreError(f"{one.name} was asked to stop, and has not. End its process; it can be resumed.")
-                runs.request_stop(self._storage.db, one.id)
-                time.sleep(0.05)
-        return bool(running)
+        return upkeep.stop(self._storage, crawl)
 
     def accept(self, crawl: str) -> Run:
         """Believes a crawl's newest finished run, and gives it."""
-        db = self._storage.db
-        saved = crawls.crawl_named(db, crawl)
-        with self._storage.holding(saved.id, saved.name):
-            if (run := next((one for one in runs.runs_of(db, saved.id, 2) if one.finished_at), None)) is None:
-                raise NotFoundError(f"{crawl} has no finished run. Run it first: keepnet crawl --name {crawl}")
-            if run.quarantine:
-                runs.accept_run(db, run.id)
-        alerting.dispatch_after_run(self._storage, lambda: None)
-        return describe_run(self._storage, saved, runs.run_with_id(db, run.id))
+        return upkeep.accept(self._storage, crawl)
 
     def delete(self, name: str) -> MaintenanceReport:
         """Deletes a crawl with all its runs and pages; or, if no crawl has the name, a saved rule or alert."""
-        db = self._storage.db
-        chosen = [one for one in crawls.all_crawls(db, None) if one.name == name]
-        if not chosen and name in rules.saved_rules(db):
-            if watchers := [key for key, saved in saved_alerts(db).items() if saved.alert.rule == name and key != name]:
-                raise UsageError(f"An alert watches {name}. Delete that first: keepnet delete {watchers[0]}")
-            rules.delete_rule(db, name)
-            return MaintenanceReport()
-        if not chosen and name in saved_alerts(db):
-            delete_alert(db, name)
-            return MaintenanceReport()
-        return pruning.delete_crawls(self._storage, chosen or [crawls.crawl_named(db, name)])
+        return upkeep.delete(self._storage, name)
 
     def prune(self, older_than: object, *, crawl: str | None = None, dry_run: bool = False) -> MaintenanceReport:
-        chosen = crawls.crawls_matching(self._storage.db, crawl, None)
-        return pruning.prune(self._storage, chosen, _cutoff(older_than), dry_run=dry_run)
+        return upkeep.prune(self._storage, older_than, crawl, dry_run=dry_run)
 
     def compact(self, *, older_than: object = None, to: Pathish | None = None) -> MaintenanceReport:
-        place = None if to is None else archive_place(to)
-        return compaction.compact(self._storage, None if older_than is None else _cutoff(older_than), place)
+        return upkeep.compact(self._storage, older_than, to)
 
     def close(self) -> None:
         self._storage.close()
@@ -415,12 +378,3 @@ def _part(selector: str | None, drop: Several) -> Part:
         except UsageError as error:
             raise UsageError(f"{flag}: {error}") from error
     return part
-
-
-def _cutoff(age: object) -> int:
-    """Reads an age such as 90d, or a time."""
-    if isinstance(age, timedelta):
-        return clock.now() - int(age.total_seconds() * 1000)
-    if str(age).replace(".", "").isdigit() and len(str(age)) != 8:
-        raise UsageError(f"--older-than {age} has no unit. Write {age}d for days, or a date such as 2026-03-01.")
-    return values.moment(age)
