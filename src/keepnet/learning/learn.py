@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from keepnet.errors import UsageError
-from keepnet.learning.kin import Kin
+from keepnet.learning.similar_pages import SimilarPages
 from keepnet.page.extract.matches import WholePage
 from keepnet.page.learning.proposal import proposed_row
 from keepnet.page.learning.rules import Example, infer
@@ -60,12 +60,12 @@ def learn(
     examples.check_is_filled()
     names = {page.crawl for page in pages.values()}
     crawl = crawl or (names.pop() if len(names) == 1 else None)
-    kin = Kin(list(by_url.values()), list(by_url), select_pages(storage, crawl, selection))
+    similar = SimilarPages(list(by_url.values()), list(by_url), select_pages(storage, crawl, selection))
     given = [Example(by_url[pages[url].url], values) for url, values in examples.rows]
-    rule, warnings = infer(name, examples.columns, given, kin.pages, is_list=is_proposal or None)
+    rule, warnings = infer(name, examples.columns, given, similar.pages, is_list=is_proposal or None)
     if not rule.fields:
         raise UsageError("\n".join(["No field could be learnt.", *warnings]))
-    return replace(kin.fitted(rule), crawl=crawl), warnings
+    return replace(similar.fitted(rule), crawl=crawl), warnings
 
 
 def _readable(page: Page) -> Page:

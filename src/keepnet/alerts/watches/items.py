@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from keepnet.alerts.messages import Event, Values, trouble
 from keepnet.alerts.watches.base import Baseline, Findings, Tick
-from keepnet.alerts.watches.doubts import Doubts, Pair, is_filled, lost_fields
+from keepnet.alerts.watches.removals import Doubts, Pair, is_filled, lost_fields
 from keepnet.history.item_changes import ADDED, CHANGED, REMOVED, changes_between, key_names_of, sides_of
 from keepnet.scraping.emptiness import WHOLE_RULE, emptied, emptiness_notice
 from keepnet.scraping.health import Health

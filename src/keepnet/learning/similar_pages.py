@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from keepnet.errors import StoreError
 from keepnet.page.extract.items import compiled
 from keepnet.page.extract.matches import WholePage
-from keepnet.page.learning.kinds import outline_of, similarity
+from keepnet.page.learning.similarity import outline_of, similarity
 from keepnet.settings.rules import Rule
 from keepnet.store.reading.pages import Page, is_readable, stored
 from keepnet.urls.generalizing import patterns_like
@@ -31,7 +31,7 @@ class _Sampled(NamedTuple):
     similarity: float
 
 
-class Kin:
+class SimilarPages:
     """A sample of a crawl's pages, in groups by how much their URLs are like the examples'."""
 
     def __init__(self, examples: Sequence[WholePage], urls: Sequence[str], pages: Iterable[Page]) -> None:
