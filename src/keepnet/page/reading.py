@@ -10,9 +10,10 @@ from keepnet.model import MORE_LINKS, PAGE_KINDS, Content, Cut, Kind, Response, 
 from keepnet.page.document import WHOLE, Document, Part, sniff_kind
 from keepnet.page.forms import asks_password
 from keepnet.page.http.decoding import GZIP_MAGIC, Decoded
-from keepnet.page.http.headers import charset_of, declared_size, kind_of, media_type_of
+from keepnet.page.http.headers import LINKLESS, charset_of, declared_size, kind_of, media_type_of
 from keepnet.page.linking import sitemaps
 from keepnet.page.linking.links import Links, Reach, links_of, links_of_entries, says_nofollow
+from keepnet.page.linking.scripts import is_script
 from keepnet.page.pdf import is_pdf
 from keepnet.page.views import views_of
 
@@ -30,9 +31,13 @@ class ParseOptions(Struct, frozen=True):
     @property
     def signature(self) -> str:
         """Names the options that links depend on. Stored links can be replayed only under the same signature."""
-        return (
-            f"{self.reach}|{self.render}|{self.encoding or ''}|{'|'.join([self.part.selector or '', *self.part.drop])}"
-        )
+        reach = "1+" if self.reach is Reach.REQUISITES else self.reach  # format 1 took fewer of those
+        return f"{reach}|{self.render}|{self.encoding or ''}|{'|'.join([self.part.selector or '', *self.part.drop])}"
+
+    def reads_links_in(self, media_type: str | None) -> bool:
+        if is_script(media_type):
+            return self.reach is Reach.REQUISITES
+        return kind_of(media_type) not in (None, *LINKLESS)
 
 
 class Reading(NamedTuple):
@@ -74,7 +79,7 @@ def _read(response: Response, options: ParseOptions, payload_digest: str | None)
     identity = _identity(digest, media_type, document.encoding, is_cut, options.part.selector, *options.part.drop)
     content = Content(identity, kind, media_type, document.encoding, len(body), is_cut, document.title, len(text))
     views = _views(document, options, response.headers) if options.views else None
-    if not is_success(response.status) or kind in (Kind.TEXT, Kind.MARKDOWN):
+    if not is_success(response.status) or (kind in LINKLESS and not options.reads_links_in(media_type)):
         return Reading(content, None, views=views), document
     links = links_of(document, options.reach, keeps_routes=options.keeps_routes)
     links.nofollow = says_nofollow(document, response.headers, options.agent)

@@ -8,7 +8,7 @@ import msgspec
 from keepnet.crawling.scope.policy import Policy
 from keepnet.model import Role, Skip, Use, Via
 from keepnet.page.http.decoding import zstd
-from keepnet.page.linking.links import Details, Links
+from keepnet.page.linking.links import FILE_TAGS, Details, Links
 from keepnet.store.rows.captures import Capture
 from keepnet.store.rows.visits import Visit
 from keepnet.urls.keys import key_for
@@ -46,7 +46,7 @@ def referrals_in(links: Links, visit: Visit, policy: Policy) -> Iterator[Referre
     for group in links.groups:
         use = policy.use_of(group, nofollow=links.nofollow)
         # HTML that came back for an image is not crawled.
-        if use is None or (visit.role == Role.REQUISITE and group.tag != "css"):
+        if use is None or (visit.role == Role.REQUISITE and group.tag not in FILE_TAGS):
             continue
         if use is Use.SITEMAP:
             referral = Referral(use, 0, Via.SITEMAP, visit.url_id, hops=visit.hops + 1)

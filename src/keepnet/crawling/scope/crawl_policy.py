@@ -6,7 +6,7 @@ from keepnet.crawling.scope.site import Site
 from keepnet.fetch.request import UNLIMITED, SizeLimits
 from keepnet.model import Role, Skip, Use
 from keepnet.page.document import Part
-from keepnet.page.linking.links import ADDED_TAGS, FOLLOW_TAG, NEXT_TAG, XHR_TAG, Group, Reach
+from keepnet.page.linking.links import ADDED_TAGS, FILE_TAGS, FOLLOW_TAG, NEXT_TAG, XHR_TAG, Group, Reach
 from keepnet.page.reading import ParseOptions
 from keepnet.settings import secrets
 from keepnet.settings.crawl import CrawlSettings
@@ -53,7 +53,7 @@ class CrawlPolicy:
             use = Use.PAGE if group.tag in settings.follow_tags else Use.MENTION
         if use is Use.MENTION or (use is Use.PAGE and settings.follow_only):
             return None
-        if group.tag != "css" and (
+        if group.tag not in FILE_TAGS and (
             group.tag in settings.ignore_tags or (settings.follow_tags and group.tag not in settings.follow_tags)
         ):
             return Skip.TAGS

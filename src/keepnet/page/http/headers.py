@@ -25,7 +25,7 @@ _KINDS = {
     "image/svg+xml": Kind.OTHER,
     LISTING_TYPE: Kind.LISTING,
 }
-_LINKLESS = (Kind.OTHER, Kind.TEXT, Kind.MARKDOWN)
+LINKLESS = (Kind.OTHER, Kind.TEXT, Kind.MARKDOWN)
 
 
 def parse_head(head: bytes) -> tuple[int | None, dict[str, str]]:
@@ -78,7 +78,7 @@ def kind_of(media_type: str | None) -> Kind | None:
 
 
 def has_links(headers: dict[str, str]) -> bool:
-    return kind_of(_media_type_in(headers.get("content-type", ""))) not in _LINKLESS
+    return kind_of(_media_type_in(headers.get("content-type", ""))) not in LINKLESS
 
 
 def location_of(response: Response) -> str | None:

@@ -14,7 +14,7 @@ from turbohtml import Element
 from keepnet.model import PAGE_KINDS, Kind, Use
 from keepnet.page.document import Document
 from keepnet.page.http.decoding import zstd
-from keepnet.page.linking import listings, references, sitemaps
+from keepnet.page.linking import listings, references, scripts, sitemaps
 from keepnet.page.linking.joining import Resolver
 from keepnet.page.markdown import read_markdown
 from keepnet.urls.keys import route_in
@@ -34,12 +34,13 @@ class Reach(IntEnum):
     """How much is taken from a page. Each covers those before it; a plain crawl pays only for the first."""
 
     FOLLOWED = 0
-    REQUISITES = 1
+    REQUISITES = 1  # and, here alone, those that scripts would load: lazy images and modules
     EVERYTHING = 2  # fragments and anchors too
 
 
 # In place of a tag, for links that are not in the page's markup. Their groups come first.
 FOLLOW_TAG, NEXT_TAG, HEADER_TAG, XHR_TAG = ADDED_TAGS = ("follow", "next", "header", "xhr")
+CSS_TAG, IMPORT_TAG = FILE_TAGS = ("css", "import")  # for links in a style sheet, and in a script
 
 
 class Details(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -104,7 +105,9 @@ def links_of(document: Document, reach: Reach, *, keeps_routes: bool = False) ->
     elif document.kind is Kind.MARKDOWN:
         anchors = _read_markdown(document, written)
     elif document.kind is Kind.CSS and reach >= Reach.REQUISITES:
-        written["css", Use.REQUISITE] = [found.value for found in references.css_references(document.source)]
+        written[CSS_TAG, Use.REQUISITE] = [found.value for found in references.css_references(document.source)]
+    elif document.kind is Kind.TEXT and reach is Reach.REQUISITES:
+        written[IMPORT_TAG, Use.REQUISITE] = list(scripts.imports_in(document.source))
     elif document.kind is Kind.XML:
         return links_of_entries(document.url, sitemaps.entries_in(document.source, as_sitemap=False), reach)
     elif document.kind is Kind.LISTING:
@@ -152,6 +155,11 @@ def _read_html(document: Document, reach: Reach, written: Written) -> None:
         for found in references.references_in(element):
             if found.use <= reach:
                 written[element.tag, found.use].append(found.value)
+    if reach is Reach.REQUISITES:
+        for element in document.tree.select(references.WITH_LAZY):
+            for found in references.lazy_references_in(element):
+                written[element.tag, found.use].append(found.value)
+        written["script", Use.REQUISITE] += scripts.imports_of_page(document.tree)
 
 
 def _take_routes(document: Document, written: Written) -> list[Group]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from turbohtml import Element, Node
 
 from keepnet.model import Use
+from keepnet.urls.normal import MAX_LENGTH
 
 _REQUISITES = {
     "img": ("src", "srcset"),
@@ -27,6 +28,18 @@ _PAGES = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
 _CITING = ("blockquote", "q", "ins", "del")
 OTHER_TAGS = ("area", "frame", "iframe", "link", "meta", *_REQUISITES, *_CITING, "style")
 STYLED = "[style*='url(' i], [style*='image-set(' i], table[background], td[background], th[background]"
+
+# Where scripts keep an image until it comes into view, and the attribute that they then set.
+LAZY = {
+    **dict.fromkeys(("data-src", "data-lazy-src", "data-original", "data-lazy", "data-lazyload", "data-echo"), "src"),
+    **dict.fromkeys(("data-srcset", "data-lazy-srcset", "data-original-set"), "srcset"),
+    **dict.fromkeys(("data-bg", "data-background", "data-background-image", "data-bg-image"), "style"),
+    "data-poster": "poster",
+}
+WITH_LAZY = ", ".join(f"[{name}]" for name in LAZY)
+MEDIA = ("img", "source", "video", "audio", "iframe")
+_ANY_PATH = re.compile(r"(?!#)(?=.*[./])[^{}<>]*", re.DOTALL)
+_IMAGE_PATH = re.compile(r"[^{}<>]*\.(?:avif|gif|jpe?g|png|svg|webp)(?:\?[^{}<>]*+)?\s*+", re.IGNORECASE)
 
 _PAGE_RELS = frozenset({"next", "prev", "previous", "alternate"})
 _REQUISITE_RELS = frozenset(
@@ -91,6 +104,19 @@ def references_in(element: Element) -> Iterator[Reference]:
             )
     if style := element.attr("style"):
         yield from css_references(style, "style")
+
+
+def lazy_references_in(element: Element) -> Iterator[Reference]:
+    """Yields what a script would load. Pages keep other things in these attributes, so a value must look like a URL."""
+    shape = _ANY_PATH if element.tag in MEDIA else _IMAGE_PATH
+    for attribute in (name for name in element.attrs if name in LAZY):
+        value = element.attr(attribute) or ""
+        if "url(" in value:
+            yield from css_references(value, attribute)
+            continue
+        use = Use.PAGE if element.tag == "iframe" else Use.REQUISITE
+        found = _candidates(element, attribute) if LAZY[attribute] == "srcset" else _whole(element, attribute, use)
+        yield from (one for one in found if len(one.value) <= MAX_LENGTH and shape.fullmatch(one.value))
 
 
 def css_references(css: str, attribute: str | None = None) -> Iterator[Reference]:
