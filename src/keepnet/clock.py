@@ -30,6 +30,15 @@ def from_datetime(moment: datetime) -> int:
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MILLISECOND
 
 
+def from_iso(text: str) -> int:
+    return from_datetime(datetime.fromisoformat(text))
+
+
+def stamp(moment: int) -> str:
+    """Gives the fourteen digits by which web archives name a second."""
+    return "".join(filter(str.isdigit, _iso_second(moment // 1000)))
+
+
 def iso(moment: int | datetime) -> str:
     if isinstance(moment, int):
         return f"{_iso_second(moment // 1000)}.{moment % 1000:03}Z"

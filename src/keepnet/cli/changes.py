@@ -33,7 +33,9 @@ def _version_row(one: Version) -> tuple[object, ...]:
 
 
 def show_diff(terminal: Terminal, diff: Diff, only: str | None) -> None:
-    terminal.print(f"{diff.crawl}: run {diff.from_run} to run {diff.to_run}", "bold")
+    sides = ((diff.from_run, diff.from_time), (diff.to_run, diff.to_time))
+    first, second = (f"{clock.readable(at)} UTC" if at else f"run {run}" for run, at in sides)
+    terminal.print(f"{diff.crawl}: {first} to {second}", "bold")
     if only != "items":
         terminal.print(f"Pages: {_counts(diff.pages)}", "bold")
     for page in diff.pages:

@@ -4,13 +4,17 @@ import difflib
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from keepnet import clock
 from keepnet.errors import NotFoundError, UsageError
 from keepnet.history.item_changes import ADDED, CHANGED, REMOVED, ItemChange, changed_fields, changed_items
+from keepnet.history.points import Point, point_in
 from keepnet.model import Kind, is_success
 from keepnet.page.comparing import comparable_texts, has_part
 from keepnet.page.document import WHOLE, Document, Part
@@ -21,7 +25,7 @@ from keepnet.store.reading.pages import Page, source_of, stored
 from keepnet.store.reading.selection import Selection, pages_of_crawl
 from keepnet.store.rows.crawls import SavedCrawl
 from keepnet.store.rows.rules import rules_for_crawl
-from keepnet.store.rows.runs import SavedRun, run_numbered, runs_of
+from keepnet.store.rows.runs import runs_of
 from keepnet.store.storage import Storage
 from keepnet.wording import plural
 
@@ -40,11 +44,15 @@ class PageChange(Struct, frozen=True):
 
 
 class Diff(Struct, frozen=True):
+    """Where a side is a time, its run is the last that had begun by then, or None."""
+
     crawl: str
-    from_run: int
-    to_run: int
+    from_run: int | None
+    to_run: int | None
     pages: list[PageChange]
     items: list[ItemChange]
+    from_time: datetime | None = None
+    to_time: datetime | None = None
 
 
 class Comparison:
@@ -138,41 +146,44 @@ def has_same_text(old: Page, new: Page) -> bool:
 def diff_runs(
     storage: Storage,
     crawl: SavedCrawl,
-    numbers: tuple[int | None, int | None],
+    sides: tuple[object, object],
     rule: Rule | None,
     comparison: Comparison,
     fields: Sequence[str] = (),
 ) -> Diff:
     """With `fields`, it compares only those, and no pages."""
-    first, second = _pick_runs(storage, crawl, *numbers)
-    before, after = Selection(through_run_id=first.id), Selection(through_run_id=second.id)
+    points = _pick_points(storage, crawl, *sides)
+    before, after = (point.view for point in points)
+    first, second = (point.run.number if point.run else None for point in points)
+    times = [None if point.at is None else clock.to_datetime(point.at) for point in points]
     rules = [rule] if rule else [saved.rule for saved in rules_for_crawl(storage.db, crawl.name)]
     rules = [replace(one, crawl=crawl.name) for one in rules]
     if fields:
         changed = changed_fields(storage, rules, before, after, fields)
-        return Diff(crawl.name, first.number, second.number, [], list(changed))
+        return Diff(crawl.name, first, second, [], list(changed), *times)
     pages = [
         PageChange(page.url, change, lines(), page.method, page.request_body)
         for change, page, _, lines in changed_pages(storage, crawl, before, after, comparison)
     ]
     items = [change for one in rules for change in changed_items(storage, one, before, after)]
-    return Diff(crawl.name, first.number, second.number, pages, items)
+    return Diff(crawl.name, first, second, pages, items, *times)
 
 
-def _pick_runs(storage: Storage, crawl: SavedCrawl, first: int | None, second: int | None) -> tuple[SavedRun, SavedRun]:
-    runs = runs_of(storage.db, crawl.id)
-    later = run_numbered(storage.db, crawl, second) if second is not None else next(iter(runs), None)
-    earlier = (
-        run_numbered(storage.db, crawl, first)
-        if first is not None
-        else next((run for run in runs if later and run.id < later.id and not run.is_withheld), None)
-    )
-    if later is None or earlier is None:
-        raise NotFoundError(
-            f"{crawl.name} has no earlier run to compare with. Run it again: keepnet crawl --name {crawl.name}"
-        )
-    if earlier.id == later.id:
-        raise UsageError(f"That compares run {later.number} with itself. Give --from an earlier run.")
+def _pick_points(storage: Storage, crawl: SavedCrawl, first: object, second: object) -> tuple[Point, Point]:
+    runs, read = runs_of(storage.db, crawl.id), partial(point_in, storage.db, crawl, end_of_day=True)
+    later = Point(next(iter(runs), None)) if second is None else read(second, "--to")
+    before_it = (run for run in runs if later.run and run.id < later.run.id and not run.is_withheld)
+    earlier = Point(next(before_it, None)) if first is None else read(first, "--from")
+    if later.run is None and later.at is not None:
+        raise NotFoundError(f"{crawl.name} has nothing from {clock.iso(later.at)} or before. Give --to a later time.")
+    if later.run is None or earlier == Point(None):
+        again = f"Run it again: keepnet crawl --name {crawl.name}" if crawl.starts else "Give --from a time."
+        raise NotFoundError(f"{crawl.name} has no earlier run to compare with. {again}")
+    if earlier == later:
+        own = f"run {later.run.number}" if later.at is None else "a time"
+        raise UsageError(f"That compares {own} with itself. Give --from an earlier run or time.")
+    if earlier.run is None:
+        log.warning("%s has nothing from the time in --from or before, so all of it counts as added.", crawl.name)
     return earlier, later
 
 

@@ -149,6 +149,8 @@ def moment(value: object, *, end_of_day: bool = False) -> int:
     try:
         if re.fullmatch(r"[\d.]+\s*[A-Z]+( AGO)?", written):
             return max(0, clock.now() - int(duration(written.removesuffix("AGO")) * 1000))
+        if re.fullmatch(r"\d{14}", written):  # as in an address of `replay`
+            written = f"{written[:8]}T{written[8:]}"
         if len(written) <= 10:
             day = date.fromisoformat(written)
             return clock.from_datetime(datetime(day.year, day.month, day.day, tzinfo=UTC)) + end_of_day * 86_399_999
