@@ -95,6 +95,7 @@ class Cut(StrEnum):
 
 
 MORE_LINKS = "too many links"  # like a cut, the detail of a capture that was not read whole
+HEADERS_ONLY = "headers only"  # what is kept of a file that declares a size past the limit
 
 
 class Kind(StrEnum):
@@ -231,6 +232,7 @@ class Response(Struct):
     fault: Fault | None = None
     detail: str | None = None
     request_body: str | None = None  # of a POST, as the store keeps it
+    method: str | None = None  # where it was neither GET nor POST
 
     def pieces(self) -> Iterator[bytes]:
         if self.body_file is None:

@@ -81,7 +81,9 @@ def test_small_segments_are_merged_and_a_store_can_move(cutoff):
 
 
 @pytest.mark.parametrize(
-    "command", [("compact", "--to", "cold"), ("prune", "--older-than", "0s")], ids=["compact", "prune"]
+    "command",
+    [("compact", "--to", "cold"), ("compact", "--pack"), ("prune", "--older-than", "0s")],
+    ids=["compact", "pack", "prune"],
 )
 @pytest.mark.slow
 def test_a_kill_at_every_step_loses_nothing(cutoff, command):

@@ -41,8 +41,9 @@ def assert_same_answers(released, *store):
 def test_it_gives_the_same_answers(released):
     assert_same_answers(released)
     assert_store_is_sound()
-    cli("compact")
-    assert_same_answers(released)
+    for flags in ((), ("--pack",)):
+        cli("compact", *flags)
+        assert_same_answers(released)
 
 
 def test_it_can_be_copied_to_postgres(released, postgres):

@@ -123,7 +123,8 @@ def test_pages_are_cut_at_the_limit_and_files_keep_their_headers(site):
     assert "/leaf" in rows
     assert len(cli("show", site.url + "bomb").data) == 102_400
     file = next(found for found in records() if found[1] == site.url + "file")
-    assert (file[2].rec_headers["WARC-Truncated"], file[3]) == ("length", b"")
+    assert (file[0], file[2].rec_headers["WARC-Truncated"]) == ("metadata", "length")
+    assert file[3].endswith(b"Content-Length: 300000\r\n\r\n")
 
 
 def test_a_body_too_large_for_memory_is_kept_whole(site):

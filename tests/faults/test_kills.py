@@ -59,7 +59,7 @@ def commands(site, day, store):
         "-o",
         "items.jsonl",
     )
-    yield "compact", *["--to", f"cold-{bool(store)}-{day}"] * (day % 2)
+    yield "compact", *["--to", f"cold-{bool(store)}-{day}"] * (day % 2), *["--pack"] * (day % 3 != 1)
     yield "prune", "--older-than", (runs(store)[-2:][0].finished_at + timedelta(milliseconds=1)).isoformat()
 
 

@@ -1,5 +1,6 @@
 """Running the product as users do."""
 
+import gzip
 import io
 import json
 import os
@@ -17,10 +18,11 @@ from warcio.archiveiterator import ArchiveIterator
 
 import keepnet
 from keepnet.cli import run
+from keepnet.page.http.decoding import zstd
 from keepnet.store.archive.reader import Location
 from keepnet.store.archive.segments import path_of
 from keepnet.store.reading.selection import LISTED
-from keepnet.store.rows.tallies import NEW_BYTES, ending_name, tally_of
+from keepnet.store.rows.tallies import ending_name, tally_of
 from keepnet.store.rows.visits import Visits
 from keepnet.store.storage import Storage
 
@@ -141,14 +143,23 @@ def is_gone(pid):
 
 
 def segments(store="keepnet-store"):
-    return sorted(Path(store).glob("archive/**/*.warc.gz"))
+    return sorted(Path(store).glob("archive/**/*.warc.*"))
+
+
+def unpacked(path):
+    """A file's bytes without compression. A packed segment is read as its specification says, not by our reader."""
+    data = Path(path).read_bytes()
+    if not str(path).endswith(".zst"):
+        return gzip.decompress(data) if str(path).endswith(".gz") else data
+    size = int.from_bytes(data[4:8], "little") if data.startswith(b"\x5d\x2a\x4d\x18") else 0
+    return zstd.decompress(data, zstd.ZstdDict(zstd.decompress(data[8 : 8 + size])) if size else None)
 
 
 def records(*paths):
     """(type, URL, record, body as stored), read by another library."""
     found = []
     for path in paths or segments():
-        with Path(path).open("rb") as file:
+        with io.BytesIO(unpacked(path)) if str(path).endswith(".zst") else Path(path).open("rb") as file:
             found += [
                 (one.rec_type, one.rec_headers["WARC-Target-URI"], one, one.raw_stream.read())
                 for one in ArchiveIterator(file)
@@ -158,10 +169,7 @@ def records(*paths):
 
 def everything_in(folder):
     """All bytes under a folder, with segments unpacked."""
-    import gzip
-
-    files = [path for path in Path(folder).rglob("*") if path.is_file()]
-    return b"".join(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes() for path in files)
+    return b"".join(unpacked(path) for path in Path(folder).rglob("*") if path.is_file())
 
 
 def assert_valid_warc(*paths):
@@ -183,8 +191,8 @@ def assert_store_is_sound(store="keepnet-store"):
         for place, name, length in db.rows("SELECT place, name, length FROM segment WHERE length > 0"):
             paths.append(Path(scratch, Path(name).name))
             paths[-1].write_bytes(b"".join(Location(path_of(storage.place, place, name), 0, length).raw()))
-        Path(scratch, "all.warc.gz").write_bytes(b"".join(path.read_bytes() for path in paths))
-        assert_valid_warc(Path(scratch, "all.warc.gz"))
+        (whole := Path(scratch, "all.warc")).write_bytes(b"".join(map(unpacked, paths)))
+        assert_valid_warc(whole)
         ids = [
             record.rec_headers["WARC-Record-ID"]
             for kind, _, record, _ in records(*paths)
@@ -195,7 +203,9 @@ def assert_store_is_sound(store="keepnet-store"):
             counted = Counter(visit.tally_name() for visit in Visits(db, run_id).where("TRUE"))
             listed = f"SELECT outcome, status, error FROM capture c WHERE run_id = ? AND {LISTED}"
             counted.update(ending_name(*row) for row in db.rows(listed, [run_id]))
-            assert {name: count for name, count in tally_of(db, run_id).items() if name != NEW_BYTES} == counted
+            assert {
+                name: count for name, count in tally_of(db, run_id).items() if not name.endswith(" bytes")
+            } == counted
 
 
 def children_of(pid):

@@ -62,9 +62,9 @@ def prune(storage: Storage, older_than: object, crawl: str | None, *, dry_run: b
     return pruning.prune(storage, chosen, _cutoff(older_than), dry_run=dry_run)
 
 
-def compact(storage: Storage, older_than: object, to: Pathish | None) -> MaintenanceReport:
+def compact(storage: Storage, older_than: object, to: Pathish | None, *, pack: bool) -> MaintenanceReport:
     place = None if to is None else archive_place(to)
-    return compaction.compact(storage, None if older_than is None else _cutoff(older_than), place)
+    return compaction.compact(storage, None if older_than is None else _cutoff(older_than), place, pack=pack)
 
 
 def _cutoff(age: object) -> int:

@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 
 from keepnet import clock
 from keepnet.api.resources import activity
-from keepnet.api.resources.crawls import described_runs, list_crawls, start_urls
+from keepnet.api.resources.crawls import archive_bytes, described_runs, list_crawls, start_urls
 from keepnet.api.resources.rules import list_rules
 from keepnet.api.stores import Store
 from keepnet.api.types import Cluster, Run
@@ -14,9 +14,9 @@ from keepnet.cli.alerts import show_waiting
 from keepnet.cli.summary import details_of, ending_of
 from keepnet.cli.terminal import Terminal
 from keepnet.settings.schema import key_of
-from keepnet.wording import one_line
+from keepnet.wording import bytes_text, one_line
 
-_RUN_HEADING = ("Run", "State", "Started (UTC)", "Visited", "Queued", "Errors")
+_RUN_HEADING = ("Run", "State", "Started (UTC)", "Visited", "Queued", "Errors", "Archive")
 
 
 def show_status(terminal: Terminal, store: Store, name: str | None, *, as_json: bool) -> None:
@@ -28,7 +28,7 @@ def show_status(terminal: Terminal, store: Store, name: str | None, *, as_json: 
         listed = [
             {"name": one.name, "kind": one.kind, "urls": start_urls(store, one)}
             | {key: getattr(one, key) for key in keys}
-            | {"runs": runs[one.id]}
+            | {"archive_bytes": archive_bytes(store, one), "runs": runs[one.id]}
             for one in crawls
         ]
         versions = [{"name": key, "version": one.version} for key, one in rules.items()]
@@ -37,7 +37,9 @@ def show_status(terminal: Terminal, store: Store, name: str | None, *, as_json: 
         )
     elif name is None:
         rows = [
-            (one.name, *(_run_row(runs[one.id][0]) if runs[one.id] else ("", "not run yet", *[""] * 4)))
+            (one.name, *_run_row(runs[one.id][0], archive_bytes(store, one)))
+            if runs[one.id]
+            else (one.name, "", "not run yet", *[""] * 5)
             for one in crawls
         ]
         terminal.print_table(("Crawl", *_RUN_HEADING), rows)
@@ -51,7 +53,7 @@ def show_status(terminal: Terminal, store: Store, name: str | None, *, as_json: 
         terminal.print(f"{crawl.name}: {' '.join(crawl.starts.head[:3])}{' …' * (crawl.starts.size > 3)}", "bold")
         for key, value in (crawl.settings | ({"schedule": crawl.schedule} if crawl.schedule else {})).items():
             terminal.print(f"  {key_of(key)} = {json.dumps(value, ensure_ascii=False)}")
-        terminal.print_table(_RUN_HEADING, map(_run_row, runs[crawl.id]))
+        terminal.print_table(_RUN_HEADING, (_run_row(run, run.archive_bytes) for run in runs[crawl.id]))
         for run in runs[crawl.id][-1:]:
             terminal.print(f"Run {run.number}", "bold")
             if run.quarantined:
@@ -80,6 +82,6 @@ def _show_cluster(terminal: Terminal, cluster: Cluster) -> None:
         terminal.print_table(("Lease", "Worker", "Crawl", "Hosts", "Good until (UTC)"), leases)
 
 
-def _run_row(run: Run) -> tuple[object, ...]:
+def _run_row(run: Run, size: int) -> tuple[object, ...]:
     errors = sum(run.errors.values()) + sum(count for status, count in run.statuses.items() if status >= 400)
-    return run.number, ending_of(run), clock.readable(run.started_at), run.visited, run.queued, errors
+    return run.number, ending_of(run), clock.readable(run.started_at), run.visited, run.queued, errors, bytes_text(size)

@@ -8,13 +8,17 @@ from keepnet.api.running import Crawled
 from keepnet.api.types import FAULTS, SKIPS, Control, Run
 from keepnet.cli.alerts import show_deliveries
 from keepnet.cli.terminal import Terminal
-from keepnet.model import FAILURES, LIMITS, MORE_LINKS, Cut, Skip
+from keepnet.model import FAILURES, HEADERS_ONLY, LIMITS, MORE_LINKS, Cut, Skip
 from keepnet.scraping.health import Health
 from keepnet.settings.rules import CELLS
 from keepnet.wording import bytes_text, inert, one_line, plural, seconds_text
 
 _TRAPS_SHOWN = 10
-_CUTS: dict[str, str] = {Cut.LENGTH: "--max-size (for a sitemap, 50 MB)", MORE_LINKS: "the limit on links"}
+_CUTS: dict[str, str] = {
+    Cut.LENGTH: "--max-size (for a sitemap, 50 MB), and only that much was read.",
+    HEADERS_ONLY: "--max-size, so only the headers were kept. Raise it to keep such files.",
+    MORE_LINKS: "the limit on links, and only that much was read.",
+}
 
 
 def ending_of(run: Run) -> str:
@@ -78,7 +82,7 @@ def summarize_crawl(terminal: Terminal, crawled: Crawled, control: Control, *, i
     for line, style in details_of(run):
         terminal.say(line, style)
     for limit, count in control.cut_short.items():
-        terminal.say(f"  {plural(count, 'answer')} passed {_CUTS[limit]}, and only that much was read.", "yellow")
+        terminal.say(f"  {plural(count, 'answer')} passed {_CUTS[limit]}", "yellow")
     if crawled.mirrored:
         terminal.say(f"Wrote {plural(crawled.mirrored.files, 'file')} to {crawled.settings.mirror}")
         if crawled.mirrored.incomplete:

@@ -31,6 +31,8 @@ def show_page(terminal: Terminal, page: Page, view: str, output: str | None) -> 
     is_terminal = output in (None, "-") and sys.stdout.isatty()
     if page.request_body is not None:
         terminal.say(one_line(request_line(page.url, page.request_body)), "dim")
+    if view != "headers" and (notice := pages.why_no_body(page)):
+        raise UsageError(f"{notice} See them with: --as headers")
     if page.redirect:
         terminal.say(f"It redirects to {page.redirect}", "yellow")
     elif page.truncated and view != "headers":

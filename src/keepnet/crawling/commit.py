@@ -23,7 +23,7 @@ from keepnet.store.rows import runs
 from keepnet.store.rows.activity import Activity
 from keepnet.store.rows.captures import Capture, drop_captures, get_packed_links
 from keepnet.store.rows.pending import PendingCapture, save_captures
-from keepnet.store.rows.urls import add_urls
+from keepnet.store.rows.urls import add_urls, save_bodies
 from keepnet.store.rows.visits import Visit
 
 _PERIOD = 0.25
@@ -47,7 +47,7 @@ class Commit(NamedTuple):
 class _Batch(NamedTuple):
     serial: int
     finished: list[Finished]
-    asides: list[tuple[str, PendingCapture]]
+    asides: list[tuple[str, str | None, PendingCapture]]
 
 
 class Committer:
@@ -160,8 +160,9 @@ class Committer:
             commit.checkpoints[fetcher] = [mark.checkpoint for mark in marks if mark.checkpoint]
             commit_checkpoints(self._db, commit.checkpoints[fetcher])
         self._durable = {}
-        url_ids = add_urls(self._db, (url for url, _ in asides))
-        save_captures(self._db, self._run.crawl_id, self._run.id, [(url_ids[url], pending) for url, pending in asides])
+        url_ids = add_urls(self._db, (key for key, _, _ in asides))
+        save_bodies(self._db, {key: body for key, body, _ in asides if body is not None})
+        save_captures(self._db, self._run.crawl_id, self._run.id, [(url_ids[key], one) for key, _, one in asides])
         return self._save_visits(finished, commit) if finished else []
 
     def _save_visits(self, finished: list[Finished], commit: Commit) -> list[Visit]:

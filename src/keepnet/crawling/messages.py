@@ -39,6 +39,7 @@ class Result(Struct, array_like=True, gc=False):
     views: bytes | None = None  # the fields of --with, as a JSON array
     note: Note | None = None
     xhr: list[tuple[str, str | None, PendingCapture]] = []  # with their keys and their requests' bodies
+    lacks_body: bool = False
 
 
 class _Message(Struct, array_like=True, tag=True):
@@ -119,7 +120,7 @@ class Status(Struct, array_like=True):
 class Report(_Message):
     serial: int
     results: list[Result] = []
-    asides: list[tuple[str, PendingCapture]] = []  # with their URLs
+    asides: list[tuple[str, str | None, PendingCapture]] = []  # with their keys, and the bodies of POSTs
     returned: list[int] = []  # the URL IDs of claims that were given up
     cookies: list[CookieChange] = []
     throttled_hosts: list[str] = []

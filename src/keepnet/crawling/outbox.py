@@ -39,8 +39,8 @@ class Outbox:
         self._note_unsynced()
         self._report_within(0 if is_awaited else _REPORT_PERIOD)
 
-    def add_aside(self, url: str, pending: PendingCapture) -> None:
-        self._report.asides.append((url, pending))
+    def add_aside(self, key: str, body: str | None, pending: PendingCapture) -> None:
+        self._report.asides.append((key, body, pending))
         self._note_unsynced()
 
     def give_back(self, claim: Claim) -> None:

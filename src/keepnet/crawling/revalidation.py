@@ -23,7 +23,7 @@ def asks_alike(settings: Mapping[str, Any], others: Mapping[str, Any]) -> bool:
     return accepts_alike and all(settings.get(name) == others.get(name) for name in _IN_REQUESTS + _IN_RENDERINGS)
 
 
-def is_fresh(claim: Claim, previous: Previous, signature: str, now: int, *, checks_links: bool) -> bool:
+def is_fresh(claim: Claim, previous: Previous, options: ParseOptions, now: int, *, checks_links: bool) -> bool:
     """Says whether the previous capture is young and whole enough that no request is needed."""
     capture = previous.capture
     age = max(0, now - capture.fetched_at)  # its writer's clock may have been ahead of ours
@@ -32,12 +32,12 @@ def is_fresh(claim: Claim, previous: Previous, signature: str, now: int, *, chec
     if previous.was_asked_otherwise or (checks_links and (capture.status or 0) >= 400):
         return False
     is_whole = not previous.is_truncated or not claim.options.limits.file_size  # a check needs no file's body
-    return is_whole and previous.signature in (None, signature) and not (capture.redirect and capture.sets_cookie)
+    return is_whole and _has_links_for(previous, options) and not (capture.redirect and capture.sets_cookie)
 
 
-def conditions_for(previous: Previous, signature: str) -> tuple[str, ...]:
+def conditions_for(previous: Previous, options: ParseOptions) -> tuple[str, ...]:
     """Gives the headers of a conditional request (RFC 9110, 13.1), or none if a 304 would not do."""
-    if not _is_reusable(previous) or previous.was_asked_otherwise or previous.signature not in (None, signature):
+    if not _is_reusable(previous) or previous.was_asked_otherwise or not _has_links_for(previous, options):
         return ()
     validators = (("If-None-Match", previous.capture.etag), ("If-Modified-Since", previous.capture.last_modified))
     return tuple(
@@ -61,6 +61,13 @@ def _declared_encoding(response: Response, options: ParseOptions) -> str | None:
     start = Decoded(response.pieces(), response.headers.get("content-encoding")).up_to(_PRESCAN)[0]
     kind = sniff_kind(media_type_of(response.headers), start)
     return Document(response.url, start, kind, options.encoding or charset_of(response.headers)).declared_encoding
+
+
+def _has_links_for(previous: Previous, options: ParseOptions) -> bool:
+    """Says whether its links were read as they would be now. Those of what a browser fetched were never read."""
+    if previous.signature is None:
+        return not (is_success(previous.capture.status) and options.reads_links_in(previous.media_type))
+    return previous.signature == options.signature
 
 
 def _is_reusable(previous: Previous) -> bool:

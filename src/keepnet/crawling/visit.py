@@ -146,6 +146,7 @@ class Visitor:
                 one.pending.append(one.record, self._writer, one.previous)
                 result.xhr.append((one.key, one.body, one.pending))
         result.note, result.detail = answer.note, answer.detail
+        result.lacks_body = answer.response is not None and not answer.response.size
         if new := answer.sitemaps + self._new_links(answer):
             result.new_links, result.new_link_count = pack_referred(new)
             result.gist = answer.links.gist if answer.links else None
@@ -156,7 +157,7 @@ class Visitor:
         if visit.role == Role.SITEMAP or (visit.via == Via.START and "sitemap" in visit.url.lower()):
             limits = SizeLimits(*(max(size, sitemaps.MAX_BYTES) for size in limits))
         is_plain = not self._renderer and visit.body is None and visit.note is None
-        conditions = revalidation.conditions_for(previous, self._signature) if previous and is_plain else ()
+        conditions = revalidation.conditions_for(previous, self._parsing) if previous and is_plain else ()
         request = Request(without_fragment(visit.url), limits, headers=conditions)
         if visit.body is not None:
             request = self._posts.request_for(visit, request)
@@ -187,7 +188,7 @@ class Visitor:
 
     def _is_fresh(self, claim: Claim, previous: Previous) -> bool:
         checks_links = self._policy.checks_links
-        return revalidation.is_fresh(claim, previous, self._signature, clock.now(), checks_links=checks_links)
+        return revalidation.is_fresh(claim, previous, self._parsing, clock.now(), checks_links=checks_links)
 
     def _take_previous(self, answer: Answer) -> bool:
         """Gives a body that has not changed the previous capture's content and links, and says whether it could."""
@@ -225,7 +226,7 @@ class Visitor:
                 read_page, rendered, replace(self._parsing, encoding=None, keeps_routes=not self._policy.checks_links)
             )
             if not isinstance(found := await self._parser.parse(job, rendered.size, is_suspect=False), Exception):
-                answer.records.append(conversion_of(rendered, answer.records[0].warc_id))
+                answer.records.append(conversion_of(rendered, answer.records[0].warc_id, answer.claim.visit.url))
                 answer.rendered, reading = rendered, found._replace(limit=raw.limit or found.limit)
                 if reading.links:
                     fetched = {one.key: None if one.body is None else Details(one.body) for one in answer.xhr}

@@ -148,7 +148,7 @@ class Storage:
 def _create(folder: Path, place: str, may: bool) -> None:
     if folder.exists() and not folder.is_dir():
         raise StoreError(f"The store {place} is a file. Name a folder with --store.")
-    if any(folder.glob("archive/**/*.warc.gz")):
+    if any(folder.glob("archive/**/*.warc.*")):
         raise StoreError(
             f"The store {place} has an archive but no database. Restore {_DATABASE} from a backup, or take the "
             f"pages into a new store with: keepnet import {folder / 'archive'} --name NAME --store NEW"

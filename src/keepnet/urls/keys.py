@@ -22,6 +22,16 @@ def key_for(url: str, body: str | None) -> str:
     return without_fragment(url) + _POST + blake2b(body.encode("utf-8", "replace"), digest_size=12).hexdigest()
 
 
+def key_of_method(url: str, method: str) -> str:
+    """Gives the key of a request that is neither GET nor POST. Only imports have those, and they are no pages."""
+    return f"{url}#{method}"
+
+
+def method_in(key: str) -> str:
+    fragment = key.partition("#")[2]
+    return "POST" if _POST in key else fragment if fragment.isalpha() else "GET"
+
+
 def url_of(key: str) -> str:
     return key.partition(_POST)[0]
 

@@ -20,7 +20,7 @@ from keepnet.store.maintenance.pruning import delete_crawls
 from keepnet.store.reading.summaries import Run, describe_run
 from keepnet.store.rows import crawls, runs, start_lists
 from keepnet.store.rows.crawls import SavedCrawl
-from keepnet.store.rows.tallies import Progress, tally_of
+from keepnet.store.rows.tallies import Progress, archive_bytes_of, tally_of
 
 _JUST_FINISHED = 2000  # ms in which a job that is still there is taken to be the one that ran the last run
 
@@ -60,6 +60,10 @@ def find(store: Store, name: str, kind: str) -> SavedCrawl | None:
 
 def start_urls(store: Store, crawl: SavedCrawl) -> list[str]:
     return start_lists.start_urls(storage_of(store).db, crawl.starts)
+
+
+def archive_bytes(store: Store, crawl: SavedCrawl) -> int:
+    return archive_bytes_of(storage_of(store).db, crawl.id)
 
 
 def is_running(store: Store, crawl: SavedCrawl) -> bool:

@@ -61,13 +61,19 @@ class Subrequests:
             response = await self._downloader.send(request, retries=None if request.method == "GET" else 0)
             body = Decoded(response.pieces(), response.headers.get("content-encoding")).up_to(limit)[0]
             has_data = (is_success(response.status) and body) or (response.status and is_trouble(response.status))
-            if kept is not None and has_data and request.method in ("GET", "POST"):
-                response.request_body = sent_body_to_save(request.body or b"") if request.method == "POST" else None
-                kept += filter(None, [await self._capture(response)])
-            elif archived and request.method == "GET" and response.status and (aside := await self._capture(response)):
-                aside.pending.capture.standing = Standing.ASIDE
-                aside.pending.append(aside.record, self._writer, aside.previous)
-                self._outbox.add_aside(aside.key, aside.pending)
+            response.request_body = sent_body_to_save(request.body or b"") if request.method == "POST" else None
+            if (
+                archived
+                and response.status
+                and request.method in ("GET", "POST")
+                and (one := await self._capture(response))
+            ):
+                if kept is not None and has_data:
+                    kept.append(one)
+                else:
+                    one.pending.capture.standing = Standing.ASIDE
+                    one.pending.append(one.record, self._writer, one.previous)
+                    self._outbox.add_aside(one.key, one.body, one.pending)
             response.discard()
             target = location_of(response) if is_redirect(response.status) else None
             if target is None or not target.startswith(WEB_SCHEMES) or hop == max_redirects:

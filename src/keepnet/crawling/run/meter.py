@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 
 from keepnet.crawling.messages import Result, Status
 from keepnet.crawling.run.progress import Control
-from keepnet.model import MORE_LINKS, Cut, Standing, is_error
+from keepnet.model import HEADERS_ONLY, MORE_LINKS, Cut, Standing, is_error
 from keepnet.store import Database
 from keepnet.store.rows import runs
 from keepnet.store.rows.captures import Capture
@@ -70,4 +70,4 @@ class Meter:
         control.outcomes[str(capture.outcome)] += sign
         control.errors += sign * is_error(capture.status, capture.error)
         if capture.detail in (Cut.LENGTH, MORE_LINKS):
-            control.cut_short[capture.detail] += sign
+            control.cut_short[HEADERS_ONLY if result.lacks_body else capture.detail] += sign

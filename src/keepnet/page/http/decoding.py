@@ -25,6 +25,7 @@ class Decoded:
         self.is_damaged = False
         self._pieces = iter(pieces)
         codings = content_encoding.replace("\n", ",").lower().split(",") if content_encoding else []
+        self.is_understood = all(coding.strip() in _DECODERS for coding in codings)
         for coding in reversed(codings[-_MAX_CODINGS:]):
             if decoder := _DECODERS.get(coding.strip()):
                 self._pieces = self._forgiving(decoder, self._pieces)

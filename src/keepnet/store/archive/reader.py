@@ -1,17 +1,18 @@
 """Reading one of our own records from a segment."""
 
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from isal import isal_zlib
-
 from keepnet.errors import DamageError
 from keepnet.model import PIECE
-from keepnet.page.http.decoding import Decoded
+from keepnet.page.http.decoding import Decoded, zstd
 from keepnet.page.http.headers import declared_size, parse_head
-from keepnet.store.archive import s3
-from keepnet.store.archive.warc import GZIP
+from keepnet.store.archive import packing, s3
+from keepnet.store.archive.members import DAMAGE, Decompressor, gzip_decompressor, gzip_member, read_member
+from keepnet.store.archive.warc import STATUS_LINE, is_headers_only
 from keepnet.store.places import is_s3
 
 _BLANK = b"\r\n\r\n"
@@ -23,7 +24,7 @@ class Location(NamedTuple):
     length: int
 
     def raw(self) -> Iterator[bytes]:
-        """Yields the gzip member, as it lies in the segment."""
+        """Yields the bytes as they lie in the segment."""
         left = self.length
         try:
             for piece in (s3.read if is_s3(self.path) else _read_file)(*self):
@@ -33,6 +34,33 @@ class Location(NamedTuple):
             raise self.damage(error.strerror or str(error)) from error
         if left:
             raise self.damage("the segment ends early")
+
+    def records(self) -> Iterator[Iterator[bytes]]:
+        """Yields the record decompressed, and then its request if it has one. Take each whole before the next."""
+        rest, first = self.raw(), b""
+        while first := first or next(rest, b""):
+            decompressor = self._decompressor()
+            yield self._checked(read_member(decompressor, first, rest))
+            first = decompressor.unused_data
+
+    def gzipped(self) -> Iterator[bytes]:
+        """Yields the bytes as a segment that is not packed holds them."""
+        is_packed = self.path.endswith(packing.SUFFIX)
+        return chain.from_iterable(map(gzip_member, self.records())) if is_packed else self.raw()
+
+    def _decompressor(self) -> Decompressor:
+        if not self.path.endswith(packing.SUFFIX):
+            return gzip_decompressor()
+        try:
+            return zstd.ZstdDecompressor(_dictionary_of(self.path))
+        except zstd.ZstdError as error:
+            raise self.damage("the segment's dictionary is damaged") from error
+
+    def _checked(self, record: Iterator[bytes]) -> Iterator[bytes]:
+        try:
+            yield from record
+        except DAMAGE as error:
+            raise self.damage(f"the record is {'cut short' if isinstance(error, EOFError) else 'damaged'}") from error
 
     def damage(self, cause: str) -> DamageError:
         return DamageError(f"Can't read {self.path} at byte {self.start}: {cause}. `keepnet verify` names the pages.")
@@ -46,25 +74,45 @@ def _read_file(path: str, start: int, length: int) -> Iterator[bytes]:
             yield piece
 
 
+@lru_cache(maxsize=64)
+def _dictionary_of(path: str) -> zstd.ZstdDict | None:
+    return packing.read_dictionary(lambda start, length: b"".join(Location(path, start, length).raw()))[0]
+
+
+def forget_reads() -> None:
+    """Empties the caches, so that what is read next comes from the archive."""
+    s3.forget_reads()
+    _dictionary_of.cache_clear()
+
+
 class RecordReader:
     """Its headers are read at once, and its body as it is taken. The body can be taken once."""
 
     def __init__(self, location: Location) -> None:
-        self._location = location
-        self._source = self._inflate()
+        self._location, self._source = location, next(location.records(), iter(()))
         self._buffer = b""
-        self.fields = parse_head(self._take_block())[1]
+        self.opening = self._take_block()
+        self.fields = parse_head(self.opening)[1]
         if (length := declared_size(self.fields)) is None:
             raise location.damage("it is no WARC record")
-        is_http = self.fields.get("content-type", "").startswith("application/http")
-        self._left = length
-        self.head = self._take_block() if is_http and self._left else b""
+        is_metadata = self.fields.get("warc-type") == "metadata"
+        is_http = is_metadata or self.fields.get("content-type", "").startswith("application/http")
+        self.stored_head = self._take_block() if is_http and length else b""
+        self.head = self.stored_head.removeprefix(STATUS_LINE)
         self.headers = parse_head(self.head)[1] if is_http else {"content-type": self.fields.get("content-type", "")}
-        self._left -= len(self.head)
+        self.size = self._left = length - len(self.stored_head)
+
+    @property
+    def status(self) -> int:
+        return parse_head(self.head)[0] or 200
+
+    @property
+    def is_headers_only(self) -> bool:
+        return is_headers_only(self.status, self.size, is_cut="warc-truncated" in self.fields)
 
     def payload(self) -> Iterator[bytes]:
         piece: bytes | None = self._buffer
-        while piece is not None:  # to the very end, so that gzip's checksum is tested
+        while piece is not None:  # to the very end, so that the checksum is tested
             if wanted := piece[: self._left]:
                 self._left -= len(wanted)
                 yield wanted
@@ -80,15 +128,3 @@ class RecordReader:
             self._buffer += piece
         block, self._buffer = self._buffer[: end + 4], self._buffer[end + 4 :]
         return block
-
-    def _inflate(self) -> Iterator[bytes]:
-        decoder = isal_zlib.decompressobj(GZIP)
-        try:
-            for piece in self._location.raw():
-                while not decoder.eof and (output := decoder.decompress(piece, PIECE)):
-                    yield output
-                    piece = decoder.unconsumed_tail
-        except isal_zlib.error as error:  # type: ignore[misc]
-            raise self._location.damage("the record is damaged") from error
-        if not decoder.eof:
-            raise self._location.damage("the record is cut short")

@@ -4,20 +4,26 @@ import hashlib
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from isal import isal_zlib
 
 from keepnet import clock
-from keepnet.model import PIECE, Response, digest_text
+from keepnet.model import PIECE, Response, digest_text, is_success
 from keepnet.page.http.headers import has_links
 from keepnet.settings.bodies import content_type_of
+from keepnet.store.archive.members import GZIP, gzip_member
+from keepnet.urls.keys import method_of, route_in
 from keepnet.urls.normal import authority_of, origin_of
 from keepnet.version import VERSION
 
-GZIP = 31
+STATUS_LINE = b"Status-Line: "  # makes a field of it, in a record that has only headers
+ROUTE = "Keepnet-Route"
+END = b"\r\n\r\n"
+FIELDS_TYPE, RESPONSE_TYPE = "application/warc-fields", "application/http;msgtype=response"
 _SMALL_BODY = 4096  # under this, the headers are much of a record
 _PROFILES = "http://netpreserve.org/warc/1.1/revisit/"
 _COOKIE = re.compile(rb"(?im)^(set-cookie2?[ \t]*:[ \t]*(?:[^=;\r\n]*=)?)[^;\r\n]*")
@@ -54,81 +60,93 @@ class WarcRecord(NamedTuple):
 
 
 def record_of(response: Response, original: Original | None) -> WarcRecord | None:
-    """Makes a response or resource record; or a revisit, where the original holds the same body.
-
-    A POST's request follows it as a second gzip member, so that the two are moved, copied and exported as one.
-    """
+    """Makes a response or resource record; or a revisit, where the original holds the same body."""
     if not response.head and response.status != 200:  # an FTP refusal has nothing to keep
         return None
-    if response.request_body is None:
-        return _answer_of(response, _fields_of(response), original)
-    request_id = _new_id()
-    record = _answer_of(response, _fields_of(response) | {"WARC-Concurrent-To": request_id}, original)
-    return record._replace(data=record.data + _request_of(response, request_id, record.warc_id))
-
-
-def _request_of(response: Response, warc_id: str, answer_id: str) -> bytes:
-    """Makes a POST's record. It has none of the headers that may carry secrets."""
-    url, body = response.url, response.request_body or ""
-    head = (
-        f"POST {url.removeprefix(origin_of(url))} HTTP/1.1\r\nHost: {authority_of(url)}\r\n"
-        f"Content-Type: {content_type_of(body)}\r\nContent-Length: {len(body.encode())}\r\n\r\n"
-    )
-    block = (head + body).encode()
-    fields = {
-        "WARC-Target-URI": url,
-        "WARC-Concurrent-To": answer_id,
-        "Content-Type": "application/http;msgtype=request",
-        "WARC-Block-Digest": digest_text(hashlib.sha256(block)),
-    }
-    return _build("request", fields, block, Response(url, response.fetched_at), None, warc_id).data
-
-
-def _answer_of(response: Response, fields: dict[str, str], original: Original | None) -> WarcRecord:
-    head = _head_to_store(response)
     if response.status == 304 and original is not None:
-        return _revisit(response, head, fields, original, "server-not-modified")
-    digest = response.digest()
+        return revisit_of(response, original, response.url)
+    head, fields, digest = _head_to_store(response), _fields_of(response), response.digest()
     if original and original.payload_digest == digest and response.size and head and not response.cut:
-        return _revisit(response, head, fields, original, "identical-payload-digest")
-    fields["WARC-Payload-Digest"] = digest
+        return revisit_of(response, original, response.url)
     if response.cut:
         fields["WARC-Truncated"] = response.cut
+    if is_headers_only(response.status, response.size, is_cut=response.cut is not None):
+        return _build("metadata", *headers_only(fields, head), response, None)
+    fields["WARC-Payload-Digest"] = digest
     # A cut body must never pass for the whole one that a later revisit stands for.
     return _build("response" if head else "resource", fields, head, response, None if response.cut else digest)
 
 
-def conversion_of(rendered: Response, source_id: str) -> WarcRecord:
-    digest = digest_text(hashlib.sha256(rendered.body))
-    fields = _fields_of(rendered) | {"WARC-Refers-To": source_id, "WARC-Block-Digest": digest}
-    return _build("conversion", fields, b"", rendered, digest)
+def is_headers_only(status: int | None, size: int, *, is_cut: bool) -> bool:
+    return is_cut and not size and is_success(status)
 
 
-def warcinfo(filename: str) -> WarcRecord:
-    body = f"software: Keepnet/{VERSION}\r\nformat: WARC File Format 1.1\r\n".encode()
-    fields = {
-        "WARC-Filename": " ".join(filename.split()),
-        "Content-Type": "application/warc-fields",
-        "WARC-Block-Digest": digest_text(hashlib.sha256(body)),
-    }
-    return _build("warcinfo", fields, body, Response("", clock.now()), None)
+def headers_only(fields: dict[str, str], head: bytes) -> tuple[dict[str, str], bytes]:
+    """Gives the fields and block of a metadata record. A response would be replayed as a 200 with an empty body."""
+    block = STATUS_LINE + (head or f"HTTP/1.1 200 OK\r\nContent-Type: {fields['Content-Type']}\r\n\r\n".encode())
+    return fields | {"Content-Type": FIELDS_TYPE, "WARC-Block-Digest": digest_text(hashlib.sha256(block))}, block
 
 
-def _revisit(response: Response, head: bytes, fields: dict[str, str], original: Original, profile: str) -> WarcRecord:
-    fields |= {
-        "WARC-Profile": _PROFILES + profile,
+def revisit_of(response: Response, original: Original, original_url: str) -> WarcRecord:
+    """Makes a revisit. That of a 304 has an empty block, since replay tools would serve its status line."""
+    head = b"" if response.status == 304 else _head_to_store(response)
+    fields = _fields_of(response) | revisit_fields(head, original, original_url)
+    bare = Response(response.url, response.fetched_at, request_body=response.request_body, method=response.method)
+    return _build("revisit", fields, head, bare, None)._replace(is_revisit=True)
+
+
+def revisit_fields(head: bytes, original: Original, original_url: str) -> dict[str, str]:
+    return {
+        "WARC-Profile": _PROFILES + ("identical-payload-digest" if head else "server-not-modified"),
         "WARC-Refers-To": original.warc_id,
-        "WARC-Refers-To-Target-URI": response.url,
+        "WARC-Refers-To-Target-URI": original_url,
         "WARC-Refers-To-Date": clock.iso(original.date),
         "WARC-Block-Digest": digest_text(hashlib.sha256(head)),
+    } | ({"WARC-Payload-Digest": original.payload_digest} if original.payload_digest else {})
+
+
+def conversion_of(rendered: Response, source_id: str, key: str) -> WarcRecord:
+    digest = rendered.digest()
+    fields = _fields_of(rendered) | {"WARC-Refers-To": source_id, "WARC-Block-Digest": digest}
+    return _build("conversion", fields | ({ROUTE: route} if (route := route_in(key)) else {}), b"", rendered, digest)
+
+
+def warcinfo(filename: str, more_fields: bytes = b"") -> bytes:
+    block = f"software: Keepnet/{VERSION}\r\nformat: WARC File Format 1.1\r\n".encode() + more_fields
+    fields = {"WARC-Filename": " ".join(filename.split()), "Content-Type": FIELDS_TYPE}
+    return small_record("warcinfo", new_id(), clock.now(), fields, block)
+
+
+def request_record(
+    url: str, date: int, answer_id: str, method: str, headers: Iterable[str], body: str | None, warc_id: str
+) -> bytes:
+    lines = [f"{method} {url.removeprefix(origin_of(url))} HTTP/1.1", f"Host: {authority_of(url)}", *headers]
+    if body is not None:
+        lines += [f"Content-Type: {content_type_of(body)}", f"Content-Length: {len(body.encode())}"]
+    fields = {
+        "WARC-Target-URI": url,
+        "WARC-Concurrent-To": answer_id,
+        "Content-Type": "application/http;msgtype=request",
     }
-    if original.payload_digest:
-        fields["WARC-Payload-Digest"] = original.payload_digest
-    return _build("revisit", fields, head, Response(response.url, response.fetched_at), None)._replace(is_revisit=True)
+    return small_record("request", warc_id, date, fields, "\r\n".join([*lines, "", body or ""]).encode())
+
+
+def small_record(kind: str, warc_id: str, date: int, fields: dict[str, str], block: bytes) -> bytes:
+    """Makes a whole record, not compressed."""
+    fields = fields | {"WARC-Block-Digest": digest_text(hashlib.sha256(block))}
+    return opening_of(kind, warc_id, date, fields, len(block)) + block + END
+
+
+def opening_of(kind: str, warc_id: str, date: int, fields: dict[str, str], length: int) -> bytes:
+    lines = "".join([f"{name}: {value}\r\n" for name, value in fields.items()])
+    return (
+        f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: {warc_id}\r\nWARC-Date: {clock.iso(date)}\r\n"
+        f"{lines}Content-Length: {length}\r\n\r\n"
+    ).encode()
 
 
 def _fields_of(response: Response) -> dict[str, str]:
-    fields = {"WARC-Target-URI": response.url, "Content-Type": "application/http;msgtype=response"}
+    fields = {"WARC-Target-URI": response.url, "Content-Type": RESPONSE_TYPE}
     if not response.head:
         fields["Content-Type"] = " ".join(response.headers.get("content-type", "application/octet-stream").split())
     if newer := _NEWER_HTTP.match(response.head):
@@ -153,28 +171,26 @@ def _head_to_store(response: Response) -> bytes:
     return head.rstrip(b"\r\n") + b"\r\n\r\n"
 
 
-def _build(
-    kind: str, fields: dict[str, str], head: bytes, body: Response, digest: str | None, warc_id: str = ""
-) -> WarcRecord:
-    warc_id = warc_id or _new_id()
-    lines = "".join([f"{name}: {value}\r\n" for name, value in fields.items()])
-    opening = (
-        f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: {warc_id}\r\nWARC-Date: {clock.iso(body.fetched_at)}\r\n"
-        f"{lines}Content-Length: {len(head) + body.size}\r\n\r\n"
-    ).encode() + head
+def _build(kind: str, fields: dict[str, str], head: bytes, body: Response, digest: str | None) -> WarcRecord:
+    """Makes a record. A request other than GET follows it, so that the two are moved, copied and exported as one.
+
+    That has none of the headers that may carry secrets.
+    """
+    warc_id, date, request = new_id(), body.fetched_at, b""
+    if body.request_body is not None or body.method:
+        fields = fields | {"WARC-Concurrent-To": (request_id := new_id())}
+        method = body.method or method_of(body.request_body)
+        plain = request_record(body.url, date, warc_id, method, (), body.request_body, request_id)
+        request = isal_zlib.compress(plain, 1, GZIP)
+    opening = opening_of(kind, warc_id, date, fields, len(head) + body.size) + head
     if body.body_file is None:
-        return WarcRecord(warc_id, body.fetched_at, digest, _gzip(b"".join((opening, body.body, b"\r\n\r\n")), body))
-    compressor = isal_zlib.compressobj(1, wbits=GZIP)
-    path = Path(body.body_file + ".gz")
-    with path.open("wb") as file:
-        file.write(compressor.compress(opening))
-        for piece in body.pieces():
-            file.write(compressor.compress(piece))
-        file.write(compressor.compress(b"\r\n\r\n") + compressor.flush())
-    return WarcRecord(warc_id, body.fetched_at, digest, b"", str(path))
+        return WarcRecord(warc_id, date, digest, _gzip(b"".join((opening, body.body, END)), body) + request)
+    with Path(body.body_file + ".gz").open("wb") as file:
+        file.writelines(gzip_member(chain([opening], body.pieces(), [END])))
+    return WarcRecord(warc_id, date, digest, request, file.name)
 
 
-def _new_id() -> str:
+def new_id() -> str:
     """Makes a random UUID (RFC 9562, 5.4), at a quarter of the cost of `uuid.uuid4`."""
     digits = os.urandom(16).hex()
     variant = "89ab"[int(digits[16], 16) & 3]

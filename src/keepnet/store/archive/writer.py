@@ -17,6 +17,8 @@ from typing import IO, NamedTuple, Self
 from keepnet import clock
 from keepnet.errors import StoreError, UnreachableError, disk_error
 from keepnet.store.archive import s3
+from keepnet.store.archive.members import gzip_member
+from keepnet.store.archive.packing import SUFFIX, Packer
 from keepnet.store.archive.segments import lock_name, locks_at, path_of, settle
 from keepnet.store.archive.warc import warcinfo
 from keepnet.store.db.database import Database
@@ -37,9 +39,9 @@ class Placed(NamedTuple):
 
 
 class _Segment:
-    def __init__(self, storage: Storage, place: str | None) -> None:
+    def __init__(self, storage: Storage, place: str | None, suffix: str) -> None:
         stamp = clock.to_datetime(clock.now())
-        self.name = f"{stamp:%Y-%m}/{stamp:%Y%m%d%H%M%S}-{uuid.uuid4().hex[:12]}.warc.gz"
+        self.name = f"{stamp:%Y-%m}/{stamp:%Y%m%d%H%M%S}-{uuid.uuid4().hex[:12]}{suffix}"
         self.path = path_of(storage.place, place, self.name)
         self.release = locks_at(storage, place).take(lock_name(self.name))
         self.file: IO[bytes] | None = None
@@ -73,8 +75,9 @@ def commit_checkpoints(db: Database, points: Iterable[Checkpoint]) -> None:
 class SegmentWriter:
     """Use: `append` records, take a `checkpoint`, `make_durable`, and add their rows within `committing`."""
 
-    def __init__(self, storage: Storage, place: str | None) -> None:
-        self._storage, self._place = storage, place
+    def __init__(self, storage: Storage, place: str | None, packer: Packer | None = None) -> None:
+        """With a packer, the records that are appended must be its frames."""
+        self._storage, self._place, self._packer = storage, place, packer
         self.commits_whole = is_s3(place)
         self._open: _Segment | None = None
         self._unsettled: list[_Segment] = []
@@ -152,15 +155,17 @@ class SegmentWriter:
         self.close()
 
     def _begin(self) -> _Segment:
-        db = self._storage.db
-        segment = _Segment(self._storage, self._place)  # locked before others can see it
+        db, packer = self._storage.db, self._packer
+        segment = _Segment(self._storage, self._place, SUFFIX if packer else ".warc.gz")  # locked before it is seen
+        dictionary, info = packer.dictionary_frame if packer else b"", warcinfo(Path(segment.name).name)
         self._unsettled.append(segment)
         segment.id = db.insert(
-            "INSERT INTO segment (place, name, length, state) VALUES (?, ?, 0, 'open')", [self._place, segment.name]
+            "INSERT INTO segment (place, name, length, state, dictionary_size) VALUES (?, ?, 0, 'open', ?)",
+            [self._place, segment.name, len(dictionary)],
         )
         db.make_durable()  # were a power cut to undo that row, the file would be unknown
         segment.file = segment.create()
-        segment.length = segment.file.write(warcinfo(Path(segment.name).name).data)
+        segment.length = segment.file.write(dictionary + b"".join((packer.frame if packer else gzip_member)([info])))
         self._open = segment
         return segment
 

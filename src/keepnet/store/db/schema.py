@@ -9,6 +9,7 @@ from pathlib import Path
 from keepnet.errors import FormatError, StoreError
 from keepnet.store.db.database import IF_NEW, Database, overwriting
 from keepnet.store.rows.start_lists import PackedStarts, add_start_list
+from keepnet.store.rows.tallies import recount_archive_bytes
 
 log = logging.getLogger("keepnet")
 
@@ -64,6 +65,7 @@ def _to_format_2(db: Database) -> None:
             said_at = time.monotonic()
             log.warning("Upgrading %s to format 2: %d%%", db.name, 100 * done // len(owners))
     db.run_script("ALTER TABLE crawl DROP COLUMN urls;\nALTER TABLE run DROP COLUMN urls;\n")
+    recount_archive_bytes(db)
 
 
 def _run_script(db: Database, name: str) -> None:

@@ -52,6 +52,7 @@ class Sqlite(Database):
         except sqlite3.Error as error:
             raise self._explain(error) from error
         self._connection.create_function("greatest", 2, max, deterministic=True)
+        self._connection.create_function("least", 2, min, deterministic=True)
 
     def rows(self, sql: str, values: Values = ()) -> list[Row]:
         try:

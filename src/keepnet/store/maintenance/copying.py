@@ -21,6 +21,7 @@ from keepnet.store.maintenance.compaction import rewrite_wasteful
 from keepnet.store.maintenance.locking import MaintenanceReport, records_held
 from keepnet.store.maintenance.unused_rows import drop_hidden_crawls
 from keepnet.store.rows import crawls, rules, runs
+from keepnet.store.rows.tallies import recount_archive_bytes
 from keepnet.store.storage import Storage
 
 # For each column that holds an ID, the table that it is an ID in.
@@ -61,6 +62,7 @@ def copy_store(source: Storage, target: Storage, pattern: str | None, on_crawl: 
                 with held, closing(_Copy(source, target, crawl)) as copy:
                     report.captures += copy.run()
                 report.crawls.append(crawl.name)
+        recount_archive_bytes(target.db)
     target.keep_reserve()
     there = rules.saved_rules(target.db)
     for name, saved in rules.saved_rules(source.db).items():
@@ -138,7 +140,7 @@ class _Copy:
             wanted = {record_id for row in rows for record_id in row[1:] if record_id}
             wanted -= {row[0] for row in self._scratch.rows_for("SELECT id FROM placed WHERE id IN", wanted)}
             placed = [
-                (record_id, *writer.append(Location(path_of(self._source.place, place, name), *span).raw()))
+                (record_id, *writer.append(Location(path_of(self._source.place, place, name), *span).gzipped()))
                 for record_id, place, name, *span in sorted(self._from.rows_for(located, wanted))
             ]
             self._scratch.put("placed", "id, segment_id, start, length", placed)

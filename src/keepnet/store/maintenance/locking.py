@@ -10,6 +10,7 @@ from keepnet.errors import StoreError
 from keepnet.store.archive.segments import recover
 from keepnet.store.reserve import release_reserve
 from keepnet.store.rows.crawls import SavedCrawl
+from keepnet.store.rows.tallies import recount_archive_bytes
 from keepnet.store.storage import Storage
 
 log = logging.getLogger("keepnet")
@@ -59,4 +60,5 @@ def maintaining(storage: Storage, crawls: list[SavedCrawl]) -> Iterator[Maintena
         report, size = MaintenanceReport(), "SELECT coalesce(sum(length), 0) FROM segment"
         before = storage.db.value(size)
         yield report
+        recount_archive_bytes(storage.db)
         report.bytes_freed = max(0, before - storage.db.value(size))

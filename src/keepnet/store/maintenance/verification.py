@@ -4,15 +4,15 @@ import hashlib
 from collections import deque
 from collections.abc import Iterator, Set
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct
 
 from keepnet.errors import DamageError, UnwritableError
 from keepnet.model import Problem, digest_text
-from keepnet.page.http.decoding import Decoded
 from keepnet.store.archive import s3
-from keepnet.store.archive.reader import Location, RecordReader
+from keepnet.store.archive.reader import Location, RecordReader, forget_reads
 from keepnet.store.archive.segments import archive_places, path_of, recover, size_of
 from keepnet.store.db.database import Database
 from keepnet.store.maintenance.locking import TOPIC, records_held
@@ -52,7 +52,7 @@ def verify(storage: Storage) -> Verification:
 
 def _verify(storage: Storage) -> Verification:
     db = storage.db
-    s3.forget_reads()
+    forget_reads()
     for place in filter(is_s3, archive_places(storage)):
         s3.check_bucket(place)
     with suppress(UnwritableError):
@@ -95,15 +95,13 @@ def _damaged_records(
             if start + length > size:
                 raise location.damage("the segment ends early")
             record = RecordReader(location)
-            # A record with a body may have only that body's digest. gzip's checksum covers its head.
+            # A record with a body may have only that body's digest. Its member's checksum covers its head.
             block_digest = record.fields.get("warc-block-digest")
-            digest = hashlib.sha256(record.head if block_digest else b"")
+            digest = hashlib.sha256(record.stored_head if block_digest else b"")
             for piece in record.payload():
                 digest.update(piece)
-            if "warc-concurrent-to" in record.fields:
-                deque(members := Decoded(location.raw(), "gzip"), 0)
-                if members.is_damaged:
-                    raise location.damage("its request is damaged")
+            if "warc-concurrent-to" in record.fields:  # its request follows it
+                deque(chain.from_iterable(location.records()), 0)
         except DamageError:
             yield record_id, f"its record in {Path(path).name} can't be read"
             continue

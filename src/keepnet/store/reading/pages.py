@@ -26,6 +26,7 @@ from keepnet.store.reading.samples import Samples
 from keepnet.store.rows.crawls import HIDDEN
 from keepnet.store.storage import Storage
 from keepnet.urls.keys import method_of, request_line, url_of, without_fragment
+from keepnet.wording import bytes_text
 
 log = logging.getLogger("keepnet")
 
@@ -185,6 +186,8 @@ class Page:
     @property
     def body(self) -> bytes:
         """Gives the body as the server sent it, decompressed."""
+        if has_only_headers(self):
+            log.warning("%s", headers_only_notice(self))
         return b"".join(pieces_of(self))
 
     @property
@@ -351,6 +354,15 @@ def is_readable(page: Page) -> bool:
     return is_success(page.status) and page._stored.body.kind is not Kind.OTHER and not page._stored.is_lost
 
 
+def has_only_headers(page: Page) -> bool:
+    return page.truncated and (raw := page._stored.raw) is not None and RecordReader(raw).is_headers_only
+
+
+def headers_only_notice(page: Page) -> str:
+    size = f", of {bytes_text(page.size)}," if page.size else ""
+    return f"Only the headers of {page.url}{size} were kept. Crawl it with a larger --max-size, and no --head."
+
+
 def pieces_of(page: Page, *, whole: bool = False) -> Iterator[bytes]:
     """Gives the raw response's body, decompressed.
 
@@ -381,14 +393,3 @@ def output_fields(db: Database, first_id: int, last_id: int, run_id: int) -> Ite
         row["truncated"], row["fetched_at"] = bool(row["truncated"]), clock.iso(row["fetched_at"])
         row["method"], row["request_body"], row["meta"] = method_of(body), body, json.loads(meta) if meta else {}
         yield capture_id, row
-
-
-def records_of(storage: Storage, page: Page) -> Iterator[Location]:
-    """Gives the record that holds a page's body, then its own, then its rendering."""
-    for column in ("body_id", "record_id", "rendered_id"):
-        rows = storage.db.rows(
-            f"SELECT place, name, start, r.length FROM capture c JOIN record r ON r.id = c.{column} "
-            "JOIN segment s ON s.id = r.segment_id WHERE c.id = ?",
-            [page._stored.capture_id],
-        )
-        yield from (Location(path_of(storage.place, place, name), *span) for place, name, *span in rows)

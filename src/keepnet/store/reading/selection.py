@@ -21,7 +21,7 @@ from keepnet.wording import plural
 log = logging.getLogger("keepnet")
 
 LISTED = f"c.standing IN ('{Standing.ANSWER}', '{Standing.TROUBLE}')"
-_IS_DOUBTED = f"(run.is_withheld OR c.standing = '{Standing.TROUBLE}')"
+_IS_DOUBTED = f"(run.is_withheld OR c.standing = '{Standing.TROUBLE}' OR coalesce(c.status, 0) = 206)"
 
 
 class WhichPages(TypedDict, total=False):

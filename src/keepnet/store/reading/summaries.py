@@ -10,7 +10,7 @@ from keepnet.model import Skip, is_success
 from keepnet.store.db.database import Database
 from keepnet.store.rows.crawls import SavedCrawl
 from keepnet.store.rows.runs import SavedRun
-from keepnet.store.rows.tallies import NEW_BYTES, UNLINKED, tally_of
+from keepnet.store.rows.tallies import ARCHIVE_BYTES, NEW_BYTES, UNLINKED, tally_of
 from keepnet.store.storage import Storage
 from keepnet.urls.keys import url_of
 
@@ -45,6 +45,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     started_at: datetime
     finished_at: datetime | None
     moved_to: list[str]
+    archive_bytes: int = 0  # the room that its own records take
 
 
 def describe_run(storage: Storage, crawl: SavedCrawl, run: SavedRun) -> Run:
@@ -70,6 +71,7 @@ def describe_run(storage: Storage, crawl: SavedCrawl, run: SavedRun) -> Run:
         pages=sum(count for status, count in statuses.items() if is_success(status)),
         queued=tally.progress.queued,
         size=tally[NEW_BYTES],
+        archive_bytes=tally[ARCHIVE_BYTES],
         outcomes=dict(tally.outcomes.most_common()),
         statuses=dict(sorted(statuses.items())),
         errors=dict(errors.most_common()),

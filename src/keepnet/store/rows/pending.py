@@ -12,6 +12,7 @@ from keepnet.store.archive.warc import WarcRecord
 from keepnet.store.archive.writer import SegmentWriter
 from keepnet.store.db.database import Database
 from keepnet.store.rows.captures import Capture, Previous, add_captures, add_contents, tally_captures
+from keepnet.store.rows.tallies import ARCHIVE_BYTES, add_to_tally
 
 _RECORD_COLUMNS = "segment_id, start, length, warc_id, date, payload_digest"
 
@@ -70,6 +71,7 @@ def save_captures(
         if pending.links is not None:
             capture.links_id = next(links_ids)
     tally_captures(db, run_id, [(pending.capture, pending.size) for pending in all_pending])
+    add_to_tally(db, run_id, {ARCHIVE_BYTES: sum(row[2] for pending in all_pending for row in pending.records)})
     return add_captures(db, crawl_id, run_id, [(url_id, pending.capture) for url_id, pending in by_url])
 
 

@@ -11,7 +11,7 @@ from keepnet.store.db.database import Database, adding_up
 # Each visit is counted under one of these, or under "skipped REASON".
 QUEUED, REQUEUED, DONE, UNLINKED = "visit queued", "visit requeued", "visit done", "visit unlinked"
 SKIPPED = "visit skipped "
-NEW_BYTES = "new bytes"
+NEW_BYTES, ARCHIVE_BYTES = "new bytes", "archive bytes"
 _CAPTURE = "capture "
 
 
@@ -71,3 +71,32 @@ def tally_of(db: Database, run_id: int) -> Tally:
 def add_to_tally(db: Database, run_id: int, changes: Mapping[str, int]) -> None:
     rows = [(run_id, name, change) for name, change in changes.items() if change]
     db.put("tally", "run_id, name, value", rows, adding_up("tally", "run_id, name", "value"))
+
+
+def archive_bytes_of(db: Database, crawl_id: int) -> int:
+    """Gives the room that a crawl takes in the archive, with what pruned runs still hold."""
+    sql = "SELECT sum(value) FROM run CROSS JOIN tally ON run_id = run.id AND name = ? WHERE crawl_id = ?"
+    return int(db.value(sql, [ARCHIVE_BYTES, crawl_id]) or 0)
+
+
+def recount_archive_bytes(db: Database) -> None:
+    """Counts each record, with its share of a dictionary, for the first run that names it.
+
+    The counts and the tallies are read in one statement and their difference is added, so runs may go on meanwhile.
+    """
+    named = " UNION ALL ".join(
+        f"SELECT {column} AS record_id, run_id FROM capture WHERE {condition}"
+        for column, condition in (
+            ("body_id", "TRUE"),
+            ("record_id", "record_id != body_id"),
+            ("rendered_id", "rendered_id IS NOT NULL"),
+        )
+    )
+    sql = f"""SELECT run_id, sum(size) FROM (
+        SELECT run_id, r.length * 1.0 * s.length / greatest(s.length - s.dictionary_size, 1) AS size
+        FROM (SELECT record_id, min(run_id) AS run_id FROM ({named}) named GROUP BY 1) owners
+        JOIN record r ON r.id = record_id JOIN segment s ON s.id = segment_id
+        UNION ALL SELECT run_id, -value FROM tally WHERE name = ?
+    ) sizes GROUP BY 1"""
+    for run_id, change in db.rows(sql, [ARCHIVE_BYTES]):
+        add_to_tally(db, run_id, {ARCHIVE_BYTES: round(change)})

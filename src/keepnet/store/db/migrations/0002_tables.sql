@@ -62,6 +62,9 @@ CREATE TABLE outbox (
 CREATE INDEX outbox_unsent ON outbox (id) WHERE sent_at IS NULL;
 CREATE INDEX outbox_alert ON outbox (alert, id);
 
+-- Of the frame at the start of a packed segment.
+ALTER TABLE segment ADD COLUMN dictionary_size INTEGER NOT NULL DEFAULT 0;
+
 -- Format 1's release misread some values. Rules are replayed from the archive when they are next used.
 DELETE FROM extraction;
 
