@@ -57,14 +57,16 @@ def test_no_transaction_grows_with_the_store(site, request, command):
         assert_store_is_sound("other" if command[0] == "copy" else "keepnet-store")
 
 
-def test_an_import_saves_its_revisits_in_turns(site, request):
+def test_an_import_saves_its_revisits_in_turns(site, request, monkeypatch):
+    monkeypatch.setattr("keepnet.transfer.warcs.importing._BATCH", 10)
     numbered_pages(site, 200)
     for _ in range(2):
         crawl(site, "--name", "s")
     cli("export", "s", "--history", "-o", "all.warc.gz")
     counts = request.getfixturevalue("changes_by_turn")
     cli("import", "all.warc.gz", "--name", "t", "--store", "other")
-    assert len(counts) > 200 and len(cli("export", "t", "--history", "--store", "other").rows()) == 402
+    assert max(counts) < 100 < sum(counts)
+    assert len(cli("export", "t", "--history", "--store", "other").rows()) == 402
 
 
 @pytest.mark.parametrize("flags", [("--exclude", "none"), ("--retry-failed",)], ids=["scope", "retry"])

@@ -20,6 +20,7 @@ from keepnet.errors import DamageError, UsageError
 from keepnet.model import Kind, Response
 from keepnet.page.content.zones import zones_of
 from keepnet.page.data.json_ld import lenient_json
+from keepnet.page.display import Addresses, css_for_display, html_for_display
 from keepnet.page.document import WHOLE, Document
 from keepnet.page.extract.dates import read_date
 from keepnet.page.extract.items import compiled
@@ -34,6 +35,7 @@ from keepnet.page.linking import sitemaps
 from keepnet.page.linking.links import Reach, links_of, unpack_links
 from keepnet.page.linking.positions import positions_in
 from keepnet.page.linking.relinking import relinked
+from keepnet.page.linking.scripts import imports_in
 from keepnet.page.missed import flags_for_json
 from keepnet.page.reading import ParseOptions, read_entry_point
 from keepnet.page.views import views_of
@@ -49,11 +51,14 @@ from keepnet.settings.rules import AUTO_FIELDS, as_toml, read_rule
 from keepnet.settings.url_lists import read_list
 from keepnet.store.archive.reader import Location, RecordReader
 from keepnet.store.archive.warc import record_of
-from keepnet.transfer.foreign import CutShortError, responses_in
+from keepnet.transfer.warcs.cdxj import surt
+from keepnet.transfer.warcs.exchanges import Exchange, Exchanges
+from keepnet.transfer.warcs.unpacking import Source
 from keepnet.urls.normal import normalize
 from keepnet.urls.traps import TrapDetector
 
 URL = "https://example.com/2026/01/a.html?b=c"
+_REPLAYED = Addresses("/1/".__add__, "/1/".__add__)
 LOCALES = (None, "en", "de", "pl", "ja", "hi", "ar")
 
 
@@ -86,11 +91,23 @@ def _links(data, kind):
 
 
 def html(data):
-    relinked(_links(data, Kind.HTML), lambda url: url)
+    document = _links(data, Kind.HTML)
+    links_of(document, Reach.REQUISITES)
+    shown = Document(
+        URL, html_for_display(document, _REPLAYED, is_rendered=False).encode("utf-8", "replace"), Kind.HTML, "utf-8"
+    )
+    assert shown.tree.select("script, base, meta[http-equiv], [srcdoc], [ping], [action]") == []
+    assert [one for one in shown.tree.xpath("//@href") if not one.lower().startswith(("/1/", "#", "data:"))] == []
+    relinked(document, lambda url: url)
+
+
+def script(data):
+    assert all(name and "\n" not in name for name in imports_in(data.decode("utf-8", "replace"), {"lib/": "/l/"}))
 
 
 def css(data):
-    relinked(_links(data, Kind.CSS), lambda url: url)
+    relinked(document := _links(data, Kind.CSS), lambda url: url)
+    css_for_display(document, _REPLAYED)
 
 
 def markdown(data):
@@ -124,10 +141,12 @@ def robots(data):
 
 def warc(data):
     """As another tool's file, and as a segment of ours."""
-    with tempfile.TemporaryDirectory() as folder, suppress(CutShortError):
+    with tempfile.TemporaryDirectory() as folder:
         Path(folder, "a.warc").write_bytes(data)
-        for found in responses_in(Path(folder, "a.warc"), Path(folder)):
-            assert sum(map(len, found.response.pieces())) == found.response.size
+        for found in Exchanges(Path(folder)).read([Source(Path(folder, "a.warc"))]):
+            if isinstance(found, Exchange):
+                assert sum(map(len, found.response.pieces())) == found.response.size
+                assert surt(found.response.url).isascii() and " " not in surt(found.response.url)
     for member in (data, gzip.compress(data, 1)):
         with suppress(DamageError):
             _payload_of(member)
@@ -260,7 +279,15 @@ SEEDS = {
         b"\2" + brotli.compress(b"abc"),
         b"\3(\xb5/\xfd \3\31\0\0abc",
     ],
-    html: [_PAGE],
+    html: [
+        _PAGE,
+        b'<img data-src=a.png><p data-bg="url(b)"><script type=importmap>{"imports":{"a":"/b"}}</script>'
+        b"<svg><a href=c>",
+    ],
+    script: [
+        b"/** a */ import {a} from './b'; export * from `lib/c`; import(/* d */ '/e'); "
+        b"new URL('f', import.meta.url) // g"
+    ],
     css: [b'@charset "euc-jp"; @import "a\\41 .css"; /* c */ a { b: url( x\\).png ); c: image-set("a" 1x, "b" 2x) }'],
     markdown: [
         b"---\na: b\n---\n# H {#i}\n[a](b#c) ![d](e) <a href=f> http://g.example/(h).\n\n"
@@ -281,7 +308,17 @@ SEEDS = {
         b"\xef\xbb\xbfUser-agent: *\nDisallow: /*a%2f$\nAllow: /\nCrawl-delay: 1.5\nSitemap: /s\n"
         b"Request-rate: 1/2s 0100-0200\nVisit-time: 0100-0200"
     ],
-    warc: [_WARC, gzip.compress(_WARC)],
+    warc: [
+        _WARC,
+        gzip.compress(_WARC) * 2,
+        b"filedesc://a 0 20260101000000 text/plain 2\n1\n\nhttp://a.example/ 0 20260101000000 text/html 2\nhi\n",
+        _WARC.replace(b"WARC-Truncated: time", b"WARC-Segment-Number: 1\r\nWARC-Record-ID: a")
+        + _WARC.replace(b"response", b"continuation\r\nWARC-Segment-Origin-ID: a\r\nWARC-Segment-Number: 2")
+        + _WARC.replace(b"response", b"request")
+        + _WARC.replace(b"response", b"metadata").replace(
+            _RECORD[:48], b'Keepnet-Capture: {"at":1,"standing":"gone"}   \r\n'
+        ),
+    ],
     sql: [
         b"WITH a AS (SELECT * FROM `s.li` l) SELECT l.`b@c`, number(`d`) FROM a JOIN pages p ON _url = p.url "
         b"WHERE p.url LIKE 'a%' AND run IN (1) ORDER BY `d`"

@@ -34,7 +34,8 @@ from keepnet.store.reading.summaries import Run, describe_run
 from keepnet.store.rows import crawls, runs
 from keepnet.store.rows.urls import keys_at
 from keepnet.store.storage import Storage
-from keepnet.transfer import exporting, importing
+from keepnet.transfer import exporting
+from keepnet.transfer.warcs import importing, unpacking
 from keepnet.urls.keys import key_for, route_in
 from keepnet.urls.normal import normalize, with_scheme
 
@@ -205,8 +206,8 @@ class Store:
         self,
         crawl: str,
         *,
-        from_run: int | None = None,
-        to_run: int | None = None,
+        from_run: object = None,
+        to_run: object = None,
         rule: Pathish | None = None,
         content_selector: str | None = None,
         drop: Several = (),
@@ -215,7 +216,7 @@ class Store:
     ) -> changes.Diff:
         """Compares two runs: by default the last two, with the items of each saved rule that covers the crawl.
 
-        With `field`, only those fields of the items are compared, and no pages.
+        Either run may be a time instead. With `field`, only those fields of the items are compared, and no pages.
         """
         chosen = None if rule is None else choose_rule(self._storage.db, rule, None, {})
         saved = crawls.crawl_named(self._storage.db, crawl)
@@ -243,12 +244,12 @@ class Store:
         export = exporting.Export(self._storage, crawl, selection, changed_since, _part(content_selector, drop))
         if (convert_links or trust_server_names) and format != "files":
             raise UsageError("--convert-links and --trust-server-names are for --format files.")
-        if with_ and format in ("files", "warc", "markdown"):
+        if with_ and format in ("files", "warc", "wacz", "markdown"):
             raise UsageError(
                 f"--with adds fields to rows, and --format {format} has none. Leave it out, or write jsonl."
             )
-        if format == "warc":
-            return export.write_warc(output)
+        if format in ("warc", "wacz"):
+            return export.write_archive(output, format)
         if format == "markdown":
             return export.write_markdown(output)
         if format != "files":
@@ -256,8 +257,9 @@ class Store:
         return export.write_files(output, convert_links=convert_links, trust_server_names=trust_server_names)
 
     def import_warc(self, files: Pathish | Iterable[Pathish], *, name: str) -> importing.Imported:
-        paths = importing.find_warcs([files] if isinstance(files, str | os.PathLike) else files)
-        return importing.import_warcs(self._storage, paths, name)
+        """Takes in WARC, ARC and WACZ files, or folders of them."""
+        sources = unpacking.find_sources([files] if isinstance(files, str | os.PathLike) else files)
+        return importing.import_archives(self._storage, sources, name)
 
     def apply(self, file: Pathish, *, dry_run: bool = False) -> list[Applied]:
         return apply_checked(self, Application(Config(file)), dry_run=dry_run)
@@ -299,8 +301,8 @@ class Store:
     def prune(self, older_than: object, *, crawl: str | None = None, dry_run: bool = False) -> MaintenanceReport:
         return upkeep.prune(self._storage, older_than, crawl, dry_run=dry_run)
 
-    def compact(self, *, older_than: object = None, to: Pathish | None = None) -> MaintenanceReport:
-        return upkeep.compact(self._storage, older_than, to)
+    def compact(self, *, older_than: object = None, to: Pathish | None = None, pack: bool = False) -> MaintenanceReport:
+        return upkeep.compact(self._storage, older_than, to, pack=pack)
 
     def close(self) -> None:
         self._storage.close()

@@ -127,11 +127,12 @@ def history(terminal: Terminal, url: str, format: str, **which: Any) -> None:
     "diff",
     "keepnet diff shop",
     "keepnet diff shop --from 1 --to 5 --only items",
+    "keepnet diff shop --from 2026-03-01 --to 2026-03-08",
     "keepnet diff shop --field price --exit-code",
 )
 @click.argument("name")
-@click.option("--from", "from_run", type=click.IntRange(1), metavar="RUN", help="Default: the run before --to.")
-@click.option("--to", "to_run", type=click.IntRange(1), metavar="RUN", help="Default: the last run.")
+@click.option("--from", "from_run", metavar="RUN|TIME", help="Default: the run before --to.")
+@click.option("--to", "to_run", metavar="RUN|TIME", help="Default: the last run.")
 @click.option("--rule", metavar="FILE|RULE", help="Compare this rule's items. Default: each saved rule's.")
 @click.option("--only", type=click.Choice(["pages", "items"]), help="Leave the other out.")
 @click.option("--main", is_flag=True, help="Compare only main content.")
@@ -140,7 +141,7 @@ def history(terminal: Terminal, url: str, format: str, **which: Any) -> None:
 @_part_flags
 @text_or_json
 def diff(terminal: Terminal, name: str, only: str | None, exit_code: bool, format: str, **options: Any) -> int:
-    """Show pages and items that changed between two runs."""
+    """Show pages and items that changed between two runs or times."""
     from msgspec.structs import replace
 
     from keepnet.cli.changes import show_diff
@@ -159,12 +160,12 @@ def diff(terminal: Terminal, name: str, only: str | None, exit_code: bool, forma
 @command(
     "export",
     "keepnet export docs --with markdown --changed-since 3 -o changes.jsonl",
-    "keepnet export docs -o docs.warc.gz",
+    "keepnet export docs --history -o docs.wacz",
     "keepnet export docs --format files --convert-links -o site",
     "keepnet export docs --format markdown -o docs",
 )
 @click.argument("name")
-@output_flags("jsonl, json, csv, parquet, table, warc, files or markdown")
+@output_flags("jsonl, json, csv, parquet, table, warc, wacz, files or markdown")
 @click.option("--with", "with_", multiple=True, metavar="LIST", help=f"More fields: {', '.join(EXTRA_FIELDS)}.")
 @_part_flags
 @click.option("--changed-since", metavar="RUN|TIME", help="Only what was added, changed or removed after it.")
@@ -172,9 +173,9 @@ def diff(terminal: Terminal, name: str, only: str | None, exit_code: bool, forma
 @click.option("--trust-server-names", is_flag=True, help="Name a redirected file after the URL where it ended.")
 @which_pages
 def export(terminal: Terminal, name: str, output: str | None, **options: Any) -> None:
-    """Write a crawl's pages as rows, a WARC, files or Markdown."""
-    if options["format"] == "warc" and output in (None, "-") and sys.stdout.isatty():
-        raise UsageError("A WARC is not text. Name a file with -o.")
+    """Write a crawl's pages as rows, a WARC or a WACZ, files or Markdown."""
+    if options["format"] in ("warc", "wacz") and output in (None, "-") and sys.stdout.isatty():
+        raise UsageError("An archive is not text. Name a file with -o.")
     with opened(terminal) as store:
         count = store.export(name, output, **options)
     if output not in (None, "-"):

@@ -17,24 +17,29 @@ _PROBLEMS_SHOWN = 100
 _dry_run = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 
 
-@command("import", "keepnet import site.warc.gz --name site")
+@command("import", "keepnet import site.warc.gz --name site", "keepnet import site.wacz old.arc.gz --name site")
 @click.argument("files", nargs=-1, required=True)
 @click.option("--name", required=True, metavar="NAME", help="The crawl that they become a run of.")
 def import_(terminal: Terminal, files: tuple[str, ...], name: str) -> int:
-    """Take in other tools' WARC files, or folders of them.
+    """Take in WARC, ARC and WACZ files, or folders of them.
 
     Exits with 2 if a file was cut or damaged, after importing what is whole.
     """
-    from keepnet.transfer.importing import find_warcs
+    from keepnet.transfer.warcs.unpacking import find_sources
 
-    paths = find_warcs(files)  # before a store is made
+    find_sources(files)  # before a store is made
     with opened(terminal, create=True) as store:
-        done = store.import_warc(paths, name=name)
-    into = f" into run {done.run} of {name}" if done.run else ""
+        done = store.import_warc(files, name=name)
+    runs = f"runs {done.runs[0]} to {done.run}" if len(done.runs) > 1 else f"run {done.run}"
+    into = f" into {runs} of {name}" if done.run else ""
     skipped = f"; {done.already_there:,} were there already" if done.already_there else ""
     terminal.say(f"Imported {plural(done.captures, 'capture')} ({plural(done.revisits, 'revisit')}){into}{skipped}.")
-    for problem in done.problems:
-        terminal.error(problem)
+    for warning in done.warnings:
+        terminal.say(one_line(warning), "yellow")
+    for problem in done.problems[:_PROBLEMS_SHOWN]:
+        terminal.error(one_line(problem))
+    if len(done.problems) > _PROBLEMS_SHOWN:
+        terminal.say(f"There were {len(done.problems) - _PROBLEMS_SHOWN:,} more problems.")
     return 2 if done.problems else 0
 
 
@@ -169,20 +174,24 @@ def prune(terminal: Terminal, older_than: str, crawl: str | None, dry_run: bool)
     terminal.say(f"Would remove {counts}." if dry_run else f"Removed {_removed(done)}.")
 
 
-@command("compact", "keepnet compact", "keepnet compact --older-than 90d --to /mnt/cold/keepnet")
+@command(
+    "compact", "keepnet compact", "keepnet compact --pack", "keepnet compact --older-than 90d --to /mnt/cold/keepnet"
+)
 @click.option("--older-than", metavar="T", help="Only segments whose records are all this old.")
 @click.option("--to", metavar="PLACE", help="Move them to a folder or s3://…. Their pages still answer.")
-def compact(terminal: Terminal, older_than: str | None, to: str | None) -> None:
-    """Merge small segments, or move them to cold storage."""
+@click.option("--pack", is_flag=True, help="Rewrite them as .warc.zst, which takes far less room.")
+def compact(terminal: Terminal, older_than: str | None, to: str | None, pack: bool) -> None:
+    """Merge small segments, pack them, or move them to cold storage."""
     with opened(terminal) as store:
-        done = store.compact(older_than=older_than, to=to)
+        done = store.compact(older_than=older_than, to=to, pack=pack)
     if done.segments_removed:
         terminal.say(
-            f"Rewrote {plural(done.segments_removed, 'segment')} as {done.segments_written:,}"
-            + (f" in {to}." if to else ".")
+            f"{'Packed' if pack else 'Rewrote'} {plural(done.segments_removed, 'segment')} as {done.segments_written:,}"
+            + (f" in {to}" if to else "")
+            + (f", which saved {bytes_text(done.bytes_freed)}." if pack else ".")
         )
     else:
-        terminal.say("There was nothing to move." if to else "There was nothing to merge.")
+        terminal.say(f"There was nothing to {'pack' if pack else 'move' if to else 'merge'}.")
 
 
 def _removed(done: "MaintenanceReport") -> str:

@@ -4,9 +4,10 @@ import os
 import re
 import ssl
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import certifi
 
@@ -15,6 +16,7 @@ from keepnet.settings.common import Settings
 from keepnet.settings.files import read_text
 from keepnet.settings.following import following_in
 from keepnet.settings.schema import changed_values
+from keepnet.settings.secrets import WITHHELD, variable_in
 from keepnet.urls.addresses import is_in_ranges, is_loopback
 from keepnet.urls.normal import authority_of, host_of, hostname_of
 
@@ -30,9 +32,7 @@ class Identity:
     def __init__(self, settings: Settings, start_urls: Iterable[str], accounts: dict[str, str]) -> None:
         """The settings' secrets must have been revealed."""
         self.settings, self._accounts = settings, accounts
-        defaults = overlay(_DEFAULTS, (ACCEPT_JSON,) * following_in(changed_values(settings)).wants_json)
-        self._own_headers = overlay((f"User-Agent: {settings.user_agent}", *defaults), settings.header)
-        self._other_headers = tuple(line for line in self._own_headers if line.lower().startswith(_HARMLESS))
+        self._own_headers, self._other_headers = _headers_of(changed_values(settings))
         has_secrets = self._own_headers != self._other_headers or accounts or settings.user or settings.login_url
         own = [*start_urls, *filter(None, [settings.login_url])] if has_secrets else []
         self._own_hosts = set(map(host_of, own))
@@ -65,6 +65,23 @@ class Identity:
         hostname = hostname_of(url)
         is_direct = is_loopback(hostname) or is_in_ranges(hostname, self._proxies.get("no", "").split(","))
         return "" if is_direct or proxy_bypass(authority_of(url)) else proxy
+
+
+def _headers_of(values: Mapping[str, Any]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Gives the headers for a crawl's own hosts, and those for any other."""
+    defaults = overlay(_DEFAULTS, (ACCEPT_JSON,) * following_in(values).wants_json)
+    agent = values.get("user_agent", Settings().user_agent)
+    own = overlay((f"User-Agent: {agent}", *defaults), tuple(values.get("header", ())))
+    return own, tuple(line for line in own if line.lower().startswith(_HARMLESS))
+
+
+def headers_on_record(saved: Mapping[str, Any]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Gives a saved run's headers, for its own hosts and for others. One that may be a secret reads REDACTED."""
+    own, others = _headers_of(saved)
+    own += ("Authorization: ",) * ("user" in saved) + ("Cookie: ",) * bool({"load_cookies", "login_url"} & {*saved})
+    shown = {line: line for line in others if not (variable_in(line) or line.endswith(WITHHELD))}
+    redacted = {line: f"{line.partition(':')[0]}: REDACTED" for line in own} | shown
+    return tuple(map(redacted.__getitem__, own)), tuple(map(redacted.__getitem__, others))
 
 
 def _system_proxies() -> dict[str, str]:

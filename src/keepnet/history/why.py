@@ -108,6 +108,7 @@ def _explain(storage: Storage, crawl: SavedCrawl, run: SavedRun, url: str) -> Ex
         state, reason, message = "visited", capture.error, _outcome(capture)
         if capture.standing == Standing.ASIDE and visit.via != Via.GUESS:
             message += f" {_REPEAT if visit.via == Via.NEXT else _UNLISTED}"
+        message += " It was imported." * (not run.starts)
     if visit.note:
         message += f" {NOTES[visit.note].sentence(visit.detail and visit.detail.splitlines()[-1])}"
     return Explanation(crawl.name, run.number, url, state, reason, opening + message, visit.depth, _path(visits, visit))

@@ -1,30 +1,26 @@
-"""`export`: pages as rows, as one self-contained WARC, as files or as Markdown."""
+"""`export`: pages as rows, as a WARC or a WACZ, as files or as Markdown."""
 
-import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 from keepnet.errors import UsageError
 from keepnet.history.changes import Comparison, changed_pages
+from keepnet.history.points import point_in
 from keepnet.output.pages import page_columns, tagged_tuples
 from keepnet.output.producers import Generated
 from keepnet.output.rows import Rows
 from keepnet.page.document import Part
-from keepnet.page.http.decoding import Decoded
-from keepnet.settings import values
-from keepnet.settings.files import Pathish, writing
-from keepnet.store.archive.reader import Location
-from keepnet.store.archive.warc import warcinfo
-from keepnet.store.reading.pages import Page, records_of, stored
+from keepnet.settings.files import Pathish
+from keepnet.store.reading.pages import Page, stored
 from keepnet.store.reading.selection import Selection, select_pages
-from keepnet.store.rows.crawls import SavedCrawl, crawls_matching
-from keepnet.store.rows.runs import run_numbered
+from keepnet.store.rows.crawls import crawls_matching
 from keepnet.store.storage import Storage
 from keepnet.transfer.markdown import MARKDOWN_FIELDS, write_markdown
 from keepnet.transfer.mirror import write_mirror
+from keepnet.transfer.warcs.exporting import ArchiveExport
 
-FORMATS = ("jsonl", "json", "csv", "parquet", "table", "warc", "files", "markdown")
+FORMATS = ("jsonl", "json", "csv", "parquet", "table", "warc", "wacz", "files", "markdown")
 
 
 class Export:
@@ -38,7 +34,8 @@ class Export:
         self._since = None
         if changed_since is not None:
             crawls = crawls_matching(storage.db, pattern)
-            self._since = [(crawl, _view_as_of(storage, crawl, changed_since)) for crawl in crawls]
+            since = partial(point_in, storage.db, given=changed_since, flag="--changed-since", end_of_day=False)
+            self._since = [(crawl, since(crawl).view) for crawl in crawls]
 
     def rows(self, extras: Sequence[str]) -> Rows:
         def tuples() -> Iterator[tuple[object, ...]]:
@@ -66,27 +63,14 @@ class Export:
         pages = partial(select_pages, self._storage, self._pattern, self._selection)
         return write_markdown(pages, path, {crawl.name for crawl in crawls}, self._part, changed)
 
-    def write_warc(self, path: Pathish | None) -> int:
-        """Writes one WARC.
-
-        Each revisit comes after the record that holds its body. A name that ends in `.warc` is not compressed.
-        """
-        name = Path(path).name if path and path != "-" else "export.warc.gz"
-        written: set[Location] = set()
-        count = 0
-        with writing(path) as file:
-
-            def write(record: Iterator[bytes]) -> None:
-                file.writelines(Decoded(record, "gzip") if name.lower().endswith(".warc") else record)
-
-            write(warcinfo(os.fsencode(name).decode("utf-8", "replace")).pieces())
-            for page in self.pages():
-                count += stored(page).raw is not None
-                for location in records_of(self._storage, page):
-                    if location not in written:
-                        written.add(location)
-                        write(location.raw())
-        return count
+    def write_archive(self, path: Pathish | None, format: str) -> int:
+        if format == "warc" and str(path).lower().endswith(".wacz"):
+            raise UsageError(f"--format warc would not make {path} a WACZ. Leave it out, or name the file .warc.gz")
+        if str(path).lower().endswith((".zst", ".arc", ".arc.gz", *[".warc", ".warc.gz"] * (format == "wacz"))):
+            raise UsageError(f"{path} would not be what its name says. Name a .warc.gz, a .warc or a .wacz file.")
+        crawls = crawls_matching(self._storage.db, self._pattern)
+        export = ArchiveExport(self._storage, crawls, self._selection, self.pages(), is_whole=self._since is None)
+        return export.write_warc(path) if format == "warc" else export.write_wacz(path)
 
     def _checked(self, folder: Pathish | None, format: str) -> Pathish:
         if folder is None or folder == "-" or self._selection.history:
@@ -101,13 +85,3 @@ class Export:
         for crawl, before in self._since or ():
             changed = changed_pages(self._storage, crawl, before, self._selection, Comparison(self._part, extras))
             yield from ((one.change, one.page) for one in changed)
-
-
-def _view_as_of(storage: Storage, crawl: SavedCrawl, since: object) -> Selection:
-    """Reads a run's number, a time or an age. Eight digits are a date."""
-    try:
-        if (written := str(since).strip()).isdecimal() and (isinstance(since, int) or len(written) != 8):
-            return Selection(through_run_id=run_numbered(storage.db, crawl, values.whole(1)(since)).id)
-        return Selection(at=values.moment(since))
-    except UsageError as error:
-        raise UsageError(f"--changed-since: {error} A run's number will do too.") from error
