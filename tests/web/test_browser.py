@@ -103,8 +103,11 @@ def test_a_stored_page_runs_and_loads_nothing(site, other):
         <link rel=prefetch href="{other.url}hint"><link rel=stylesheet href="/s.css">
         <style>@import "{other.url}css"; p {{ background: url({other.url}bg) }}</style>
         <h1 onclick="this.remove()">Kept</h1><p><a href="{other.url}link">link</a></p><img src="{other.url}i.png">
-        <iframe src="{other.url}frame"></iframe><script>document.querySelector("h1").textContent = "Ran"</script>"""
-    site["/s.css"] = reply("h1 { color: rgb(1, 2, 3) } /* </style><img src=x> */", type="text/css")
+        <img id=own data-src="/i.svg"><iframe src="{other.url}frame"></iframe>
+        <script>document.querySelector("h1").textContent = "Ran"</script>"""
+    site["/s.css"] = reply('@import "t.css";', type="text/css")
+    site["/t.css"] = reply("h1 { color: rgb(1, 2, 3) } /* </style><img src=x> */", type="text/css")
+    site["/i.svg"] = reply('<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>', type="image/svg+xml")
     crawl(site, "-p")
     site.log.clear()
     with serving() as admin, browser_page() as page:
@@ -120,6 +123,7 @@ def test_a_stored_page_runs_and_loads_nothing(site, other):
         page.wait_for_load_state("networkidle")
         assert stored.locator("h1").inner_text() == "Kept"
         assert stored.locator("h1").evaluate("(h1) => getComputedStyle(h1).color") == "rgb(1, 2, 3)"
+        assert stored.locator("#own").evaluate("(image) => image.naturalWidth") == 7
         page.goto(page.url + "frame/", wait_until="networkidle")
         assert page.inner_text("h1") == "Kept"
     assert other.log == site.log == []

@@ -1,4 +1,4 @@
-"""The commands of the web admin."""
+"""The commands that serve the store to a browser: the web admin, and replay."""
 
 import importlib.util
 import sys
@@ -10,6 +10,7 @@ from keepnet.cli.answers import opened
 from keepnet.cli.options import command
 from keepnet.cli.terminal import Terminal
 from keepnet.errors import UsageError
+from keepnet.wording import plural
 
 
 @command("serve", "keepnet serve", "keepnet serve --public-url https://keepnet.example --allow-env SHOP_PASSWORD")
@@ -29,6 +30,7 @@ def serve(
     """Run schedules, and a web admin for crawls and rules."""
     _need_extra(terminal)
     from keepnet.api.resources.stores import info
+    from keepnet.settings.binding import listen
     from keepnet.settings.values import url
     from keepnet.urls.normal import path_of
     from keepnet.web import serving
@@ -41,7 +43,7 @@ def serve(
         terminal.print(text)
         sys.stdout.flush()
 
-    with serving.listen(bind) as listener, opened(terminal, create=True) as store:
+    with listen(bind) as listener, opened(terminal, create=True) as store:
         paths = tuple(Path(path).expanduser().resolve() for path in allow_path)
         serving.serve(
             store,
@@ -55,6 +57,26 @@ def serve(
             ),
             announce,
         )
+
+
+@command("replay", "keepnet replay", "keepnet replay shop --at 2026-03-01")
+@click.argument("name", required=False)
+@click.option("--at", metavar="TIME", help="Begin with the site as it stood then. Default: the newest.")
+@click.option("--bind", default="127.0.0.1:8401", metavar="HOST:PORT", help="On loopback. Default 127.0.0.1:8401.")
+def replay(terminal: Terminal, name: str | None, at: str | None, bind: str) -> None:
+    """Browse stored sites as they were at any time.
+
+    Addresses have the form /20260301093000/URL. No script runs, and nothing reaches the live web.
+    """
+    from keepnet.api.resources.replaying import replay_server
+
+    with opened(terminal) as store:
+        server = replay_server(store, name, at, bind)
+    with server:
+        names = server.crawls[0] if len(server.crawls) == 1 else plural(len(server.crawls), "crawl")
+        terminal.print(f"Replaying {names} at {server.url}")
+        sys.stdout.flush()
+        server.serve_forever()
 
 
 @command("password", "keepnet password", "keepnet password guest --read-only")

@@ -18,6 +18,7 @@ urlpatterns = [
     path("pages/", view(pages.listing)),
     path("pages/<int:capture_id>/", view(pages.show)),
     path("pages/<int:capture_id>/frame/", view(pages.frame)),
+    path("pages/<int:capture_id>/resource/", view(pages.resource)),
     path("rules/", view(rules.listing)),
     path("rules/-/new/", view(rules.edit)),
     path("rules/-/preview/", view(rules.preview, only_reads=True)),

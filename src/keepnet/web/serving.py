@@ -8,7 +8,7 @@ from waitress.server import create_server
 
 from keepnet.api.resources import stores
 from keepnet.api.stores import Store
-from keepnet.errors import UsageError
+from keepnet.settings.binding import address_of
 from keepnet.web.accounts import ADMIN, create_first_user
 from keepnet.web.setup import Server, set_up
 from keepnet.web.supervisor import the_supervisor
@@ -16,21 +16,9 @@ from keepnet.web.supervisor import the_supervisor
 _THREADS = 12
 
 
-def listen(bind: str) -> socket.socket:
-    host, _, port = bind.rpartition(":")
-    if not (port.isascii() and port.isdigit() and int(port) < 65536):
-        raise UsageError(f"--bind: can't read {bind!r}. Write HOST:PORT, such as 127.0.0.1:8400.")
-    host = host.strip("[]") or "127.0.0.1"
-    try:
-        return socket.create_server((host, int(port)), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        cause = (error.strerror or "").partition(" (")[0]
-        raise UsageError(f"Can't listen on {bind}: {cause}. Choose another address with --bind.") from error
-
-
 def serve(store: Store, listener: socket.socket, server: Server, announce: Callable[[str], None]) -> None:
     """Serves the admin until SIGINT or SIGTERM."""
-    host, port = listener.getsockname()[:2]
+    host = listener.getsockname()[0]
     set_up(store, replace(server, host=host, has_workers=stores.info(store).broker is not None))
     from django.core.wsgi import get_wsgi_application
 
@@ -48,7 +36,7 @@ def serve(store: Store, listener: socket.socket, server: Server, announce: Calla
     if password := create_first_user():
         announce(f"Log in as {ADMIN} with the password {password}\nIt is shown once; `keepnet password` makes another.")
     the_supervisor().start()
-    announce(f"Serving {stores.info(store).name} at http://{f'[{host}]' if ':' in host else host}:{port}/")
+    announce(f"Serving {stores.info(store).name} at {address_of(listener)}")
     try:
         waitress.run()
     finally:

@@ -3,16 +3,14 @@
 from collections.abc import Iterator
 
 from keepnet.api.stores import Store, storage_of
-from keepnet.errors import KeepnetError, NotFoundError
+from keepnet.errors import NotFoundError
 from keepnet.history.versions import Version, versions_in
 from keepnet.model import Kind
-from keepnet.page.display import for_display
 from keepnet.store import NO_LIMIT
 from keepnet.store.archive.reader import RecordReader
 from keepnet.store.reading import browsing
 from keepnet.store.reading.browsing import Filter as Filter
-from keepnet.store.reading.pages import Page, pages_with_ids, pieces_of, stored
-from keepnet.store.reading.selection import newest_page
+from keepnet.store.reading.pages import Page, has_only_headers, headers_only_notice, pages_with_ids, pieces_of, stored
 from keepnet.store.rows.captures import crawl_id_of
 
 _LONGEST_SOURCE = 64 * 1024**2
@@ -41,6 +39,10 @@ def has_text(page: Page) -> bool:
     return stored(page).body.kind is not Kind.OTHER
 
 
+def why_no_body(page: Page) -> str | None:
+    return headers_only_notice(page) if has_only_headers(page) else None
+
+
 def raw_head(page: Page) -> bytes:
     """Gives the status line and headers as they are archived, or nothing for what did not come over HTTP."""
     return RecordReader(raw).head if (raw := stored(page).raw) else b""
@@ -64,16 +66,3 @@ def versions(store: Store, page: Page) -> list[tuple[int, Version]]:
     """Gives the versions of a page's URL in its crawl, each with its page's ID."""
     storage = storage_of(store)
     return versions_in(storage, stored(page).key, crawl_id_of(storage.db, id_of(page)))
-
-
-def display_html(store: Store, page: Page) -> str:
-    """Makes a page safe to look at, with its stored style sheets put inline."""
-
-    def stored_sheet(url: str) -> str | None:
-        try:
-            body = stored(newest_page(storage_of(store), url, page.crawl, None)).body
-            return body.document().source if body.kind is Kind.CSS else None
-        except KeepnetError:
-            return None
-
-    return for_display(stored(page).body.document(), stored_sheet)

@@ -1,10 +1,12 @@
 """Stored pages: the search, and one page from each side."""
 
+from functools import partial
 from typing import Any
+from urllib.parse import quote
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 
-from keepnet.api.resources import crawls, pages
+from keepnet.api.resources import crawls, pages, replaying
 from keepnet.api.stores import Store
 from keepnet.history.changes import text_diff
 from keepnet.model import Outcome
@@ -12,10 +14,6 @@ from keepnet.web.access import number, page
 
 _TABS = ("page", "text", "headers", "links out", "links in", "versions")
 _MOST_TEXT = 200_000
-# The frame keeps its origin so that the rule editor can see clicks in it. With no scripts, it can do nothing with that.
-_FRAME_POLICY = (
-    "sandbox allow-same-origin; default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
-)
 
 
 def listing(request: HttpRequest, store: Store) -> HttpResponse:
@@ -38,7 +36,7 @@ def show(request: HttpRequest, store: Store, capture_id: int) -> HttpResponse:
     tab = request.GET.get("tab", "")
     tab = tab if tab in _TABS else _TABS[0]
     context: dict[str, Any] = {"one": one, "id": capture_id, "tabs": _TABS, "tab": tab}
-    context["is_readable"] = pages.has_text(one)
+    context["is_readable"], context["no_body"] = pages.has_text(one), pages.why_no_body(one)
     if tab == "text":
         context["text"] = (one.text or "")[:_MOST_TEXT]
     elif tab == "headers":
@@ -55,11 +53,20 @@ def show(request: HttpRequest, store: Store, capture_id: int) -> HttpResponse:
     return page(request, "page", one.title or one.url, **context)
 
 
-def frame(request: HttpRequest, store: Store, capture_id: int) -> HttpResponse:
-    html = pages.display_html(store, pages.get(store, capture_id)).encode("utf-8", "replace")
-    headers = {
-        "Content-Security-Policy": _FRAME_POLICY,
-        "X-Frame-Options": "SAMEORIGIN",
-        "X-DNS-Prefetch-Control": "off",
-    }
-    return HttpResponse(html, headers=headers)
+def frame(request: HttpRequest, store: Store, capture_id: int) -> HttpResponseBase:
+    return _response(replaying.framed_page(pages.get(store, capture_id), partial(_resource_at, capture_id)))
+
+
+def resource(request: HttpRequest, store: Store, capture_id: int) -> HttpResponseBase:
+    one, url = pages.get(store, capture_id), request.GET.get("url", "")
+    return _response(replaying.framed_resource(store, one, url, partial(_resource_at, capture_id)))
+
+
+def _resource_at(capture_id: int, url: str) -> str:
+    return f"/pages/{capture_id}/resource/?url={quote(url, safe='')}"
+
+
+def _response(reply: replaying.Reply) -> HttpResponseBase:
+    if isinstance(reply.body, list):
+        return HttpResponse(reply.body, status=reply.status, headers=reply.headers)
+    return StreamingHttpResponse(reply.body, status=reply.status, headers=reply.headers)
