@@ -55,3 +55,22 @@ install_conda() {
     "$installer" create --yes --quiet --prefix "$root/.programs" --override-channels --channel conda-forge "$@" >&2
     echo "$*" >"$root/.programs/.stamp"
 }
+
+# `install_peers` installs other people's replay tools. Their dependencies clash with ours and with each other's.
+install_peers() {
+    local name folder viewer=replaywebpage@2.4.6
+    for name in pywb wacz; do
+        folder=$root/.venv-$name
+        if cmp -s "$root/tests/transfer/peers/$name.txt" "$folder/requirements.txt"; then continue; fi
+        "$(find_python)" -m venv --clear "$folder"
+        "$folder/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
+            --requirement "$root/tests/transfer/peers/$name.txt" >&2
+        cp "$root/tests/transfer/peers/$name.txt" "$folder/requirements.txt"
+    done
+    folder=$root/.venv-replaywebpage
+    if [ "$(cat "$folder/.stamp" 2>/dev/null)" = "$viewer" ]; then return; fi
+    command -v npm >/dev/null || install_debian npm
+    mkdir -p "$folder"
+    tar -xzf "$folder/$(cd "$folder" && npm pack --silent "$viewer")" -C "$folder" package/ui.js package/sw.js
+    echo "$viewer" >"$folder/.stamp"
+}

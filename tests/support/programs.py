@@ -31,6 +31,11 @@ def program(name, package=None):
     return shutil.which(name, path=os.environ["PATH"] + f":/usr/sbin:{ROOT}/.programs/bin") or _lacking(package or name)
 
 
+def peer(name, path):
+    """A file of a tool that has an environment of its own."""
+    return found if (found := ROOT / f".venv-{name}" / path).exists() else _lacking(name)
+
+
 def docs(package):
     return Path(DOCS[package]) if Path(DOCS[package], "index.html").exists() else _lacking(package)
 
