@@ -8,7 +8,6 @@ import json
 import os
 import shutil
 import subprocess
-import time
 import urllib.request
 import zipfile
 from contextlib import contextmanager
@@ -57,32 +56,27 @@ class Visit(NamedTuple):
     heading: str
 
 
-def run_for_replay(*arguments):
-    """Crawls, and gives the stamp of the run's end.
-
-    Replay tools take the capture that is nearest in time, to the second. So the next run must lie further from any
-    moment of this one than this one's own captures do.
-    """
-    start = time.monotonic()
-    cli("crawl", *arguments)
-    stamp = clock.stamp(clock.now())
-    time.sleep(time.monotonic() - start + 2)
-    return stamp
+def three_days():
+    """Sets the clock to each of three past days. Other tools choose a page's parts by time, so runs must lie apart."""
+    real = clock.now
+    with pytest.MonkeyPatch.context() as patch:
+        for day in (1, 2, 3):
+            patch.setattr(clock, "now", lambda day=day: real() + (day - 4) * 86_400_000)
+            yield day
 
 
 def crawl_manual(folder):
-    """Three runs of Python's tutorial, which is edited before the second."""
+    """Makes three runs of Python's tutorial, which is edited before the second, and gives the edited page's URL."""
     for name in ("tutorial", "_static"):
         shutil.copytree(docs("python3.11-doc") / name, folder / "site" / name)
     page = folder / "site" / PAGE
     with nginx(folder / "site") as site:
-        for day in (1, 2, 3):
+        for day in three_days():
             if day == 2:
                 page.write_text(page.read_text().replace("</span>Classes<a", "</span>Classes, revised<a"))
-            flags = ["--name", "manual", "-p", "--no-parent", "--store", folder / "store"]
-            stamp = run_for_replay(site.url + "tutorial/index.html", *flags)
-            if day != 2:
-                yield Visit("manual", site.url + PAGE, stamp, "9. Classes" + ", revised" * (day > 1))
+            flags = ["--name", "manual", "-p", "--no-parent", "--processes", 1, "--store", folder / "store"]
+            cli("crawl", site.url + "tutorial/index.html", *flags)
+    return site.url + PAGE
 
 
 def crawl_app(folder):
@@ -91,23 +85,38 @@ def crawl_app(folder):
             media_type = "text/javascript" if path.endswith(".js") else "text/html"
             site[path] = reply(CODINGS[coding](text.encode()), type=media_type, headers={"Content-Encoding": coding})
         site["/api"] = lambda request: reply(f'"Item {json.loads(request.body)["id"]}"', type="application/json")
-        for day in (1, 2, 3):
+        for day in three_days():
             site["/day.json"] = reply(f'"day {day}"', type="application/json")
             flags = ["--name", "app", "--render", "always", "--wait-for", "h1", "--timeout", "100s"]
-            stamp = run_for_replay(site.url, *flags, "--store", folder / "store")
-            for path in ("", "modules") if day != 2 else ():
-                yield Visit("app", site.url + path, stamp, f"Item 1, Item 2, day {day}")
+            cli("crawl", site.url, *flags, "--store", folder / "store")
+    return site.url
+
+
+def index_lines(text):
+    return [(*line.split(" ", 2)[:2], json.loads(line.split(" ", 2)[2])) for line in text.splitlines()]
+
+
+def index_of(path):
+    with zipfile.ZipFile(path) as package:
+        return index_lines(gzip.decompress(package.read("indexes/index.cdx.gz")).decode())
 
 
 @pytest.fixture(scope="module")
 def exports(tmp_path_factory):
     """The folder of the exports, and what each must show at the first and the last date. The sites are gone."""
     folder = tmp_path_factory.mktemp("exports")
-    visits = [*crawl_manual(folder), *crawl_app(folder)]
+    page, app = crawl_manual(folder), crawl_app(folder)
     for name in ("manual", "app"):
         for suffix in ("wacz", "warc.gz"):
             cli("export", name, "--history", "-o", folder / f"{name}.{suffix}", "--store", folder / "store")
         cli("export", name, "-o", folder / f"newest-{name}.warc.gz", "--store", folder / "store")
+    visits = []
+    for name, url, headings in [
+        ("manual", page, ["9. Classes", "9. Classes, revised"]),
+        *(("app", url, ["Item 1, Item 2, day 1", "Item 1, Item 2, day 3"]) for url in (app, app + "modules")),
+    ]:
+        first, _, last = (stamp for _, stamp, fields in index_of(folder / f"{name}.wacz") if fields["url"] == url)
+        visits += [Visit(name, url, *own) for own in zip((first, last), headings, strict=True)]
     return folder, visits
 
 
@@ -185,16 +194,9 @@ def test_pywb_replays_a_store_of_format_1():
 
 def assert_index_agrees(path):
     with zipfile.ZipFile(path) as package:
-        ours = gzip.decompress(package.read("indexes/index.cdx.gz")).decode()
         write_files({"data.warc.gz": package.read("archive/data.warc.gz")})
-    theirs = subprocess.check_output(
-        [peer("wacz", "bin/cdxj-indexer"), "--sort", "--post-append", "data.warc.gz"], text=True
-    )
-    ours, theirs = (
-        [(*line.split(" ", 2)[:2], json.loads(line.split(" ", 2)[2])) for line in text.splitlines()]
-        for text in (ours, theirs)
-    )
-    assert ours == theirs != []
+    command = [peer("wacz", "bin/cdxj-indexer"), "--sort", "--post-append", "data.warc.gz"]
+    assert index_of(path) == index_lines(subprocess.check_output(command, text=True)) != []
 
 
 def test_our_index_agrees_with_cdxj_indexer(exports, tmp_path, site):
