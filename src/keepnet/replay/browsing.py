@@ -24,7 +24,7 @@ from keepnet.store.storage import Storage
 from keepnet.urls.normal import NETWORK_SCHEMES
 
 _RUNS_SHOWN, _ENTRANCES, _SEARCHED = 8, 5, 2000
-_NOT_CAPTURED = "No crawl has stored it. `keepnet why URL` says what kept it out; images and styles need -p."
+_NOT_CAPTURED = "No crawl has stored it. `keepnet why URL` says what kept it out. Images and styles need `-p`."
 
 
 class Asked(NamedTuple):

@@ -1,5 +1,6 @@
 """Replay's own pages, and the banner on stored ones. All that comes from a site is escaped here."""
 
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import NamedTuple
@@ -10,10 +11,12 @@ from keepnet.replay.choosing import Version
 from keepnet.store.reading.timeline import Moment
 from keepnet.wording import clipped
 
+_QUOTED = re.compile("`([^`]*)`")
 _FONT = "font:14px/1.5 system-ui,sans-serif"
 _PAGE_STYLE = f"""body{{{_FONT};font-size:16px;max-width:46rem;margin:3rem auto;padding:0 1rem;color:#1e293b}}
 h1{{font-size:1.5rem}}h2{{font-size:1.15rem;margin:2rem 0 .3rem}}a{{color:#0e7490}}p,li{{overflow-wrap:anywhere}}
-code{{background:#f1f5f9;padding:.1em .3em;border-radius:4px}}small{{color:#64748b;font-size:.9em}}
+code{{background:#f1f5f9;padding:.1em .3em;border-radius:4px;display:inline-block}}
+small{{color:#64748b;font-size:.9em}}
 ul{{padding-left:1.2em}}form{{display:flex;gap:.5rem;flex-wrap:wrap}}input,button{{font:inherit;padding:.35em .6em}}
 [name=url]{{flex:1}}img{{max-width:100%}}"""
 _BANNER_STYLE = f"""nav{{{_FONT};display:flex;flex-wrap:wrap;gap:.2em 1em;justify-content:center;padding:.45em 1em;
@@ -60,7 +63,7 @@ def banner(key: str, shown: Moment, versions: Sequence[Version], notes: Iterable
 def notice(title: str, text: str, key: str | None = None, versions: Sequence[Version] = ()) -> str:
     """Gives a page that says why there is nothing to show, with the versions that there are."""
     body = f"<p><code>{escape(clipped(key, 500))}</code></p>" if key else ""
-    body += f"<p>{escape(text)}</p>" if text else ""
+    body += "<p>{}</p>".format(_QUOTED.sub(r"<code>\1</code>", escape(text))) if text else ""
     if key and versions:
         body += "<ul>" + "".join(f"<li>{_version_line(key, one)}</li>" for one in reversed(versions)) + "</ul>"
     return _page(title, body + f"<p>{link('/', 'All crawls')}</p>")
@@ -73,7 +76,7 @@ def picture(address: str, footer: str) -> str:
 def home(entrances: Sequence[Entrance], stamp: str) -> str:
     body = (
         '<form action="/"><input name="url" placeholder="URL" aria-label="URL" required>'
-        '<input name="at" placeholder="Time, such as 2026-03-01" aria-label="Time"><button>Show</button></form>'
+        '<input name="at" placeholder="Date (default: newest)" aria-label="Time"><button>Show</button></form>'
     )
     for name, keys, run_times in entrances:
         body += f"<h2>{escape(name)}</h2>"
