@@ -188,8 +188,10 @@ def compact(terminal: Terminal, older_than: str | None, to: str | None, pack: bo
         terminal.say(
             f"{'Packed' if pack else 'Rewrote'} {plural(done.segments_removed, 'segment')} as {done.segments_written:,}"
             + (f" in {to}" if to else "")
-            + (f", which saved {bytes_text(done.bytes_freed)}." if pack else ".")
+            + (f": {bytes_text(done.bytes_written)}, which saved {bytes_text(done.bytes_freed)}." if pack else ".")
         )
+        if pack and done.bytes_freed < done.bytes_written / 4:
+            terminal.say("Images, and pages that the server compressed, are kept as they came and don't shrink.")
     else:
         terminal.say(f"There was nothing to {'pack' if pack else 'move' if to else 'merge'}.")
 

@@ -158,6 +158,7 @@ def _move(
         mover.commit()
     report.segments_removed += len(segments) - len(left)
     report.segments_written += len(mover.written)
+    report.bytes_written += mover.size
     if left:
         log.warning(
             "There is no room to rewrite %s. Free %s and run `keepnet compact`, or move them with `compact --to`.",
@@ -179,6 +180,7 @@ class _Mover:
         self.moves: list[Row] = []
         self._emptied: list[int] = []
         self.written: set[int] = set()
+        self.size = 0
 
     @property
     def is_full(self) -> bool:
@@ -203,5 +205,6 @@ class _Mover:
         db.write_in_turns(in_batches(self.moves), move, TOPIC)
         db.execute(f"UPDATE segment SET state = 'dead' WHERE id IN ({id_list(self._emptied)})")
         self.written |= {row[1] for row in self.moves}
+        self.size += sum(row[3] for row in self.moves)
         self.moves, self._emptied = [], []
         recover(self._storage)

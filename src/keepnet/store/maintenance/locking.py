@@ -26,6 +26,7 @@ class MaintenanceReport(Struct):
     segments_removed: int = 0
     segments_written: int = 0
     bytes_freed: int = 0
+    bytes_written: int = 0
 
 
 @contextmanager
