@@ -51,7 +51,14 @@ def many_pages():
             *(["sql", "SELECT status, count(*) FROM pages GROUP BY 1"], ["scrape", "--field", "title=title"]),
         ):
             show(command, folder)
-        for command in (["verify"], ["repair"], ["prune", "--older-than", "0s"], ["compact"], ["delete", "s"]):
+        for command in (
+            ["verify"],
+            ["repair"],
+            ["prune", "--older-than", "0s"],
+            ["compact"],
+            ["compact", "--pack"],
+            ["delete", "s"],
+        ):
             show(command, folder, store)
         show(["delete", "s", "--store", copy], folder, copy)
         for place in (store, copy):
