@@ -98,7 +98,7 @@ def _by_place(segments: Iterable[_Segment]) -> dict[str | None, list[_Segment]]:
 
 def _by_crawl(storage: Storage, segments: list[_Segment]) -> Iterable[list[_Segment]]:
     """Groups segments by the crawl that their records are from, since a dictionary fits one site."""
-    sql = "SELECT segment_id, min(crawl_id) FROM capture JOIN record ON record.id = body_id GROUP BY 1"
+    sql = "SELECT (SELECT segment_id FROM record WHERE record.id = body_id), min(crawl_id) FROM capture GROUP BY 1"
     own = sql.replace("body_id", "record_id")
     crawl_ids = {row[0]: row[1] for one in (sql, own) for row in storage.db.rows(one)} if segments else {}
     groups = defaultdict(list)

@@ -92,10 +92,11 @@ def recount_archive_bytes(db: Database) -> None:
             ("rendered_id", "rendered_id IS NOT NULL"),
         )
     )
-    sql = f"""SELECT run_id, sum(size) FROM (
-        SELECT run_id, r.length * 1.0 * s.length / greatest(s.length - s.dictionary_size, 1) AS size
-        FROM (SELECT record_id, min(run_id) AS run_id FROM ({named}) named GROUP BY 1) owners
-        JOIN record r ON r.id = record_id JOIN segment s ON s.id = segment_id
+    # A subquery, since PostgreSQL can't guess the number of groups, and would join them by comparing every pair.
+    size = """SELECT r.length * 1.0 * s.length / greatest(s.length - s.dictionary_size, 1)
+        FROM record r JOIN segment s ON s.id = segment_id WHERE r.id = record_id"""
+    sql = f"""SELECT run_id, coalesce(sum(size), 0) FROM (
+        SELECT min(run_id) AS run_id, ({size}) AS size FROM ({named}) named GROUP BY record_id
         UNION ALL SELECT run_id, -value FROM tally WHERE name = ?
     ) sizes GROUP BY 1"""
     for run_id, change in db.rows(sql, [ARCHIVE_BYTES]):
