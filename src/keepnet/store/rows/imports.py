@@ -75,3 +75,7 @@ def date_run_by_captures(db: Database, run_id: int) -> int:
 
 def last_capture_time(db: Database, run_id: int) -> int:
     return int(db.value("SELECT max(at) FROM capture WHERE run_id = ?", [run_id]))
+
+
+def newest_time(db: Database, crawl_id: int) -> int:
+    return int(db.value("SELECT coalesce(max(at), 0) FROM capture WHERE crawl_id = ?", [crawl_id]))

@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
@@ -251,6 +252,7 @@ def _join(exchange: Exchange, request: _Request) -> None:
     response.request_body = request.body
 
 
+@lru_cache(maxsize=16)  # an answer, its request and its facts have one URL
 def _url_in(written: str) -> str | None:
     url = normalize(quote(written, _PRINTABLE, "latin-1")) if written else None
     return url if url and url.startswith(NETWORK_SCHEMES) else None

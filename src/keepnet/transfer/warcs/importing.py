@@ -80,6 +80,7 @@ class _Import:
         self._repeats: list[_Repeat] = []
         self._orphans: list[_Repeat] = []  # whose originals may yet come
         self._committed_size = 0
+        self._newest = imports.newest_time(storage.db, crawl.id)  # a later capture can't be there already
 
     def run(self, sources: list[Source], spool: Path) -> Imported:
         report, exchanges = self._report, Exchanges(spool)
@@ -201,7 +202,9 @@ class _Import:
         digest = content.digest if content else None
         own = imports.Known(digest, exchange.is_revisit, capture.standing == Standing.ASIDE)
         known = self._known[key, capture.at]
-        others = known + imports.captures_at(db, self._crawl_id, key, capture.at)
+        others = known + (
+            imports.captures_at(db, self._crawl_id, key, capture.at) if capture.at <= self._newest else []
+        )
         is_there = any(_is_same(own, other, exchange) for other in others) or (
             _is_holder(exchange) and imports.find_repeat(db, self._crawl_id, find_url(db, key), capture.at)
         )
@@ -235,6 +238,7 @@ class _Import:
             bodies = {one.exchange.payload_digest: own for one, own in saved if _holds_body(one)}
             imports.note_bodies(db, self._crawl_id, {digest: own for digest, own in bodies.items() if digest})
         self._report.captures += len(new)
+        self._newest = max(self._newest, *(one.pending.capture.at for one in new))
         self._committed_size = self._writer.size
 
 
