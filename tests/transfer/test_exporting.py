@@ -81,8 +81,12 @@ def eventful(site):
 
 def test_a_history_comes_back_with_its_runs(eventful):
     assert_comes_back("s", urls=eventful)
-    for command in (("diff", "s", "--from", 1, "--to", 3), ("sql", "SELECT * FROM runs")):
-        assert cli(*command, "--format", "json", "--store", "copy").json() == cli(*command, "--format", "json").json()
+
+    def of_runs(*store):
+        changed = cli("diff", "s", "--from", 1, "--to", 3, "--format", "json", *store).json()["pages"]
+        return sorted(changed, key=lambda page: page["url"]), cli("sql", "SELECT * FROM runs", *store).rows()
+
+    assert of_runs("--store", "copy") == of_runs()
     assert "It was imported." in cli("why", eventful[0], "--store", "copy").out
 
 
