@@ -62,12 +62,8 @@ class Subrequests:
             body = Decoded(response.pieces(), response.headers.get("content-encoding")).up_to(limit)[0]
             has_data = (is_success(response.status) and body) or (response.status and is_trouble(response.status))
             response.request_body = sent_body_to_save(request.body or b"") if request.method == "POST" else None
-            if (
-                archived
-                and response.status
-                and request.method in ("GET", "POST")
-                and (one := await self._capture(response))
-            ):
+            is_storable = archived and response.status and request.method in ("GET", "POST")
+            if is_storable and (one := await self._capture(response)):
                 if kept is not None and has_data:
                     kept.append(one)
                 else:

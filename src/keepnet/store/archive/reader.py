@@ -99,12 +99,10 @@ class RecordReader:
         is_http = is_metadata or self.fields.get("content-type", "").startswith("application/http")
         self.stored_head = self._take_block() if is_http and length else b""
         self.head = self.stored_head.removeprefix(STATUS_LINE)
-        self.headers = parse_head(self.head)[1] if is_http else {"content-type": self.fields.get("content-type", "")}
+        status, headers = parse_head(self.head)
+        self.status = status or 200
+        self.headers = headers if is_http else {"content-type": self.fields.get("content-type", "")}
         self.size = self._left = length - len(self.stored_head)
-
-    @property
-    def status(self) -> int:
-        return parse_head(self.head)[0] or 200
 
     @property
     def is_headers_only(self) -> bool:

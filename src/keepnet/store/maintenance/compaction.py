@@ -64,7 +64,8 @@ def compact(storage: Storage, before: int | None, to: str | None, *, pack: bool 
             if pack:
                 wanted = [one for one in there if not one.is_packed or one.length < _SMALL_PACKED_SEGMENT]
                 for own in _by_crawl(storage, wanted):
-                    _pack(storage, own if len(own) > 1 or not own[0].is_packed else [], place, report)
+                    if len(own) > 1 or not own[0].is_packed:
+                        _pack(storage, own, place, report)
             else:
                 small = [one for one in there if not one.is_packed and one.length < _SMALL_SEGMENT]
                 _rewrite(storage, small if len(small) > 1 else [], place, report)

@@ -1,5 +1,6 @@
 """Joins a record that was written in segments, which may lie in several files and come in any order."""
 
+import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -57,7 +58,7 @@ class Continuations:
             number = 1
             while path := split.paths.pop(number, None):
                 with path.open("rb") as file:
-                    whole.writelines(Record({}, Stretch(file, size := path.stat().st_size), 0, size).pieces())
+                    shutil.copyfileobj(file, whole)
                 path.unlink()
                 number += 1
             yield Record(fields, Stretch(whole, size := whole.tell()), 0, size)
