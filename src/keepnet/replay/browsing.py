@@ -17,17 +17,17 @@ from keepnet.replay.replies import BROWSING_POLICY, OWN_POLICY, Reply, file_repl
 from keepnet.settings import values
 from keepnet.store.reading.pages import Page, pages_with_ids, stored
 from keepnet.store.reading.selection import Selection, pages_of_crawl
-from keepnet.store.reading.timeline import Moment
+from keepnet.store.reading.timeline import TimelineEntry
 from keepnet.store.rows.crawls import SavedCrawl, crawls_matching
 from keepnet.store.rows.runs import runs_of
 from keepnet.store.storage import Storage
 from keepnet.urls.normal import NETWORK_SCHEMES
 
-_RUNS_SHOWN, _ENTRANCES, _SEARCHED = 8, 5, 2000
+_RUNS_SHOWN, _PAGES_SHOWN, _SEARCHED = 8, 5, 2000
 _NOT_CAPTURED = "No crawl has stored it. `keepnet why URL` says what kept it out. Images and styles need `-p`."
 
 
-class Asked(NamedTuple):
+class ReplayRequest(NamedTuple):
     target: str  # the path and the query
     is_shown: bool  # in a window or a frame, and not loaded by a page
     is_part: bool  # of a page, as an image or a frame is
@@ -38,15 +38,15 @@ class Browsing:
         self._storage, self._crawls = storage, crawls_matching(storage.db, pattern)
         self._stamp = stamp_of(clock.now() if at is None else at)
 
-    def reply_to(self, asked: Asked) -> Reply:
-        first, _, rest = asked.target[1:].partition("/")
+    def reply_to(self, request: ReplayRequest) -> Reply:
+        first, _, rest = request.target[1:].partition("/")
         try:
             if not first or first.startswith("?"):
-                return self._home(parse_qs(asked.target.partition("?")[2]))
+                return self._home(parse_qs(request.target.partition("?")[2]))
             if first == "*" or (first.isascii() and first.isdigit()):
-                return self._stored(asked, first, rest) if rest else _redirect("/")
+                return self._stored(request, first, rest) if rest else _redirect("/")
             if first.lower() in NETWORK_SCHEMES:
-                return _redirect(address_of(self._stamp, asked.target[1:]))
+                return _redirect(address_of(self._stamp, request.target[1:]))
             return notice(404, "There is no such page", "An address here has the form /20260301093000/URL.")
         except KeepnetError as error:
             return notice(400 if isinstance(error, UsageError) else 500, "That can't be shown", str(error))
@@ -56,34 +56,34 @@ class Browsing:
             at = query.get("at", [""])[0].strip()
             stamp = at if at.isascii() and at.isdigit() else at and stamp_of(values.moment(at, end_of_day=True))
             return _redirect(address_of(stamp or self._stamp, self._find(keys)[0]))
-        return _own(text_reply(200, markup.home(list(map(self._entrance_to, self._crawls)), self._stamp)))
+        return _own(text_reply(200, markup.home(list(map(self._summary_of, self._crawls)), self._stamp)))
 
-    def _entrance_to(self, crawl: SavedCrawl) -> markup.Entrance:
+    def _summary_of(self, crawl: SavedCrawl) -> markup.CrawlSummary:
         db = self._storage.db
         keys = [key for key in crawl.starts.head if any(one.is_page for one in find_timeline(db, [crawl], key))]
         runs = [run for run in runs_of(db, crawl.id, _RUNS_SHOWN) if not run.is_withheld]
         times = [(run.number, run.finished_at) for run in runs if run.finished_at]
-        return markup.Entrance(crawl.name, keys or list(islice(self._first_pages(crawl), _ENTRANCES)), times)
+        return markup.CrawlSummary(crawl.name, keys or list(islice(self._first_pages(crawl), _PAGES_SHOWN)), times)
 
     def _first_pages(self, crawl: SavedCrawl) -> Iterator[str]:
         for page in islice(pages_of_crawl(self._storage, crawl, Selection()), _SEARCHED):
             if stored(page).body.kind in PAGE_KINDS and is_success(page.status) and page.request_body is None:
                 yield page.url
 
-    def _find(self, keys: list[str]) -> tuple[str, list[Moment]]:
-        found = ((key, moments) for key in keys if (moments := find_timeline(self._storage.db, self._crawls, key)))
+    def _find(self, keys: list[str]) -> tuple[str, list[TimelineEntry]]:
+        found = ((key, timeline) for key in keys if (timeline := find_timeline(self._storage.db, self._crawls, key)))
         return next(found, (keys[0], []))
 
-    def _stored(self, asked: Asked, stamp: str, written: str) -> Reply:
+    def _stored(self, request: ReplayRequest, stamp: str, written: str) -> Reply:
         if not (keys := keys_in(written)):
             raise UsageError(f"{written} is not a URL. Write one such as https://example.com/docs/")
-        key, moments = self._find(keys)
-        versions = versions_in(moments)
-        if not moments:
+        key, timeline = self._find(keys)
+        versions = versions_in(timeline)
+        if not timeline:
             return notice(404, "This was not captured", _NOT_CAPTURED, key)
         if stamp == "*":
             return _own(text_reply(200, markup.notice("Versions", "", key, versions)))
-        if (shown := choose(moments, at := time_in(stamp), is_part=asked.is_part)) is None:
+        if (shown := choose(timeline, at := time_in(stamp), is_part=request.is_part)) is None:
             text = f"The store has nothing for it from {markup.time_text(at)} or before. It has these versions:"
             return _own(text_reply(404, markup.notice("This was not captured by then", text, key, versions)))
         if shown.is_gone:
@@ -95,16 +95,16 @@ class Browsing:
         if cause := why_not_whole(page):
             return notice(404, "This was not captured whole", cause)
         addresses = Addresses(partial(address_of, exact_stamp(shown.at)), partial(address_of, stamp))
-        footer = "" if asked.is_part else markup.banner(key, shown, versions, _notes_on(page, stamp))
-        reply = _reply_of(page, asked, addresses, footer)
+        footer = "" if request.is_part else markup.banner(key, shown, versions, _notes_on(page, stamp))
+        reply = _reply_of(page, request, addresses, footer)
         return reply._replace(headers=reply.headers | {"Content-Security-Policy": BROWSING_POLICY})
 
 
-def _reply_of(page: Page, asked: Asked, addresses: Addresses, footer: str) -> Reply:
+def _reply_of(page: Page, request: ReplayRequest, addresses: Addresses, footer: str) -> Reply:
     kind = stored(page).body.kind
-    if kind in PAGE_KINDS or (asked.is_shown and kind is not Kind.OTHER):
+    if kind in PAGE_KINDS or (request.is_shown and kind is not Kind.OTHER):
         return page_reply(page, addresses, footer)
-    if asked.is_shown and (page.content_type or "").startswith("image/"):  # on its own, an SVG has live links
+    if request.is_shown and (page.content_type or "").startswith("image/"):  # on its own, an SVG has live links
         return text_reply(200, markup.picture(addresses.resource(page.url), footer))
     return file_reply(page, addresses)
 

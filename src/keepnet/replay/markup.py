@@ -8,7 +8,7 @@ from typing import NamedTuple
 from keepnet import clock
 from keepnet.replay.addresses import address_of, exact_stamp, stamp_of
 from keepnet.replay.choosing import Version
-from keepnet.store.reading.timeline import Moment
+from keepnet.store.reading.timeline import TimelineEntry
 from keepnet.wording import clipped
 
 _QUOTED = re.compile("`([^`]*)`")
@@ -26,7 +26,7 @@ em{{color:#fcd34d;font-style:normal}}label{{cursor:pointer}}input,:checked+nav{{
 _BANNER_PLACE = "all:initial;position:fixed;right:12px;bottom:12px;max-width:calc(100vw - 24px);z-index:2147483647"
 
 
-class Entrance(NamedTuple):
+class CrawlSummary(NamedTuple):
     """A crawl, on the first page."""
 
     name: str
@@ -34,7 +34,7 @@ class Entrance(NamedTuple):
     run_times: Sequence[tuple[int, int]]  # numbers and ends, the newest first
 
 
-def banner(key: str, shown: Moment, versions: Sequence[Version], notes: Iterable[str]) -> str:
+def banner(key: str, shown: TimelineEntry, versions: Sequence[Version], notes: Iterable[str]) -> str:
     """Gives the banner, in a shadow root, so that the page's styles and its own stay apart."""
     place = next(number for number, one in enumerate(versions) if one.first <= shown <= one.last)
 
@@ -73,12 +73,12 @@ def picture(address: str, footer: str) -> str:
     return f'<!doctype html><title>Image</title><img src="{escape(address)}" style="max-width:100%">{footer}'
 
 
-def home(entrances: Sequence[Entrance], stamp: str) -> str:
+def home(crawls: Sequence[CrawlSummary], stamp: str) -> str:
     body = (
         '<form action="/"><input name="url" placeholder="URL" aria-label="URL" required>'
         '<input name="at" placeholder="Date (default: newest)" aria-label="Time"><button>Show</button></form>'
     )
-    for name, keys, run_times in entrances:
+    for name, keys, run_times in crawls:
         body += f"<h2>{escape(name)}</h2>"
         if not keys:
             body += "<p>It has no pages.</p>"

@@ -5,9 +5,9 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from keepnet.errors import KeepnetError, UsageError
-from keepnet.replay.browsing import Asked, Browsing, notice
+from keepnet.replay.browsing import Browsing, ReplayRequest, notice
 from keepnet.replay.replies import Reply
-from keepnet.settings.binding import address_of, listen, read_bind
+from keepnet.settings.binding import listen, listening_url, read_bind
 from keepnet.store.rows.crawls import crawls_matching
 from keepnet.store.storage import Storage
 from keepnet.urls.addresses import is_loopback
@@ -28,12 +28,12 @@ class ReplayServer(ThreadingHTTPServer):
         super().__init__(listener.getsockname(), _Handler, bind_and_activate=False)
         self.socket.close()
         self.socket: socket.socket = listener
-        self.url, self._place, self._pattern, self._at = address_of(listener), storage.place, pattern, at
+        self.url, self._place, self._pattern, self._at = listening_url(listener), storage.place, pattern, at
 
-    def reply_to(self, asked: Asked) -> Reply:
+    def reply_to(self, request: ReplayRequest) -> Reply:
         try:
             with Storage(self._place) as storage:
-                return Browsing(storage, self._pattern, self._at).reply_to(asked)
+                return Browsing(storage, self._pattern, self._at).reply_to(request)
         except KeepnetError as error:
             return notice(503, "The store can't be read", str(error))
 
@@ -72,7 +72,7 @@ class _Handler(BaseHTTPRequestHandler):
             return notice(403, "This is only for this machine", f"Open it as {self.server.url}")
         use = self.headers.get("Sec-Fetch-Dest")
         is_shown = use in _SHOWN if use else "text/html" in self.headers.get("Accept", "")
-        return self.server.reply_to(Asked(self.path, is_shown, use not in (None, "document")))
+        return self.server.reply_to(ReplayRequest(self.path, is_shown, use not in (None, "document")))
 
     def log_message(self, format: str, *args: object) -> None:
         """Logs nothing: a page makes dozens of requests."""

@@ -21,6 +21,6 @@ def listen(bind: str) -> socket.socket:
         raise UsageError(f"Can't listen on {bind}: {cause}. Choose another address with --bind.") from error
 
 
-def address_of(listener: socket.socket) -> str:
+def listening_url(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     return f"http://{f'[{host}]' if ':' in host else host}:{port}/"

@@ -8,7 +8,7 @@ from waitress.server import create_server
 
 from keepnet.api.resources import stores
 from keepnet.api.stores import Store
-from keepnet.settings.binding import address_of
+from keepnet.settings.binding import listening_url
 from keepnet.web.accounts import ADMIN, create_first_user
 from keepnet.web.setup import Server, set_up
 from keepnet.web.supervisor import the_supervisor
@@ -36,7 +36,7 @@ def serve(store: Store, listener: socket.socket, server: Server, announce: Calla
     if password := create_first_user():
         announce(f"Log in as {ADMIN} with the password {password}\nIt is shown once; `keepnet password` makes another.")
     the_supervisor().start()
-    announce(f"Serving {stores.info(store).name} at {address_of(listener)}")
+    announce(f"Serving {stores.info(store).name} at {listening_url(listener)}")
     try:
         waitress.run()
     finally:

@@ -9,7 +9,7 @@ from keepnet.store.rows.runs import BELIEVED
 from keepnet.store.rows.urls import find_url
 
 
-class Moment(NamedTuple):
+class TimelineEntry(NamedTuple):
     at: int
     capture_id: int
     standing: str
@@ -30,7 +30,7 @@ class Moment(NamedTuple):
         return self.kind in PAGE_KINDS
 
 
-def timeline_of(db: Database, crawl_ids: Iterable[int], key: str) -> list[Moment]:
+def timeline_of(db: Database, crawl_ids: Iterable[int], key: str) -> list[TimelineEntry]:
     """Gives the answers that are believed and the marks of being gone, the oldest first."""
     sql = f"""SELECT at, n.id, standing, status, redirect, content_id, kind, run_id, r.started_at, r.finished_at
         FROM capture n JOIN run r ON r.id = run_id LEFT JOIN content ON content.id = content_id
@@ -38,4 +38,4 @@ def timeline_of(db: Database, crawl_ids: Iterable[int], key: str) -> list[Moment
         AND (standing = '{Standing.GONE}' OR body_id IS NOT NULL AND status IS NOT NULL)"""
     if (url_id := find_url(db, key)) is None:
         return []
-    return sorted(Moment._make(row) for crawl_id in crawl_ids for row in db.rows(sql, [crawl_id, url_id]))
+    return sorted(TimelineEntry._make(row) for crawl_id in crawl_ids for row in db.rows(sql, [crawl_id, url_id]))

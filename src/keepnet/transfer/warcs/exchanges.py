@@ -39,11 +39,11 @@ _NOTES = {
 }
 
 
-class Links(NamedTuple):
+class RecordIds(NamedTuple):
     own: str | None
     others: frozenset[str]  # that it is concurrent to
 
-    def meet(self, other: "Links") -> bool:
+    def are_concurrent(self, other: "RecordIds") -> bool:
         return self.own in other.others or other.own in self.others or not self.others.isdisjoint(other.others)
 
 
@@ -52,7 +52,7 @@ class Exchange:
     """One capture. A failure, a cached page and the mark of a page that is gone have facts, and no answer."""
 
     response: Response
-    links: Links
+    ids: RecordIds
     is_revisit: bool = False
     payload_digest: str | None = None
     refers_to_url: str | None = None
@@ -76,7 +76,7 @@ class _Request(NamedTuple):
     url: str
     method: str
     body: str | None
-    links: Links
+    ids: RecordIds
     position: int  # the number of answers before it
 
 
@@ -142,7 +142,7 @@ class Exchanges:
         fields = record.fields
         kind, written = fields.get("warc-type", ""), fields.get("warc-target-uri", "").strip("<>")
         url = _url_in(written)
-        links = Links(fields.get("warc-record-id"), frozenset(fields.get("warc-concurrent-to", "").split()))
+        ids = RecordIds(fields.get("warc-record-id"), frozenset(fields.get("warc-concurrent-to", "").split()))
         is_answer = kind in ("response", "revisit", "resource") or (
             kind == "metadata" and "warc-truncated" in fields and record.up_to(len(STATUS_LINE)) == STATUS_LINE
         )
@@ -156,16 +156,16 @@ class Exchanges:
             if is_answer and not written.startswith(("dns:", "metadata:", "urn:")):  # a crawler's notes to itself
                 self._note("address", written[:200])
         elif is_answer:
-            self._take_answer(record, url, links)
+            self._take_answer(record, url, ids)
         elif kind == "request":
-            self._take_request(_Request(url, *read_request(record), links, self._answers))
+            self._take_request(_Request(url, *read_request(record), ids, self._answers))
         elif kind == "conversion":
             self._take_conversion(record, url)
         elif kind == "metadata" and (facts := self._facts_in(record, CaptureFacts)):
-            self._take_facts(facts, url, links)
+            self._take_facts(facts, url, ids)
         yield from self._leave(_WINDOW)
 
-    def _take_answer(self, record: Record, url: str, links: Links) -> None:
+    def _take_answer(self, record: Record, url: str, ids: RecordIds) -> None:
         fields = record.fields
         if (date := _moment(fields.get("warc-date", ""))) is None:
             self.problems.append(f"{url} has no date, and was left out.")
@@ -173,7 +173,7 @@ class Exchanges:
         response = read_response(record, url, date, self._spool)
         exchange = Exchange(
             response,
-            links,
+            ids,
             fields.get("warc-type") == "revisit" or response.status == 304,
             fields.get("warc-payload-digest"),
             _url_in(fields.get("warc-refers-to-target-uri", "").strip("<>")),
@@ -201,19 +201,19 @@ class Exchanges:
 
     def _take_conversion(self, record: Record, url: str) -> None:
         source, date = record.fields.get("warc-refers-to"), _moment(record.fields.get("warc-date", ""))
-        exchange = next((one for one in reversed(self._waiting) if source and one.links.own == source), None)
+        exchange = next((one for one in reversed(self._waiting) if source and one.ids.own == source), None)
         if exchange is None or exchange.rendered or kind_of(media_type_of(record.fields)) not in PAGE_KINDS:
             return self._note("conversion", url)
         exchange.rendered = read_response(record, url, date or exchange.response.fetched_at, self._spool)
         exchange.route = route_in(record.fields.get(ROUTE.lower(), ""))
         return None
 
-    def _take_facts(self, facts: CaptureFacts, url: str, links: Links) -> None:
-        exchange = next((one for one in reversed(self._waiting) if one.links.own in links.others), None)
+    def _take_facts(self, facts: CaptureFacts, url: str, ids: RecordIds) -> None:
+        exchange = next((one for one in reversed(self._waiting) if one.ids.own in ids.others), None)
         if exchange is None:
-            if links.others:  # its answer was lost, and that is reported
+            if ids.others:  # its answer was lost, and that is reported
                 return
-            self._waiting.append(exchange := Exchange(Response(url, facts.fetched_at), links, has_request=True))
+            self._waiting.append(exchange := Exchange(Response(url, facts.fetched_at), ids, has_request=True))
         exchange.facts, exchange.route = facts, route_in(facts.route)
         exchange.response.request_body = facts.request_body and body_to_save(facts.request_body)
 
@@ -241,7 +241,7 @@ class Exchanges:
 def _is_answer_to(exchange: Exchange, request: _Request, *, is_adjacent: bool) -> bool:
     if exchange.response.url != request.url:
         return False
-    return exchange.links.meet(request.links) if exchange.links.others or request.links.others else is_adjacent
+    return exchange.ids.are_concurrent(request.ids) if exchange.ids.others or request.ids.others else is_adjacent
 
 
 def _join(exchange: Exchange, request: _Request) -> None:
