@@ -67,7 +67,7 @@ def content(path):
 
 def products(path):
     from keepnet.page.extract.items import compiled
-    from keepnet.settings.rules import read_rule
+    from keepnet.settings.rules.definition import read_rule
 
     rule, rows, counts = read_rule("products", {"auto": "product"}), rows_in(path), Counter()
     for row in rows:

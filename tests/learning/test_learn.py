@@ -12,7 +12,7 @@ from support.table_sites import directory_site, table_site
 
 import keepnet
 from keepnet.demo.site import PRODUCTS, price_of
-from keepnet.settings.examples import examples_in_csv
+from keepnet.settings.rules.examples import examples_in_csv
 
 URL = "http://shop.example/"
 

@@ -8,7 +8,7 @@ from support.running import cli, crawl, error_of, write_files
 from support.site import links
 
 from keepnet.page.extract.items import compiled
-from keepnet.settings.rules import as_toml, read_rule
+from keepnet.settings.rules.definition import as_toml, read_rule
 
 BUY = "<button>Add to cart</button>"
 CARDS = "".join(

@@ -9,7 +9,7 @@ from support.running import cli, crawl, error_of
 
 from keepnet.page.data.metadata import Metadata
 from keepnet.page.extract.items import compiled
-from keepnet.settings.rules import field_from_flag, read_rule
+from keepnet.settings.rules.definition import field_from_flag, read_rule
 
 ROD = {"@type": "Product", "name": "Rod, ]", "brand": {"@type": "Brand", "name": "Reed"}}
 ROD["offers"] = {"@type": "Offer", "price": "1.250"}

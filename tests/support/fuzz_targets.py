@@ -45,9 +45,9 @@ from keepnet.search.query import read_query
 from keepnet.search.snippets import snippet_of
 from keepnet.settings.bodies import read_json
 from keepnet.settings.crawl import EXTRA_FIELDS
-from keepnet.settings.examples import Column, examples_in_csv
 from keepnet.settings.following import Following, read_next
-from keepnet.settings.rules import AUTO_FIELDS, as_toml, read_rule
+from keepnet.settings.rules.definition import AUTO_FIELDS, as_toml, read_rule
+from keepnet.settings.rules.examples import Column, examples_in_csv
 from keepnet.settings.url_lists import read_list
 from keepnet.store.archive.reader import Location, RecordReader
 from keepnet.store.archive.warc import record_of

@@ -11,7 +11,7 @@ from keepnet.page.document import Document
 from keepnet.page.extract.dates import read_date
 from keepnet.page.extract.items import compiled
 from keepnet.page.extract.numbers import read_number
-from keepnet.settings.rules import read_rule
+from keepnet.settings.rules.definition import read_rule
 
 RIGHT = {
     "19€99": 19.99,

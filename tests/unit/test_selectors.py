@@ -16,7 +16,7 @@ from keepnet.page.extract.items import compiled
 from keepnet.page.extract.selectors import Selector
 from keepnet.page.extract.xpath import xpath_values
 from keepnet.scraping.health import Health
-from keepnet.settings.rules import as_toml, read_rule
+from keepnet.settings.rules.definition import as_toml, read_rule
 
 CSS = [
     *("p::text", "p ::text", "p *::text", "p > *::text", "div::text", "li > ::text", "h1::text, h2::text", "::text"),

@@ -14,7 +14,7 @@ from keepnet.errors import UsageError, did_you_mean
 from keepnet.scraping.extraction import columns_of
 from keepnet.settings.alerts import Alert, read_alert, variable_named
 from keepnet.settings.config import Config
-from keepnet.settings.rules import Rule
+from keepnet.settings.rules.definition import Rule
 
 log = logging.getLogger("keepnet")
 

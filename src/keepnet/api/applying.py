@@ -12,7 +12,7 @@ from keepnet.settings import secrets, values
 from keepnet.settings.alerts import Alert
 from keepnet.settings.config import Config
 from keepnet.settings.crawl import CrawlSettings
-from keepnet.settings.rules import Rule
+from keepnet.settings.rules.definition import Rule
 from keepnet.settings.schema import build
 from keepnet.settings.starts import Starts
 from keepnet.store.alerts.definitions import save_alert, saved_alerts

@@ -147,7 +147,7 @@ class Store:
         `source` is a page's URL, with `examples` from it or none; or rows that each have a `_url`; or a CSV of those.
         """
         from keepnet.learning.learn import Proposed, learn
-        from keepnet.settings.examples import examples_from
+        from keepnet.settings.rules.examples import examples_from
 
         if save and name is None:
             raise UsageError("A rule needs a name to be saved. Give it one with --name NAME.")

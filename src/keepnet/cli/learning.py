@@ -44,7 +44,7 @@ def learn(
 
     The CSV has a _url column, and one for each field. With a URL alone, the page's main list is proposed.
     """
-    from keepnet.settings.examples import rows_from_flags
+    from keepnet.settings.rules.examples import rows_from_flags
 
     if save and options["name"] is None:
         raise UsageError("A rule needs a name to be saved. Give it one with --name NAME.")

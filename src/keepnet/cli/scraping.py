@@ -56,7 +56,7 @@ def scrape(
     from keepnet.output.writers import FORMATS
     from keepnet.scraping.items import pages_ahead
     from keepnet.settings.files import format_of
-    from keepnet.settings.rules import field_from_flag
+    from keepnet.settings.rules.definition import field_from_flag
 
     named = dict(map(field_from_flag, fields))
     if len(named) < len(fields):

@@ -10,7 +10,7 @@ from keepnet.cli.alerts import show_deliveries
 from keepnet.cli.terminal import Terminal
 from keepnet.model import FAILURES, HEADERS_ONLY, LIMITS, MORE_LINKS, Cut, Skip
 from keepnet.scraping.health import Health
-from keepnet.settings.rules import CELLS
+from keepnet.settings.rules.definition import CELLS
 from keepnet.wording import bytes_text, inert, one_line, plural, seconds_text
 
 _TRAPS_SHOWN = 10

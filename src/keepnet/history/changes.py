@@ -19,7 +19,7 @@ from keepnet.model import Kind, is_success
 from keepnet.page.comparing import comparable_texts, has_part
 from keepnet.page.document import WHOLE, Document, Part
 from keepnet.page.views import MAIN_VIEWS
-from keepnet.settings.rules import Rule
+from keepnet.settings.rules.definition import Rule
 from keepnet.store.reading.bodies import Body, NoTextError
 from keepnet.store.reading.pages import Page, source_of, stored
 from keepnet.store.reading.selection import Selection, pages_of_crawl

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from keepnet.errors import UsageError, did_you_mean
 from keepnet.scraping.items import Items, headings_of, own_names
-from keepnet.settings.rules import Rule
+from keepnet.settings.rules.definition import Rule
 from keepnet.store.reading.selection import Selection
 from keepnet.store.storage import Storage
 from keepnet.wording import plural

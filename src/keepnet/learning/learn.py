@@ -12,10 +12,10 @@ from keepnet.page.learning.proposal import proposed_row
 from keepnet.page.learning.rules import Example, infer
 from keepnet.page.learning.scopes import Scope
 from keepnet.scraping.items import Items
-from keepnet.settings.editing import write_rule
-from keepnet.settings.examples import Examples
 from keepnet.settings.files import Pathish
-from keepnet.settings.rules import Rule, as_toml, check_name
+from keepnet.settings.rules.definition import Rule, as_toml, check_name
+from keepnet.settings.rules.editing import write_rule
+from keepnet.settings.rules.examples import Examples
 from keepnet.store.reading.pages import Page, is_readable, stored
 from keepnet.store.reading.selection import Selection, select_pages
 from keepnet.store.storage import Storage

@@ -18,7 +18,7 @@ from keepnet.page.extract.matches import WholePage
 from keepnet.page.mending.rules import EACH, Evidence, Redesign
 from keepnet.sampling import spread
 from keepnet.scraping.saving import coverage
-from keepnet.settings.rules import Rule
+from keepnet.settings.rules.definition import Rule
 from keepnet.store.reading.pages import Page, is_readable, stored
 from keepnet.store.reading.selection import pages_of_run
 from keepnet.store.rows.crawls import SavedCrawl, crawls_matching

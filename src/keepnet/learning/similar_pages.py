@@ -14,7 +14,7 @@ from keepnet.errors import StoreError
 from keepnet.page.extract.items import compiled
 from keepnet.page.extract.matches import WholePage
 from keepnet.page.learning.similarity import outline_of, similarity
-from keepnet.settings.rules import Rule
+from keepnet.settings.rules.definition import Rule
 from keepnet.store.reading.pages import Page, is_readable, stored
 from keepnet.urls.generalizing import patterns_like
 from keepnet.urls.patterns import compile_pattern

@@ -16,7 +16,7 @@ from keepnet.page.extract.numbers import AmbiguousError, locale_named, read_numb
 from keepnet.query.contents import Contents, plain_contents, rule_contents, selector_rule, trace_of
 from keepnet.query.rewrite import Table, rewrite
 from keepnet.settings.crawl import EXTRA_FIELDS
-from keepnet.settings.rules import PLAIN_TABLES, Rule
+from keepnet.settings.rules.definition import PLAIN_TABLES, Rule
 from keepnet.store.reading.pages import stored
 from keepnet.store.reading.selection import Selection, select_pages
 from keepnet.store.rows.crawls import all_crawls

@@ -14,7 +14,7 @@ from keepnet.page.extract.selectors import Selector
 from keepnet.query.rewrite import Table
 from keepnet.scraping.extraction import columns_of
 from keepnet.scraping.items import Items, headings_of, tuples_of, typed_columns
-from keepnet.settings.rules import Field, Rule
+from keepnet.settings.rules.definition import Field, Rule
 from keepnet.store.reading.dropped_params import DroppedParams
 from keepnet.store.reading.pages import Page, stored
 from keepnet.store.reading.selection import Selection, select_pages

@@ -11,7 +11,7 @@ from keepnet.page.extract.items import compiled
 from keepnet.settings import values
 from keepnet.settings.config import Config
 from keepnet.settings.files import Pathish
-from keepnet.settings.rules import Rule, read_rule
+from keepnet.settings.rules.definition import Rule, read_rule
 from keepnet.store import Database
 from keepnet.store.rows.rules import saved_rules
 

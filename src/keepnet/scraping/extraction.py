@@ -13,7 +13,7 @@ from keepnet.page.extract.items import Extracted, compiled
 from keepnet.page.extract.steps import BACKTRACKS
 from keepnet.procpool.pool import Pool
 from keepnet.scraping.health import Health
-from keepnet.settings.rules import TRACE_COLUMNS, Rule
+from keepnet.settings.rules.definition import TRACE_COLUMNS, Rule
 from keepnet.store import Database
 from keepnet.store.reading.bodies import Source
 from keepnet.store.reading.dropped_params import DroppedParams

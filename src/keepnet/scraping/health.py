@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from keepnet.page.extract.items import Extracted
 from keepnet.page.extract.matches import FieldProblem
-from keepnet.settings.rules import Rule
+from keepnet.settings.rules.definition import Rule
 from keepnet.store.reading.gaps import Gaps
 from keepnet.store.reading.pages import Page, stored
 from keepnet.wording import plural

@@ -12,7 +12,7 @@ from keepnet.page.extract.items import compiled
 from keepnet.procpool.pool import Pool, helpers_for
 from keepnet.scraping.extraction import Extractor, columns_of, extract
 from keepnet.scraping.health import Health
-from keepnet.settings.rules import CELLS, Rule
+from keepnet.settings.rules.definition import CELLS, Rule
 from keepnet.store.reading.pages import is_readable, stored
 from keepnet.store.reading.selection import Selection, select_pages
 from keepnet.store.reading.summaries import describe_run

@@ -9,7 +9,7 @@ from itertools import islice
 from keepnet.errors import StoreError
 from keepnet.page.extract.items import compiled
 from keepnet.sampling import spread
-from keepnet.settings.rules import Rule
+from keepnet.settings.rules.definition import Rule
 from keepnet.store.reading.pages import Page, is_readable, source_of, stored
 from keepnet.store.reading.selection import pages_of_run
 from keepnet.store.rows.crawls import crawls_covered

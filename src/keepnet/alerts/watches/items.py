@@ -14,7 +14,7 @@ from keepnet.history.item_changes import ADDED, CHANGED, REMOVED, changes_betwee
 from keepnet.scraping.emptiness import WHOLE_RULE, emptied, emptiness_notice
 from keepnet.scraping.health import Health
 from keepnet.scraping.items import Items, own_names, typed_columns
-from keepnet.settings.rules import Rule
+from keepnet.settings.rules.definition import Rule
 from keepnet.store.rows.crawls import SavedCrawl
 from keepnet.store.rows.runs import SavedRun
 from keepnet.store.storage import Storage

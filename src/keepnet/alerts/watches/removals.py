@@ -9,7 +9,7 @@ from keepnet.alerts.messages import Values
 from keepnet.model import is_success
 from keepnet.scraping.items import Items, own_names
 from keepnet.scraping.saving import coverage
-from keepnet.settings.rules import Rule
+from keepnet.settings.rules.definition import Rule
 from keepnet.store.reading.pages import Page, is_readable
 from keepnet.store.reading.selection import Selection, pages_of_crawl, pages_of_run
 from keepnet.store.rows.crawls import SavedCrawl

@@ -17,7 +17,7 @@ from keepnet.scraping.health import Health
 from keepnet.scraping.items import Items, shared_with_workers
 from keepnet.scraping.saving import losses_of
 from keepnet.settings.config import Config
-from keepnet.settings.rules import Rule
+from keepnet.settings.rules.definition import Rule
 from keepnet.store import BATCH
 from keepnet.store.cluster import backlog as batches
 from keepnet.store.cluster.workers import SCRAPE

@@ -11,7 +11,7 @@ from keepnet.page.content.reader import Reader
 from keepnet.page.document import Part
 from keepnet.page.extract.matches import FieldProblem, Json, Match, WholePage, node_of
 from keepnet.page.extract.text import folded_text
-from keepnet.settings.rules import CELLS, Rule
+from keepnet.settings.rules.definition import CELLS, Rule
 
 WarnOf = Callable[[str, FieldProblem, str], None]  # with the field before it, and the text after
 

@@ -8,7 +8,7 @@ from keepnet.page.extract.conversions import converted
 from keepnet.page.extract.items import matches_of
 from keepnet.page.extract.matches import Json, Match, WholePage, text_of
 from keepnet.page.extract.steps import chains_of
-from keepnet.settings.rules import bare_field
+from keepnet.settings.rules.definition import bare_field
 
 
 class Finder:

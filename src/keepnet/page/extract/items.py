@@ -13,7 +13,7 @@ from keepnet.page.extract.conversions import converted, currency_of
 from keepnet.page.extract.matches import FieldProblem, Match, Warn, WholePage, text_of
 from keepnet.page.extract.numbers import AmbiguousError, locale_named
 from keepnet.page.extract.steps import Chain, alternatives_of, chains_of
-from keepnet.settings.rules import Field, Rule
+from keepnet.settings.rules.definition import Field, Rule
 from keepnet.wording import one_line
 
 

@@ -25,7 +25,7 @@ from keepnet.page.extract.matches import (
 from keepnet.page.extract.schema import schema_step
 from keepnet.page.extract.selectors import Selector
 from keepnet.page.extract.xpath import compile_xpath
-from keepnet.settings.rules import Field, label_of
+from keepnet.settings.rules.definition import Field, label_of
 from keepnet.urls.patterns import compile_pattern
 
 _REGEX_PATIENCE, _PATIENCE_AFTER_THAT = 5.0, 0.2

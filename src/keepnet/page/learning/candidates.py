@@ -16,7 +16,7 @@ from keepnet.page.learning.paths import paths_to
 from keepnet.page.learning.places import Place, places_of
 from keepnet.page.learning.scopes import Candidate, Family, Scope
 from keepnet.page.learning.values import Wanted, normal, readings_of
-from keepnet.settings.rules import Field
+from keepnet.settings.rules.definition import Field
 
 _MOST_PLACES = 24
 _MOST_FOR_A_PART = 14  # selectors that each pattern is tried with

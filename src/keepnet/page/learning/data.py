@@ -12,7 +12,7 @@ from keepnet.page.data.things import main_things, types_of
 from keepnet.page.extract.matches import Json, WholePage
 from keepnet.page.learning.names import names_of
 from keepnet.page.learning.scopes import Candidate, Family, Scope
-from keepnet.settings.rules import Field
+from keepnet.settings.rules.definition import Field
 
 Keys = tuple[str | int, ...]
 _DEEPEST = 24

@@ -19,7 +19,7 @@ from keepnet.page.learning.paths import paths_to
 from keepnet.page.learning.places import Place, is_in_frame, places_of
 from keepnet.page.learning.scopes import Scope
 from keepnet.page.learning.values import Wanted, likeness, normal, readings_of
-from keepnet.settings.rules import Field
+from keepnet.settings.rules.definition import Field
 
 Row = Mapping[str, Wanted]
 _MOST_TRIES, _MOST_COMPARED = 12, 3000

@@ -14,8 +14,8 @@ from keepnet.page.learning.ranking import Choice, choose, read_chain
 from keepnet.page.learning.scopes import Candidate, Scope
 from keepnet.page.learning.values import LOCALES, Wanted, kind_of, normal, read_in, readings_of
 from keepnet.sampling import spread
-from keepnet.settings.examples import Column
-from keepnet.settings.rules import SELECTORS, Field, Rule, selectors_of
+from keepnet.settings.rules.definition import SELECTORS, Field, Rule, selectors_of
+from keepnet.settings.rules.examples import Column
 from keepnet.wording import one_line, plural
 
 _MOST_ITEMS = 150  # without an example, on which candidates are tried

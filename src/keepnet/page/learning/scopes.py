@@ -12,7 +12,7 @@ from keepnet.page.extract.items import matches_of
 from keepnet.page.extract.matches import Match, WholePage, text_of
 from keepnet.page.extract.steps import Chain, chains_of
 from keepnet.page.learning.values import Wanted, normal, readings_of
-from keepnet.settings.rules import Field
+from keepnet.settings.rules.definition import Field
 
 _MOST_MATCHES = 400  # that are looked through for a value
 

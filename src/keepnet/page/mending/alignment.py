@@ -19,7 +19,7 @@ from keepnet.page.learning.scopes import Scope
 from keepnet.page.learning.values import Wanted, normal
 from keepnet.page.mending.context import resemblance
 from keepnet.sampling import spread
-from keepnet.settings.rules import Field
+from keepnet.settings.rules.definition import Field
 
 _LONG_LIST, _MOST_MATCHED = 300, 500_000  # items; and selectors times items
 _SEEDS, _MOST_LISTS = 4, 14  # rows from which `each` is looked for; selectors that are then tried in full

@@ -15,7 +15,7 @@ from keepnet.page.mending.alignment import Alignment, OldItem, Tally, align, ite
 from keepnet.page.mending.fields import Option, options_for, rival_of
 from keepnet.page.mending.verdicts import Case, Verdict, chain_of, wanted_in
 from keepnet.sampling import spread
-from keepnet.settings.rules import Field, Rule, selectors_as_toml, selectors_of
+from keepnet.settings.rules.definition import Field, Rule, selectors_as_toml, selectors_of
 from keepnet.wording import one_line
 
 EACH = "each"

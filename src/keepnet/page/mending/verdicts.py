@@ -23,7 +23,7 @@ from keepnet.page.learning.rules import COMPARED_AS
 from keepnet.page.learning.scopes import Candidate, Family, Reading, Scope
 from keepnet.page.learning.values import Wanted, has_currency, is_amount, likeness, normal, readings_of
 from keepnet.page.mending.context import is_marked_old, resemblance, signature
-from keepnet.settings.rules import Field, selectors_of
+from keepnet.settings.rules.definition import Field, selectors_of
 
 _NEARBY = 90  # characters of text around an amount, in which another may be its successor
 _SNATCH = 30  # characters by which a long text is known again

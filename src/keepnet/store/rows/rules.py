@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from keepnet import clock
-from keepnet.settings.rules import Rule
+from keepnet.settings.rules.definition import Rule
 from keepnet.store.db.database import Database
 from keepnet.store.rows.urls import digest_of
 

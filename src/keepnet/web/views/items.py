@@ -13,7 +13,7 @@ from keepnet.errors import KeepnetError
 from keepnet.output.writers import cell_of
 from keepnet.query.rewrite import quoted
 from keepnet.scraping.extraction import columns_of
-from keepnet.settings.rules import Rule
+from keepnet.settings.rules.definition import Rule
 from keepnet.settings.values import one_of
 from keepnet.web import charts
 from keepnet.web.access import number, page

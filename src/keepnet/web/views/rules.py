@@ -13,7 +13,7 @@ from keepnet.api.stores import Store
 from keepnet.errors import KeepnetError, UsageError
 from keepnet.output.writers import cell_of
 from keepnet.scraping.extraction import columns_of
-from keepnet.settings.rules import as_toml
+from keepnet.settings.rules.definition import as_toml
 from keepnet.web import charts
 from keepnet.web.access import number, page
 from keepnet.web.supervisor import the_supervisor

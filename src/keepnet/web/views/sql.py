@@ -9,7 +9,7 @@ from keepnet.api.resources import rules, stores
 from keepnet.api.stores import Store
 from keepnet.errors import UsageError
 from keepnet.output.writers import cell_of, write_csv
-from keepnet.settings.rules import PLAIN_TABLES
+from keepnet.settings.rules.definition import PLAIN_TABLES
 from keepnet.web import sandbox
 from keepnet.web.access import page
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from keepnet.errors import UsageError
 from keepnet.settings import values
 from keepnet.settings.files import Pathish, read_text
-from keepnet.settings.rules import TRACE_COLUMNS, TYPES
+from keepnet.settings.rules.definition import TRACE_COLUMNS, TYPES
 from keepnet.wording import one_line, plural
 
 MOST_ROWS, MOST_COLUMNS, LONGEST_VALUE = 500, 100, 20_000

@@ -7,7 +7,7 @@ from typing import Any
 from keepnet.errors import UsageError
 from keepnet.settings.config import Config
 from keepnet.settings.files import Pathish, read_text, writing
-from keepnet.settings.rules import Rule, as_toml
+from keepnet.settings.rules.definition import Rule, as_toml
 
 
 def write_rule(rule: Rule, path: Pathish | None) -> None:
