@@ -155,12 +155,22 @@ def test_pywb_shows_the_first_and_the_last_date(exports):
             assert_shown(page, page.frame_locator("#replay_iframe"), visit, f"pywb-{collection}")
 
 
+def start_service_worker(page, viewer):
+    """The viewer opens its frame without waiting for its worker, and on a busy machine the web server answers first."""
+    page.goto(viewer.url + "ui.js")
+    page.evaluate("""async () => {
+        const {installing} = await navigator.serviceWorker.register("/replay/sw.js?serveIndex=1");
+        while (installing.state !== "activated") await new Promise((next) => { installing.onstatechange = next });
+    }""")
+
+
 def test_replayweb_page_shows_the_first_and_the_last_date(exports):
     folder, visits = exports
     (folder / "replay").mkdir()
     shutil.copy(peer("replaywebpage", "package/ui.js"), folder)
     shutil.copy(peer("replaywebpage", "package/sw.js"), folder / "replay")
     with nginx(folder) as viewer, browser_page() as page:
+        start_service_worker(page, viewer)
         for number, visit in enumerate(visits):
             place = f'source="/{visit.name}.wacz" url="{visit.url}" ts="{visit.stamp}"'
             element = f'<replay-web-page {place} style="height: 700px; display: block">'
