@@ -53,7 +53,7 @@ def crawl(terminal: Terminal, urls: tuple[str, ...], output: str | None, config:
     for name, due_at in _waiting(terminal, output).items():
         try:
             request = request_of((), options | {"name": name}, as_flag)
-            request.due_at = due_at
+            request.due_at, request.resumes_stopped = due_at, True
             status = max(status, _crawl(terminal, request, output))
         except (NotDueError, BusyError):  # another process was first
             continue

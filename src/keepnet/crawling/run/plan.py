@@ -33,6 +33,7 @@ class Plan:
     restart: bool = False
     retry_failed: bool = False
     due_at: int | None = None  # run only if this time is unclaimed, or the last run is unfinished
+    resumes_stopped: bool = False  # with `due_at`, even a run that a person stopped
 
     def __post_init__(self) -> None:
         settings = self.policy.settings

@@ -47,6 +47,7 @@ class RunRequest:
     restart: bool = False
     retry_failed: bool = False
     due_at: int | None = None
+    resumes_stopped: bool = False
     detach: bool = False  # leave it to the workers, and don't follow it
     local: bool = False  # do it here, even if the store has workers
 
@@ -125,4 +126,5 @@ class RunRequest:
             restart=self.restart,
             retry_failed=self.retry_failed,
             due_at=self.due_at,
+            resumes_stopped=self.resumes_stopped,
         )

@@ -1,6 +1,6 @@
 """Which saved crawls should run now."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -52,4 +52,8 @@ def waiting_crawls(storage: Storage, now: int, to_resume: Container[int] = ()) -
 
 
 def next_due(schedule: str, timezone: str | None, after: int) -> datetime | None:
-    return next(CronSim(schedule, clock.to_datetime(after).astimezone(ZoneInfo(timezone or "UTC"))), None)
+    return next(times_after(schedule, timezone, after), None)
+
+
+def times_after(schedule: str, timezone: str | None, after: int) -> Iterator[datetime]:
+    return CronSim(schedule, clock.to_datetime(after).astimezone(ZoneInfo(timezone or "UTC")))

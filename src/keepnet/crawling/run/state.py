@@ -94,7 +94,9 @@ def _open_run(
     if plan.retry_failed and not is_same_crawl:
         raise UsageError(f"{plan.name} has no run to mend yet. Run it without --retry-failed first.")
     goes_on = last and is_same_crawl and not plan.restart and (last.finished_at is None or plan.retry_failed)
-    if plan.due_at is not None and not (crawls.claim_due_time(db, crawl.id, plan.due_at) or goes_on):
+    # Whoever starts this may have seen the crawl as due before it was stopped, so that is asked again under its lock.
+    may_resume = last and goes_on and (plan.resumes_stopped or not runs.is_stop_requested(db, last.id))
+    if plan.due_at is not None and not (crawls.claim_due_time(db, crawl.id, plan.due_at) or may_resume):
         raise NotDueError
     crawls.note_trouble(db, crawl.id, None)
     if last and goes_on:

@@ -137,12 +137,18 @@ def note_limit(db: Database, run_id: int, limit: StopReason) -> None:
 
 
 def note_interruption(db: Database, run_id: int, stopped_by: StopReason) -> None:
+    """Notes why a run was left. One that was asked to stop counts as stopped, whichever signal reached it first."""
+    stopped_by = StopReason.STOP if is_stop_requested(db, run_id) else stopped_by
     db.execute("UPDATE run SET stopped_by = ?, queue = NULL WHERE id = ? AND finished_at IS NULL", [stopped_by, run_id])
-    if stopped_by == StopReason.STOP:  # or a time that came due while it ran would start it again at once
-        crawl_id = "SELECT crawl_id FROM run WHERE id = ?"
-        db.execute(
-            f"UPDATE crawl SET due_at = greatest(coalesce(due_at, 0), ?) WHERE id = ({crawl_id})", [clock.now(), run_id]
-        )
+    if stopped_by == StopReason.STOP:
+        _pass_due_times(db, run_id)
+
+
+def _pass_due_times(db: Database, run_id: int) -> None:
+    """Keeps a time that came due while a run went on from starting it again once it is stopped."""
+    crawl_id = "SELECT crawl_id FROM run WHERE id = ?"
+    sql = f"UPDATE crawl SET due_at = greatest(coalesce(due_at, 0), ?) WHERE id = ({crawl_id})"
+    db.execute(sql, [clock.now(), run_id])
 
 
 def note_start(db: Database, run_id: int, start_list_id: int, *, is_partial: bool) -> None:
@@ -173,6 +179,7 @@ def request_stop(db: Database, crawl_id: int) -> None:
     """Asks a run to stop. Its process or its workers then save their work and leave it."""
     sql = "UPDATE run SET stop_requested = TRUE WHERE crawl_id = ? AND finished_at IS NULL RETURNING id, queue"
     for run_id, queue in db.rows(sql, [crawl_id]):
+        _pass_due_times(db, run_id)
         if queue is not None:
             note_interruption(db, run_id, StopReason.STOP)
 
