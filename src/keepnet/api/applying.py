@@ -1,5 +1,7 @@
 """`apply`: saves a file's crawls and rules, all or none."""
 
+import logging
+
 from msgspec import Struct
 
 from keepnet.alerts.validation import alerts_in, check_against_rules, warn_of_doubts
@@ -13,6 +15,7 @@ from keepnet.settings.alerts import Alert
 from keepnet.settings.config import Config
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.rules.definition import Rule
+from keepnet.settings.schedules import doubt_about
 from keepnet.settings.schema import build
 from keepnet.settings.starts import Starts
 from keepnet.store.alerts.definitions import save_alert, saved_alerts
@@ -20,6 +23,8 @@ from keepnet.store.rows import crawls
 from keepnet.store.rows.rules import save_rule, saved_rules
 from keepnet.store.rows.start_lists import PackedStarts, start_urls
 from keepnet.store.storage import Storage
+
+log = logging.getLogger("keepnet")
 
 
 class Applied(Struct, frozen=True):
@@ -45,6 +50,8 @@ class Application:
                     raise UsageError(
                         "A secret is not saved. Write it as env:NAME, and set that variable when the crawl runs."
                     )
+                if table.schedule and (doubt := doubt_about(table.schedule)):
+                    log.warning("%s: %s", name, doubt)
                 self._crawls[values.crawl_name(name)] = (
                     starts.urls_for(settings.render),
                     saved,

@@ -4,7 +4,6 @@ import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from keepnet.settings import values
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.files import Pathish, read_text
+from keepnet.settings.schedules import check_schedule
 from keepnet.settings.schema import key_of, read_values
 
 DEFAULT_FILE = "keepnet.toml"
@@ -113,18 +113,3 @@ def lower_keys(table: dict[str, Any]) -> dict[str, Any]:
 
 def _is_crawl(key: str, value: object) -> bool:
     return isinstance(value, dict) and key_of(key) not in ("header", "login-field")
-
-
-def check_schedule(schedule: object, timezone: object) -> None:
-    if schedule is not None:
-        from cronsim import CronSim, CronSimError
-
-        try:
-            CronSim(str(schedule), datetime.now(UTC))
-        except CronSimError as error:
-            raise UsageError(f"schedule: {error}. Write a cron expression such as '*/30 * * * *'") from error
-    if timezone is not None:
-        from zoneinfo import available_timezones
-
-        if str(timezone) not in (zones := available_timezones()):
-            raise UsageError(f"timezone: there is no zone {timezone!r}.{did_you_mean(str(timezone), zones)}")
