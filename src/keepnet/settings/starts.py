@@ -11,8 +11,12 @@ from keepnet.settings.files import Pathish
 from keepnet.settings.url_lists import read_list
 from keepnet.urls.keys import route_in, without_fragment
 from keepnet.urls.normal import authority_of, path_of, read_url, with_scheme
+from keepnet.wording import one_line
 
 log = logging.getLogger("keepnet")
+
+_SECOND_URL = re.compile(r"(?i)\S\s+(?:https?|ftps?)://")
+_BETWEEN_URLS = re.compile(r"(?i)[,;]?\s+(?=(?:https?|ftps?)://|www\.|(?:[\w-]+\.)+[a-z]{2,}(?::\d+)?/)")
 
 
 class Starts:
@@ -38,6 +42,8 @@ class Starts:
 
     def add(self, text: str) -> None:
         refuse_header_as_url(text)
+        if _SECOND_URL.search(text.partition("?")[0]):  # a query may quote a URL
+            raise UsageError(f"{one_line(text, 200)} is more than one URL. Give each on its own.")
         url = read_url(text)
         self._urls[url + route_in(text)] = None
         if "@" in text and (account := re.match(r"\w+://([^/?#]+)@", with_scheme(text))):
@@ -52,6 +58,11 @@ class Starts:
                 raise UsageError(f"{path}, line {number}: {error}") from error
         if not number:
             raise UsageError(f"{path} lists no URL. Write one on each line.")
+
+
+def urls_on(line: str) -> list[str]:
+    """Splits a line before each further URL. Any other space may be part of one."""
+    return [part for part in _BETWEEN_URLS.split(line.strip()) if part]
 
 
 def default_name(url: str) -> str:

@@ -16,7 +16,7 @@ def compile_pattern(text: str) -> "regex.Pattern[str]":
 
     try:
         return regex.compile(text)
-    except regex.error as error:
+    except Exception as error:  # the library has several kinds, such as ValueError for flags that clash
         hint = " For 'anything', write .* and not *" if text.startswith("*") else ""
         pointer = " " * (getattr(error, "pos", None) or 0) + "^"
         raise UsageError(
