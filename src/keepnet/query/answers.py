@@ -1,6 +1,7 @@
 """Runs a query: registers a scan for each table that it names, narrowed by the conditions on URL and time."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,7 +15,7 @@ from keepnet.output.duck import Row, Session
 from keepnet.page.document import WHOLE, Part
 from keepnet.page.extract.numbers import AmbiguousError, locale_named, read_number
 from keepnet.query.contents import Contents, plain_contents, rule_contents, selector_rule, trace_of
-from keepnet.query.rewrite import Table, rewrite
+from keepnet.query.rewrite import Table, rewrite, table_name
 from keepnet.settings.crawl import EXTRA_FIELDS
 from keepnet.settings.rules.definition import PLAIN_TABLES, Rule
 from keepnet.store.reading.pages import stored
@@ -26,6 +27,7 @@ from keepnet.wording import one_line
 
 log = logging.getLogger("keepnet")
 
+_DESCRIBES_PAGES = re.compile(r"""(?i)\s*(desc(ribe)?|show)\s+(table\s+)?["`]?(pages|captures)["`]?[\s;]*""")
 _TRACE = (("url", "text"), ("fetched_at", "time"), ("crawl", "text"), ("run", "integer"))
 
 
@@ -42,15 +44,16 @@ class Answer:
     ) -> None:
         """Raises for a wrong query before any page is read."""
         self._storage, self._selection, self._processes = storage, selection, processes
-        self._rules = {name.lower(): saved.rule for name, saved in saved_rules(storage.db).items()}
+        self._rules = {name: saved.rule for name, saved in saved_rules(storage.db).items()}
         self._query = rewrite(sql, [*PLAIN_TABLES, *self._rules], [crawl.name for crawl in all_crawls(storage.db)])
         self._memory = memory
         self._warned: set[str] = set()
         self._part = part
         self._rule_contents: dict[Rule, Contents] = {}
-        named = [name for name in EXTRA_FIELDS if name in self._query.words and name != "links"]
+        is_description = _DESCRIBES_PAGES.fullmatch(sql) is not None
+        named = [name for name in EXTRA_FIELDS if (is_description or name in self._query.words) and name != "links"]
         # The others are columns only if the query needs them: its `author` may be an alias, or a rule's field.
-        self._extras = [name for name in named if name in ("text", "markdown")]
+        self._extras = [name for name in named if is_description or name in ("text", "markdown")]
         try:
             self._bind()
         except UsageError:
@@ -92,7 +95,8 @@ class Answer:
             self._add_number(session)
             named = {table.scan.lower() for table in self._query.tables}
             # The rest too, for SHOW TABLES and for syntax that sqlglot does not know.
-            others = [Table(name, False, name) for name in (*PLAIN_TABLES, *self._rules) if name not in named]
+            unnamed = {name.lower(): name for name in (*PLAIN_TABLES, *self._rules) if name.lower() not in named}
+            others = [Table(name, False, name) for name in unnamed.values()]
             for table in (*self._query.tables, *others):
                 contents = self._contents(table, is_named=table not in others)
                 if table not in others and contents.prefix is not None:
@@ -105,11 +109,18 @@ class Answer:
         name, words = table.name.lower(), self._query.words
         if not table.is_selector and name in PLAIN_TABLES:
             return plain_contents(self._storage, name, self._selection, self._extras, self._part)
-        rule = selector_rule(table, words) if table.is_selector else self._rules[name]
+        rule = selector_rule(table, words) if table.is_selector else self._rule_named(table.name)
         if rule not in self._rule_contents:
             made = rule_contents(self._storage, rule, self._selection, self._processes, is_named=is_named)
             self._rule_contents[rule] = made
         return self._rule_contents[rule]
+
+    def _rule_named(self, name: str) -> Rule:
+        """Ignores letter case, as SQL does, unless that is all that tells two rules apart."""
+        alike = [name] if name in self._rules else [one for one in self._rules if one.lower() == name.lower()]
+        if len(alike) > 1:
+            raise UsageError(f"{name} may be the rule {' or '.join(alike)}. Spell it as the one that you mean.")
+        return self._rules[alike[0]]
 
     def _narrow(self, session: Session, table: Table, contents: Contents) -> Selection:
         """Asks DuckDB which pages pass, from their rows alone, so that no body is read for the others."""
@@ -185,7 +196,7 @@ class Answer:
             first, _, rest = str(error).removeprefix("Catalog Error: ").partition("\n")
             if not first.startswith("Table with name"):
                 raise
-            tables = ", ".join([*PLAIN_TABLES, *self._rules])
+            tables = ", ".join([*PLAIN_TABLES, *map(table_name, self._rules)])
             position = "".join(rest.partition("LINE")[1:]).rstrip()
             raise UsageError(
                 f"{first} The tables are {tables}, and `crawl.selector` in backticks.\n{position}"

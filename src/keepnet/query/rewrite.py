@@ -48,6 +48,14 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def table_name(name: str) -> str:
+    """Gives a rule's name as a query must write it."""
+    is_plain = (
+        re.fullmatch(r"[^\W\d]\w*", name) and name.upper() not in sqlglot.Dialect["duckdb"].tokenizer_class.KEYWORDS
+    )
+    return name if is_plain else quoted(name)
+
+
 def rewrite(sql: str, plain_tables: Collection[str], crawls: Collection[str] = ()) -> Query:
     return _Rewriter(sql, {name.lower() for name in plain_tables}, crawls).run()
 
