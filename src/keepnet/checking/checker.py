@@ -123,7 +123,7 @@ class Checker:
                     _remember(storage, active, judge)
                 report = self._report(judge, on_disk.pages | on_site.pages, active.describe())
                 if not storage.is_temporary:
-                    save_report(storage.db, active.saved_crawl.id, report)
+                    save_report(storage.db, active.saved_crawl.id, active.describe().number, report)
                 return report
 
     def _is_secure(self, source: Source) -> bool:

@@ -1,7 +1,10 @@
 """A saved check's newest report, kept a link to a row so that any part of it can be shown at once."""
 
+from datetime import datetime
+
 import msgspec
 
+from keepnet import clock
 from keepnet.checking.results import CheckResult, Link
 from keepnet.store import Database
 from keepnet.store.rows import checks
@@ -14,20 +17,27 @@ class SavedLink(msgspec.Struct):
     places: int  # of which the link has the first few
 
 
-def save_report(db: Database, crawl_id: int, report: CheckResult) -> None:
+class SavedHead(CheckResult, kw_only=True):
+    """A report without its links. One of format 1 names no run."""
+
+    run: int | None = None
+    made_at: datetime | None = None
+
+
+def save_report(db: Database, crawl_id: int, run: int, report: CheckResult) -> None:
     def packed(link: Link) -> bytes:
         return msgspec.json.encode(
             SavedLink(msgspec.structs.replace(link, places=link.places[:_PLACES_KEPT]), len(link.places))
         )
 
-    head = msgspec.json.encode(msgspec.structs.replace(report, links=[]))
+    facts = {"summary": report.summary, "links": [], "mended": report.mended, "notes": report.notes}
+    head = msgspec.json.encode(facts | {"run": run, "made_at": clock.to_datetime(clock.now())})
     checks.replace_report(db, crawl_id, head, ((link.verdict, packed(link)) for link in report.links))
 
 
-def report_head(db: Database, crawl_id: int) -> CheckResult | None:
-    """Gives a check's newest report, without its links."""
+def report_head(db: Database, crawl_id: int) -> SavedHead | None:
     saved = checks.get_report_head(db, crawl_id)
-    return msgspec.json.decode(saved, type=CheckResult) if saved else None
+    return msgspec.json.decode(saved, type=SavedHead) if saved else None
 
 
 def reported_links(
