@@ -23,6 +23,8 @@ _PROBLEMS = {
     "For a row of each, use each = 'schema:{first}'",
     FieldProblem.ASSUMED: '{values} such as "{}" named no country, so the commonest currency with that sign was taken. '
     "Give the rule a locale, such as en-US or en-CA.",
+    FieldProblem.OUTDATED: '{values} such as "{}" looked like an old price, with a newer one after it. The first was '
+    "taken. To take the newer, narrow the selector, as with :not(del *)",
     FieldProblem.NO_SIGN_OF_STOCK: "{pages} such as {} had a price and said nothing of stock, so InStock was taken.",
 }
 

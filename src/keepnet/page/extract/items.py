@@ -1,10 +1,13 @@
 """Runs a rule on a page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import chain as chained
+from itertools import islice
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+from turbohtml import Element
 
 from keepnet.errors import UsageError
 from keepnet.page.auto.records import Record, records_in
@@ -12,6 +15,7 @@ from keepnet.page.document import WHOLE, Document, Part
 from keepnet.page.extract.conversions import converted, currency_of
 from keepnet.page.extract.matches import FieldProblem, Match, Warn, WholePage, text_of
 from keepnet.page.extract.numbers import AmbiguousError, locale_named
+from keepnet.page.extract.old_values import outdating
 from keepnet.page.extract.steps import Chain, alternatives_of, chains_of
 from keepnet.settings.rules.definition import Field, Rule
 from keepnet.wording import one_line
@@ -85,7 +89,8 @@ class CompiledRule:
             return value
 
         is_textual = field.type in ("text", "html", "markdown", "url")
-        search = _Search(convert, warn, wants_one=not field.many, skips_unreadable=is_textual)
+        is_amount = field.type in ("number", "integer") and not field.many
+        search = _Search(convert, warn, wants_one=not field.many, skips_unreadable=is_textual, is_amount=is_amount)
         for one, chains in ways:
             scope = record.data if record.data and one.schema and not (one.css or one.xpath) else record.markup
             if scope is not None and (values := search.values(chains, scope)):
@@ -111,6 +116,7 @@ class _Search(NamedTuple):
     warn: Warn
     wants_one: bool = False
     skips_unreadable: bool = True
+    is_amount: bool = False
 
     def values(self, chains: list[Chain], scope: Match) -> list[Any]:
         return next(filter(None, (self._along(chain, scope) for chain in chains)), [])
@@ -119,7 +125,8 @@ class _Search(NamedTuple):
         """Gives the values from the first fallback that gives any."""
         for step in chain[0]:
             values = []
-            for match in step(scope, self.warn):
+            matches = step(scope, self.warn)
+            for match in self._noting_old(matches) if self.is_amount else matches:
                 if len(chain) > 1:
                     values += self._along(chain[1:], match)
                 elif (value := self.convert(match)) is not None:
@@ -131,3 +138,11 @@ class _Search(NamedTuple):
             if values:
                 return values
         return []
+
+    def _noting_old(self, matches: Iterable[Match]) -> Iterable[Match]:
+        """Warns if the first match is marked as an old value, and one soon after it is not."""
+        first = list(islice(rest := iter(matches), 3))
+        are_old = (isinstance(one, Element) and outdating(one) for one in first)
+        if len(first) > 1 and next(are_old) and not all(are_old):
+            self.warn(FieldProblem.OUTDATED, text_of(first[0]))
+        return chained(first, rest)

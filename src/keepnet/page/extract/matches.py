@@ -32,6 +32,7 @@ class FieldProblem(StrEnum):
     SEVERAL_OF_A_TYPE = "several-of-a-type"
     ASSUMED = "assumed"  # a currency, from a sign that several share
     NO_SIGN_OF_STOCK = "no-sign-of-stock"
+    OUTDATED = "outdated"  # the first match is marked as an old value, and a later one is not
 
 
 Warn = Callable[[FieldProblem, str], None]  # with the text that it is about

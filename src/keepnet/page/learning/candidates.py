@@ -26,6 +26,9 @@ LONGEST_RUN = 4  # siblings that make one item, as a term and its description do
 def candidates_for(scope: Scope, wanted: Wanted, hint: str) -> list[Candidate]:
     """Gives the candidates that find the wanted value in this scope. `hint` is the field's name."""
     text, kind = wanted.texts[0], wanted.kind
+    if wanted.element is not None:
+        made = cheapest(_at(Place(wanted.element, wanted.attribute), scope, wanted, hint))
+        return [one for one in made if finds(one, scope, wanted)]
     places = places_of(scope, text, kind) or places_of(scope, text, kind, run_after(scope))
     made = [one for place in places[:_MOST_PLACES] for one in _at(place, scope, wanted, hint)]
     values = readings_of(text, kind, scope.document)
@@ -35,7 +38,10 @@ def candidates_for(scope: Scope, wanted: Wanted, hint: str) -> list[Candidate]:
 
 def finds(candidate: Candidate, scope: Scope, wanted: Wanted) -> bool:
     reading = scope.read(candidate, wanted)
-    return reading is not None and wanted.is_met_by(reading.values, scope.document)
+    if reading is None or not wanted.is_met_by(reading.values, scope.document):
+        return False
+    source = reading.source
+    return wanted.element is None or not isinstance(source, Element) or source in lineage(wanted.element)
 
 
 def cheapest(candidates: Iterable[Candidate]) -> list[Candidate]:

@@ -111,8 +111,8 @@ def _repeats(page: Scope, group: list[Place]) -> Iterator[Repeat]:
     )
     holder = lines[0][shared - 1]
     routes = [(0, line[shared:], place) for line, place in zip(lines, group, strict=True)]
-    if is_item := len(peers := _peers(page, holder, routes)) > 1:
-        yield _as_repeat(page, holder, peers, routes, may_widen=True)
+    if is_item := len(peers := peers_of(page, holder, routes)) > 1:
+        yield as_repeat(page, holder, peers, routes, may_widen=True)
     if all(len(line) > shared for line in lines):
         children = [one for one in holder.children if isinstance(one, Element)]
         positions = [children.index(line[shared]) for line in lines]
@@ -121,19 +121,19 @@ def _repeats(page: Scope, group: list[Place]) -> Iterator[Repeat]:
             (at - min(positions), line[shared:], place) for at, line, place in zip(positions, lines, group, strict=True)
         ]
         run = children[min(positions) + 1 : max(positions) + 1]
-        peers = _peers(page, first, [(offset, line[1:], place) for offset, line, place in routes], run)
+        peers = peers_of(page, first, [(offset, line[1:], place) for offset, line, place in routes], run)
         has_other_runs = (
             sum(one.parent == holder for one in peers) > 1
         )  # or the holder is the item, as a row of cells is
         if len(run) < LONGEST_RUN and len(peers) > 2 and set(peers).isdisjoint(run) and (has_other_runs or not is_item):
             inner = [(offset, line[1:], place) for offset, line, place in routes]
-            yield _as_repeat(page, first, peers, inner, may_widen=False)
+            yield as_repeat(page, first, peers, inner, may_widen=False)
 
 
 Route = tuple[int, list[Element], Place]  # siblings to pass, the elements to go down through, and where that leads
 
 
-def _follow(start: Element, route: Route) -> list[Element]:
+def follow(start: Element, route: Route) -> list[Element]:
     """Gives the elements that stand in `start` where the route's place stands in its own item."""
     offset, line, _ = route
     found = list(islice(elements_after(start), offset - 1, offset)) if offset else [start]
@@ -152,24 +152,24 @@ def _position(element: Element) -> int:
     return sum(isinstance(one, Element) for one in element.previous_siblings)
 
 
-def _peers(page: Scope, item: Element, routes: list[Route], run: list[Element] | None = None) -> list[Element]:
+def peers_of(page: Scope, item: Element, routes: list[Route], run: list[Element] | None = None) -> list[Element]:
     """Gives the elements that are placed and filled like an item."""
     line, classes, is_framed = lineage(item), lasting_classes(item), is_in_frame(item)
 
     def is_placed_alike(other: Element) -> bool:
         other_line = lineage(other)
-        if len(line) == len(other_line) and all(map(_is_alike, line, other_line)):
+        if len(line) == len(other_line) and all(map(is_alike, line, other_line)):
             return True
         is_named_alike = (
-            classes and classes == lasting_classes(other) and all(map(_is_alike, line[-2:], other_line[-2:]))
+            classes and classes == lasting_classes(other) and all(map(is_alike, line[-2:], other_line[-2:]))
         )
         return bool(is_named_alike) and item not in other_line and other not in line
 
     def is_filled_alike(other: Element) -> bool:
         after = list(islice(elements_after(other), len(run or ())))
-        if run and not (len(after) == len(run) and all(map(_is_alike, run, after))):
+        if run and not (len(after) == len(run) and all(map(is_alike, run, after))):
             return False
-        filled = sum(any(_looks_like(one, route[2]) for one in _follow(other, route)) for route in routes)
+        filled = sum(any(looks_like(one, route[2]) for one in follow(other, route)) for route in routes)
         return filled >= (len(routes) if run else (len(routes) + 1) // 2)
 
     return [
@@ -179,7 +179,7 @@ def _peers(page: Scope, item: Element, routes: list[Route], run: list[Element] |
     ]
 
 
-def _is_alike(element: Element, other: Element) -> bool:
+def is_alike(element: Element, other: Element) -> bool:
     if element == other or element.tag != other.tag:
         return element == other
     ours, theirs = lasting_classes(element), lasting_classes(other)
@@ -190,13 +190,13 @@ def _is_alike(element: Element, other: Element) -> bool:
     return ids[0] == ids[1] and (is_row or ours == theirs or bool(ours & theirs))
 
 
-def _looks_like(element: Element, place: Place) -> bool:
+def looks_like(element: Element, place: Place) -> bool:
     if place.attribute:
         return bool(element.attr(place.attribute))
     return bool(text := text_of(element)) and likeness(text, text_of(place.element)) > 0.2
 
 
-def _as_repeat(page: Scope, item: Element, peers: list[Element], routes: list[Route], *, may_widen: bool) -> Repeat:
+def as_repeat(page: Scope, item: Element, peers: list[Element], routes: list[Route], *, may_widen: bool) -> Repeat:
     levels = [(item, peers)]
     while may_widen and isinstance(parent := levels[-1][0].parent, Element):
         parents = [one.parent for one in levels[-1][1] if isinstance(one.parent, Element)]
@@ -254,7 +254,7 @@ def _has_other_labels(peers: list[Element], routes: list[Route]) -> bool:
     """Says whether a value has a label that is not one of the row's own values, and differs from peer to peer."""
     own = {place.element for *_, place in routes}
     for route in routes:
-        labels = [label_before(one) for peer in peers[:20] for one in _follow(peer, route)[:1]]
+        labels = [label_before(one) for peer in peers[:20] for one in follow(peer, route)[:1]]
         before = next((one for one in route[2].node.preceding if one.text.strip()), None)
         is_own = before is not None and not own.isdisjoint((before, *before.ancestors))
         is_cell = route[2].element.closest("td, dd") is not None

@@ -6,9 +6,6 @@ from typing import NamedTuple
 
 from turbohtml import Element, Node
 
-from keepnet.page.auto.shop_words import OLD_NAME
-from keepnet.page.extract.text import STRUCK_OUT
-
 _IDENTIFIER = re.compile(r"[^\W\d][\w-]{0,60}")
 _GENERATED = re.compile(
     r"^(?:css|sc|jsx|jss|svelte|emotion|ember|yui|ng)[-_\d]|\d{3}|[a-zA-Z]\d+[a-zA-Z]|^_|__(?=\w*[A-Z\d])[\w-]{5}$"
@@ -103,26 +100,3 @@ def lineage(node: Node, top: Node | None = None) -> list[Element]:
         if isinstance(one, Element):
             line.append(one)
     return line[::-1]
-
-
-def outdating(node: Node) -> Element | None:
-    """Gives the element that marks a value as an old one: it is struck out, or named so."""
-    for element in lineage(node)[:-4:-1]:
-        is_struck = element.tag in STRUCK_OUT or "line-through" in (element.attr("style") or "")
-        if is_struck or (len(element.text) < 80 and old_class(element)):
-            return element
-    return None
-
-
-def has_old_name(text: str) -> bool:
-    return OLD_NAME.search(spaced(text)) is not None
-
-
-def old_class(element: Element) -> str | None:
-    names = (element.attr("class") or "").split()
-    return next((name for name in names if _IDENTIFIER.fullmatch(name) and has_old_name(name)), None)
-
-
-def spaced(name: str) -> str:
-    """Parts the words of a name such as `oldPrice_2`."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower()

@@ -8,9 +8,10 @@ from turbohtml import Element, Node, Text
 
 from keepnet.page.content.markup import NAVIGATION
 from keepnet.page.extract.matches import Match, text_of
+from keepnet.page.extract.old_values import outdating
 from keepnet.page.extract.selectors import Attribute
 from keepnet.page.learning.labels import words_in
-from keepnet.page.learning.names import lineage, outdating
+from keepnet.page.learning.names import lineage
 from keepnet.page.learning.scopes import Scope
 from keepnet.page.learning.values import normal, readings_of
 

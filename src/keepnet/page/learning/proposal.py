@@ -3,16 +3,17 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from turbohtml import Element
 
 from keepnet.page.auto.tables import cells_of
 from keepnet.page.content.markup import HEADINGS, NOT_TEXT, is_data_table
 from keepnet.page.extract.matches import Json, text_of
+from keepnet.page.extract.old_values import outdating, spaced
 from keepnet.page.learning.data import json_roots, leaves_of, nodes_of
 from keepnet.page.learning.labels import words_in
-from keepnet.page.learning.names import lasting_classes, lineage, names_of, outdating, spaced
+from keepnet.page.learning.names import lasting_classes, lineage, names_of
 from keepnet.page.learning.places import is_in_frame
 from keepnet.page.learning.scopes import Scope
 from keepnet.page.learning.values import has_currency, is_date, kind_of
@@ -104,7 +105,7 @@ def _values_in(item: Element, page: Scope) -> Values:
             is_within_another = any(next(words_in(one.children), None) for one in line[:-1])
             if len(text) <= _LONGEST_VALUE and not is_within_another and not outdating(element):
                 slot = (tuple((one.tag, lasting_classes(one)) for one in line), _cell_number(line))
-                values.setdefault(slot, (_name_for(element, line, text, values), text))
+                values.setdefault(slot, (name_for(element, line, text, [name for name, _ in values.values()]), text))
     for name, css, attribute in (("link", "a[href]", "href"), ("image", "img[src]", "src")):
         holder = (
             item if item.matches(css) else item.select_one(f":is({', '.join(HEADINGS)}) {css}") or item.select_one(css)
@@ -119,7 +120,7 @@ def _cell_number(line: list[Element]) -> int:
     return sum(1 for one in line if one.tag == "td" for before in one.previous_siblings if isinstance(before, Element))
 
 
-def _name_for(element: Element, line: list[Element], text: str, so_far: Values) -> str:
+def name_for(element: Element, line: list[Element], text: str, taken: Collection[str]) -> str:
     if has_currency(text) and re.search(r"\d", text) and len(text) < 30:
         return "price"
     if is_date(text):
@@ -129,4 +130,4 @@ def _name_for(element: Element, line: list[Element], text: str, so_far: Values) 
         if step.cost < 1.5 and (words := spaced(step.css.removeprefix(one.tag)).split()):
             return words[-1]
     is_title = any(one.tag in (*HEADINGS, "a", "b", "strong") for one in line or [element])
-    return "name" if is_title and all(name != "name" for name, _ in so_far.values()) else "text"
+    return "name" if is_title and "name" not in taken else "text"

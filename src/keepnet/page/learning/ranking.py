@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 from turbohtml import Element, Node
 
+from keepnet.page.extract.old_values import old_class, outdating
 from keepnet.page.learning.candidates import candidates_for, cheapest, finds
 from keepnet.page.learning.labels import label_before, label_within, node_behind, text_above, text_beside
-from keepnet.page.learning.names import lineage, old_class, outdating
+from keepnet.page.learning.names import lineage
 from keepnet.page.learning.places import is_cut_short
 from keepnet.page.learning.scopes import Candidate, Family, Reading, Scope
 from keepnet.page.learning.values import Wanted, likeness

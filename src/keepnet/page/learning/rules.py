@@ -191,7 +191,7 @@ def _as_rule(
         col.name: [(scope.page, one and one.key) for scope, one in zip(scopes, readings[col], strict=True)]
         for col in learnt
     }
-    key = _key(fields, keys) if each else ()
+    key = key_among(fields, keys) if each else ()
     has_blanks = each and any(not any(row) for row in zip(*readings.values(), strict=True))
     if has_blanks:  # such as a heading's row, or an advertisement among the cards
         fullest = max(fields, key=lambda field: sum(bool(value) for _, value in keys[field.name]))
@@ -211,7 +211,7 @@ def _settles(locale: str, learnt: dict[Column, tuple[Choice, Wanted]], items: li
     return bool(pairs) and all({value} == wanted for value, wanted in pairs)
 
 
-def _key(fields: list[Field], columns: dict[str, list[tuple[WholePage, object]]]) -> tuple[str, ...]:
+def key_among(fields: Sequence[Field], columns: Mapping[str, Sequence[tuple[object, object]]]) -> tuple[str, ...]:
     """Gives a field that tells a page's items apart: a link if there is one, and otherwise a text."""
     most = max((sum(bool(value) for _, value in column) for column in columns.values()), default=0)
     for field in sorted((one for one in fields if one.type in ("url", "text")), key=lambda one: one.type != "url"):

@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from turbohtml import Element
+
 from keepnet.model import Kind
 from keepnet.page.document import Document
 from keepnet.page.extract.conversions import converted
@@ -17,7 +19,8 @@ from keepnet.page.extract.numbers import AmbiguousError
 
 # Between them, these read a number or a date in each way that is common.
 LOCALES = ("en-US", "en-GB", "de")
-_AMOUNT = re.compile(rf"(?:{CURRENCY}\s?)?[-−+]?(?:{CURRENCY}\s?)?(\d(?:[\d.,'’]|\s(?=\d{{3}}))*)-?(?:\s?{CURRENCY})?")
+_DIGITS = r"(?:\d{1,3}(?:[.,'’\s]\d\d)*(?:[.,'’\s]\d{3})+|\d+)(?:[.,]\d*)?"  # 0..47 and 1,2,3 are more than a number
+_AMOUNT = re.compile(rf"(?:{CURRENCY}\s?)?[-−+]?(?:{CURRENCY}\s?)?({_DIGITS})-?(?:\s?{CURRENCY})?")
 _CODE = re.compile(r"0\d+|\d{8,}")  # a postcode, a telephone number or an ISBN
 _URL = re.compile(r"(?:https?:)?/\S+")
 _DATE_WORDS = 5
@@ -30,6 +33,8 @@ class Wanted(NamedTuple):
     texts: tuple[str, ...]
     kind: str = "text"
     many: bool = False
+    element: Element | None = None  # that was pointed at. No other will do, even with the same value
+    attribute: str | None = None
 
     def is_met_by(self, matches: list[Match], document: Document) -> bool:
         return len(matches) >= len(self.texts) and all(

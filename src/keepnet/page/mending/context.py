@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from turbohtml import Node, Text
 
+from keepnet.page.extract.old_values import has_old_name, outdating
 from keepnet.page.learning.labels import words_in
-from keepnet.page.learning.names import has_old_name, lasting_classes, lineage, outdating
+from keepnet.page.learning.names import lasting_classes, lineage
 from keepnet.page.learning.places import is_in_frame
 from keepnet.page.learning.values import normal
 

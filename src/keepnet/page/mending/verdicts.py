@@ -14,9 +14,10 @@ from msgspec.structs import replace
 from turbohtml import Element, Node
 
 from keepnet.page.extract.matches import text_of
+from keepnet.page.extract.old_values import has_old_name
 from keepnet.page.extract.steps import alternatives_of
 from keepnet.page.learning.labels import label_before, node_behind, text_above
-from keepnet.page.learning.names import has_old_name, lineage
+from keepnet.page.learning.names import lineage
 from keepnet.page.learning.places import Place, is_cut_short, places_of
 from keepnet.page.learning.ranking import read_chain
 from keepnet.page.learning.rules import COMPARED_AS
