@@ -17,6 +17,10 @@ class UsageError(KeepnetError, ValueError):
     setting: str | None = None  # the one at fault, where a form could point to it
 
 
+class ConflictError(UsageError):
+    """Someone else has changed what was to be saved."""
+
+
 class NotFoundError(KeepnetError, LookupError):
     """The store has no such crawl, run, rule or page."""
 

@@ -12,11 +12,12 @@ from keepnet.crawling.run.progress import Control, StoppedError
 from keepnet.crawling.run.request import RunRequest
 from keepnet.crawling.run.schedule import NotDueError, due_time
 from keepnet.errors import BusyError, KeepnetError
+from keepnet.procpool.pool import cores
 from keepnet.scraping.replay import replay
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.schema import build, read_values
 from keepnet.settings.starts import Starts
-from keepnet.store.rows.crawls import CRAWL, SavedCrawl, crawl_with_id, note_trouble
+from keepnet.store.rows.crawls import CRAWL, SavedCrawl, all_crawls, crawl_with_id, note_trouble
 from keepnet.store.rows.rules import note_rule_trouble, rule_with_id
 from keepnet.store.rows.start_lists import start_urls
 from keepnet.store.storage import Storage
@@ -40,15 +41,25 @@ def run_crawl(place: str | None, crawl_id: int, action: Action, control: Control
             note_trouble(storage.db, crawl_id, str(error))
 
 
-def run_rule(place: str | None, rule_id: int, *, retry_failed: bool) -> None:
-    """Replays a saved rule over every run."""
+def run_rule(place: str | None, rule_id: int, *, retry_failed: bool, only_missed: bool = False) -> None:
+    """Replays a saved rule."""
     with Storage(place) as storage:
         if saved := rule_with_id(storage.db, rule_id):
             try:
                 note_rule_trouble(storage.db, rule_id, None)
-                replay(storage, saved, retry_failed=retry_failed)
+                replay(storage, saved, retry_failed=retry_failed, only_missed=only_missed)
             except KeepnetError as error:
                 note_rule_trouble(storage.db, rule_id, str(error))
+
+
+def index_pages(place: str | None) -> None:
+    """Brings the search index up to date, and leaves a core free."""
+    from keepnet.search.indexing import Progress, update
+    from keepnet.store.index.batches import Index, index_held
+
+    with Storage(place) as storage, index_held(storage):
+        for crawl in all_crawls(storage.db):
+            update(storage, Index(storage.db), crawl, Progress(), max(1, cores() - 1))
 
 
 def send_alerts(place: str | None) -> None:

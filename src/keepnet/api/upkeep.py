@@ -31,7 +31,7 @@ def stop(storage: Storage, crawl: str) -> bool:
     return bool(running)
 
 
-def accept(storage: Storage, crawl: str) -> Run:
+def accept(storage: Storage, crawl: str, *, sends_alerts: bool = True) -> Run:
     db = storage.db
     saved = crawls.crawl_named(db, crawl)
     with storage.holding(saved.id, saved.name):
@@ -39,7 +39,8 @@ def accept(storage: Storage, crawl: str) -> Run:
             raise NotFoundError(f"{crawl} has no finished run. Run it first: keepnet crawl --name {crawl}")
         if run.quarantine:
             runs.accept_run(db, run.id)
-    alerting.dispatch_after_run(storage, lambda: None)
+    if sends_alerts:
+        alerting.dispatch_after_run(storage, lambda: None)
     return describe_run(storage, saved, runs.run_with_id(db, run.id))
 
 
@@ -47,14 +48,19 @@ def delete(storage: Storage, name: str) -> MaintenanceReport:
     db = storage.db
     chosen = [one for one in crawls.all_crawls(db, None) if one.name == name]
     if not chosen and name in rules.saved_rules(db):
-        if watchers := [key for key, saved in saved_alerts(db).items() if saved.alert.rule == name and key != name]:
-            raise UsageError(f"An alert watches {name}. Delete that first: keepnet delete {watchers[0]}")
-        rules.delete_rule(db, name)
+        delete_rule(storage, name)
         return MaintenanceReport()
     if not chosen and name in saved_alerts(db):
         delete_alert(db, name)
         return MaintenanceReport()
     return pruning.delete_crawls(storage, chosen or [crawls.crawl_named(db, name)])
+
+
+def delete_rule(storage: Storage, name: str) -> None:
+    alerts = saved_alerts(storage.db)
+    if watchers := [key for key, saved in alerts.items() if saved.alert.rule == name and key != name]:
+        raise UsageError(f"An alert watches {name}. Delete that first: keepnet delete {watchers[0]}")
+    rules.delete_rule(storage.db, name)
 
 
 def prune(storage: Storage, older_than: object, crawl: str | None, *, dry_run: bool) -> MaintenanceReport:

@@ -67,3 +67,11 @@ def _find(db: Database, source: Pathish | None, name: str | None) -> Rule:
         raise UsageError(f"{holder} has several rules. Pick one with --rule: {', '.join(rules)}.")
     hint = did_you_mean(wanted, rules) or f" It has {', '.join(rules)}."
     raise NotFoundError(f"{holder} has no rule {wanted}.{hint}")
+
+
+def rule_in_text(text: str) -> Rule:
+    """Reads the one rule in a TOML text."""
+    found = rules_in(Config("The rule", text.replace("\r\n", "\n")))
+    if len(found) != 1:
+        raise UsageError("Write one rule here, starting with a line such as [rule.products]")
+    return next(iter(found.values()))

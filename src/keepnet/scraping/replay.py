@@ -12,10 +12,12 @@ from keepnet.store.reading.pages import Page
 from keepnet.store.reading.selection import capture_ids_of_run, pages_of_run
 from keepnet.store.rows.captures import newest_capture_id
 from keepnet.store.rows.crawls import crawl_with_id, crawls_matching
-from keepnet.store.rows.rule_progress import add_progress, forget_progress
+from keepnet.store.rows.rule_progress import add_progress, forget_progress, runs_missed
 from keepnet.store.rows.rules import SavedRule, rules_for_crawl
 from keepnet.store.rows.runs import SavedRun, runs_of
 from keepnet.store.storage import Storage
+
+RECENT_RUNS = 8
 
 
 def catch_up(
@@ -46,18 +48,19 @@ def go_through(
     return next(numbers), health.items + health.dropped - matches, added
 
 
-def replay(storage: Storage, saved: SavedRule, *, retry_failed: bool) -> None:
-    """Runs a rule over every run. A store that has workers leaves it to them."""
-    with Pool(extract, helpers_for(None)) as pool:
-        for crawl in crawls_matching(storage.db, saved.rule.crawl):
-            for run in runs_of(storage.db, crawl.id):
-                forget_progress(storage.db, saved.id, run.id)
-                if storage.broker:
-                    for capture_ids in capture_ids_of_run(storage.db, run.id):
-                        add_to_backlog(storage.db, [saved.id], run.id, capture_ids, retry_failed=retry_failed)
-                    continue
-                extractor = Extractor(storage.db, saved.rule, saved.id, pool)
-                catch_up(storage, saved, run.id, extractor, Health(saved.rule), 0, retry_failed=retry_failed)
+def replay(storage: Storage, saved: SavedRule, *, retry_failed: bool, only_missed: bool = False) -> None:
+    """Runs a rule over every run, or the recent ones that it has missed. A store that has workers leaves it to them."""
+    db = storage.db
+    every_run = (run.id for crawl in crawls_matching(db, saved.rule.crawl) for run in runs_of(db, crawl.id))
+    with Pool(extract, 1 if only_missed else helpers_for(None)) as pool:
+        for run_id in runs_missed(db, saved, RECENT_RUNS) if only_missed else every_run:
+            forget_progress(db, saved.id, run_id)
+            if storage.broker:
+                for capture_ids in capture_ids_of_run(db, run_id):
+                    add_to_backlog(db, [saved.id], run_id, capture_ids, retry_failed=retry_failed)
+                continue
+            extractor = Extractor(db, saved.rule, saved.id, pool)
+            catch_up(storage, saved, run_id, extractor, Health(saved.rule), 0, retry_failed=retry_failed)
 
 
 def count_items(storage: Storage, run: SavedRun, most: int) -> int:

@@ -55,6 +55,10 @@ class Rule(Struct, frozen=True, omit_defaults=True):
     auto: str | None = None
 
     @property
+    def numeric_names(self) -> list[str]:
+        return [field.name for field in self.fields if field.type in ("number", "integer") and not field.many]
+
+    @property
     def has_one_item_a_page(self) -> bool:
         return self.each is None and self.auto in (None, "article")
 

@@ -4,11 +4,12 @@ import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from keepnet.model import FAILURES, StopReason
 from keepnet.store.db.database import Database, overwriting
 from keepnet.store.rows.crawls import crawls_covered
 from keepnet.store.rows.rules import SavedRule
-from keepnet.store.rows.runs import last_run
-from keepnet.store.rows.tallies import tally_of
+from keepnet.store.rows.runs import last_run, runs_of
+from keepnet.store.rows.tallies import DONE, tally_of
 
 _COUNTS = "pages, matches, filled"
 
@@ -18,6 +19,9 @@ class Fill(NamedTuple):
     run: int
     started_at: int
     matches: int
+    pages: int
+    is_complete: bool  # the run
+    is_settled: bool  # the run has ended well and is believed, and the rule has been through it
     filled: dict[str, int]
 
 
@@ -48,12 +52,33 @@ def backlog_of(db: Database, saved: SavedRule) -> int:
 
 
 def fills_of(db: Database, rule_id: int) -> list[Fill]:
+    failures = ", ".join(f"'{one}'" for one in (*FAILURES, StopReason.RESTART))
+    is_settled = f"""finished_at IS NOT NULL AND quarantine IS NULL AND coalesce(stopped_by, '') NOT IN ({failures})
+        AND 10 * pages >= 9 * coalesce((SELECT value FROM tally WHERE run_id = run.id AND name = '{DONE}'), 0)"""
     rows = db.rows(
-        "SELECT name, number, started_at, matches, filled FROM rule_progress JOIN run ON run.id = run_id "
-        "JOIN crawl ON crawl.id = crawl_id WHERE rule_id = ? ORDER BY started_at",
+        f"SELECT name, number, started_at, matches, pages, is_complete, {is_settled}, filled FROM rule_progress "
+        "JOIN run ON run.id = run_id JOIN crawl ON crawl.id = crawl_id WHERE rule_id = ? ORDER BY started_at",
         [rule_id],
     )
-    return [Fill._make((*row[:4], json.loads(row[4]))) for row in rows]
+    return [Fill._make((*row[:-1], json.loads(row[-1]))) for row in rows]
+
+
+def runs_missed(db: Database, saved: SavedRule, newest: int) -> list[int]:
+    """Gives the IDs of recent runs that a rule has not been through. A lone run has none to be compared with."""
+    missed = []
+    for crawl in crawls_covered(db, saved.rule.crawl or None):
+        if len(finished := [run.id for run in runs_of(db, crawl.id, newest) if run.finished_at]) > 1:
+            sql = "SELECT run_id FROM rule_progress WHERE rule_id = ? AND run_id IN"
+            missed += sorted({*finished} - {row[0] for row in db.rows_for(sql, finished, [saved.id])}, reverse=True)
+    return missed
+
+
+def urls_with_most(db: Database, rule_id: int, limit: int) -> list[str]:
+    """Gives pages on which a rule has found much, from among the newest that it has read."""
+    sql = """SELECT (SELECT text FROM url WHERE id = url_id) FROM (
+            SELECT url_id, length(result) AS size FROM extraction WHERE rule_id = ? ORDER BY content_id DESC LIMIT 5000
+        ) newest ORDER BY coalesce(size, 0) DESC LIMIT ?"""
+    return db.column(sql, [rule_id, limit])
 
 
 def failures_of(db: Database, rule_id: int, limit: int) -> list[tuple[str, str]]:

@@ -32,15 +32,19 @@ def saved_rules(db: Database) -> dict[str, SavedRule]:
 
 def save_rule(db: Database, rule: Rule) -> SavedRule:
     """Saves a new version, unless the newest is the same."""
-    with db.transaction():
-        newest = saved_rules(db).get(rule.name)
-        if newest is not None and newest.rule == rule:
-            return newest
-        version = newest.version + 1 if newest else 1
-        saved = SavedRule(_add(db, rule.name, version, rule), version, rule)
-    if newest is not None:  # items can always be made again from the archive, so only the newest version's are kept
-        _forget_work(db, newest.id)
+    with db.transaction("rules"):
+        saved, replaced = add_version(db, rule)
+    forget_work(db, replaced)  # items can always be made again from the archive, so only the newest version's are kept
     return saved
+
+
+def add_version(db: Database, rule: Rule) -> tuple[SavedRule, int | None]:
+    """Gives the saved rule, and the ID of the version that it replaced. Call it within a transaction."""
+    newest = saved_rules(db).get(rule.name)
+    if newest is not None and newest.rule == rule:
+        return newest, None
+    version = newest.version + 1 if newest else 1
+    return SavedRule(_add(db, rule.name, version, rule), version, rule), newest.id if newest else None
 
 
 def add_temporary_rule(db: Database, rule: Rule) -> SavedRule:
@@ -74,7 +78,7 @@ def _add(db: Database, name: str, version: int, rule: Rule) -> int:
 
 def delete_rule(db: Database, name: str) -> None:
     for rule_id in db.column("DELETE FROM rule WHERE name = ? RETURNING id", [name]):
-        _forget_work(db, rule_id)
+        forget_work(db, rule_id)
 
 
 def note_rule_trouble(db: Database, rule_id: int, message: str | None) -> None:
@@ -93,8 +97,10 @@ def versions_of_rule(db: Database, name: str) -> list[tuple[int, int, Rule]]:
     return [(version, at, msgspec.json.decode(text, type=Rule)) for version, at, text in rows]
 
 
-def _forget_work(db: Database, rule_id: int) -> None:
+def forget_work(db: Database, rule_id: int | None) -> None:
     """Drops a version's rows. If it is cut short, the next prune or delete drops the rest."""
+    if rule_id is None:
+        return
     db.delete_in_turns("backlog", f"rule_id = {rule_id:d}", "id", "rules")
     db.execute("DELETE FROM rule_progress WHERE rule_id = ?", [rule_id])
     db.delete_in_turns("extraction", f"rule_id = {rule_id:d}", "content_id", "rules")
