@@ -10,6 +10,7 @@ from keepnet.page.content.zones import zones_of
 from keepnet.page.document import Part
 from keepnet.procpool.pool import Pool, helpers_for
 from keepnet.search.words import hash_of, words_in
+from keepnet.store import Database
 from keepnet.store.index.batches import Index
 from keepnet.store.index.captures import captures_with_text
 from keepnet.store.index.postings import GAP, ZONES, Bodies, Entry, Hashes, State
@@ -17,7 +18,7 @@ from keepnet.store.reading.bodies import NoTextError, Source
 from keepnet.store.reading.pages import Page, pages_with_ids, source_of, stored
 from keepnet.store.rows.captures import newest_capture_id
 from keepnet.store.rows.crawls import SavedCrawl
-from keepnet.store.rows.runs import runs_with_captures
+from keepnet.store.rows.runs import SavedRun, runs_with_captures
 from keepnet.store.storage import Storage
 
 VERSION = 1  # of how bodies become words. An index of another version is built again
@@ -32,8 +33,7 @@ class Progress:
 
 def update(storage: Storage, index: Index, crawl: SavedCrawl, progress: Progress, processes: int | None) -> None:
     """Reads the bodies that are new at their URLs, in every run of a crawl."""
-    signature = repr((VERSION, *Part(crawl.settings.get("content_selector"), tuple(crawl.settings.get("drop", ())))))
-    done = index.runs_done(crawl.id, signature)
+    done = index.runs_done(crawl.id, signature := _signature_of(crawl))
     runs = runs_with_captures(storage.db, crawl.id)
     newest = {str(run.id): newest_capture_id(storage.db, run.id) for run in runs}
     if not (open_runs := [run.id for run in runs if done.get(str(run.id)) != newest[str(run.id)]]):
@@ -44,6 +44,16 @@ def update(storage: Storage, index: Index, crawl: SavedCrawl, progress: Progress
     index.add(crawl.id, _entries(pages, progress, processes))
     # A run that is under way may still change its rows.
     index.set_runs_done(crawl.id, signature, {str(run.id): newest[str(run.id)] for run in runs if run.finished_at})
+
+
+def runs_behind(db: Database, crawl: SavedCrawl) -> list[SavedRun]:
+    """Gives the runs that may have pages which the index lacks."""
+    done = Index(db).runs_noted(crawl.id, _signature_of(crawl)) or {}
+    return [run for run in runs_with_captures(db, crawl.id) if done.get(str(run.id)) != newest_capture_id(db, run.id)]
+
+
+def _signature_of(crawl: SavedCrawl) -> str:
+    return repr((VERSION, *Part(crawl.settings.get("content_selector"), tuple(crawl.settings.get("drop", ())))))
 
 
 def _new_captures(storage: Storage, indexed: list[Bodies], run_ids: list[int]) -> list[Hashes]:

@@ -24,6 +24,22 @@ def snippet_of(texts: Sequence[str], phrases: Sequence[Phrase]) -> str:
     return _cut(*best)
 
 
+def marked(text: str, phrases: Sequence[Phrase]) -> list[tuple[str, bool]]:
+    """Splits a text into parts, each with whether it is a phrase that was sought."""
+    spans, parts, end = spans_in(text) if phrases else [], [], 0
+    words = tuple(word for word, _ in spans)
+    for at, (_, start) in enumerate(spans):
+        if start >= end and (
+            length := max((len(one) for one in phrases if words[at : at + len(one)] == one), default=0)
+        ):
+            last = spans[at + length - 1][1]
+            limit = spans[at + length][1] if at + length < len(spans) else len(text)
+            stop = last + len(re.split(r"\W", text[last:limit] + " ", maxsplit=1)[0] or " ")
+            parts += [(text[end:start], False), (text[start:stop], True)]
+            end = stop
+    return [*parts, (text[end:], False)]
+
+
 def _passages(text: str, phrases: Sequence[Phrase]) -> Iterator[tuple[int, int]]:
     """Yields where each phrase begins, after how many distinct ones stand close behind it."""
     left = _MOST_PASSAGES

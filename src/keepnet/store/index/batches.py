@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from keepnet.errors import BusyError
 from keepnet.store.db import schema
 from keepnet.store.db.database import Database, id_list, in_batches, overwriting
 from keepnet.store.db.sqlite import Sqlite
@@ -42,6 +43,17 @@ def index_held(storage: Storage) -> Iterator[None]:
 
 
 @contextmanager
+def index_if_free(storage: Storage) -> Iterator[bool]:
+    """Holds the index unless another process does, and says whether."""
+    release = storage.locks.take(_TOPIC, 0) if storage.is_writable else None
+    try:
+        yield release is not None
+    finally:
+        if release:
+            release()
+
+
+@contextmanager
 def temporary_index() -> Iterator["Index"]:
     with closing(Sqlite(None)) as db:
         schema.migrate(db)
@@ -60,6 +72,8 @@ class Index:
         numbers = batch.id * MOST_SHARDS + postings.shard_of(np.array([*words], np.uint64), batch.shards)
         sql = f"SELECT number, postings FROM search_shard WHERE number IN ({id_list(numbers)})"
         shards: dict[int, bytes] = dict(self._db.rows(sql))
+        if not shards.keys() >= {*numbers.tolist()}:  # only for one who reads without holding the index
+            raise BusyError("The search index is being rewritten. Search again in a moment.")
         return {
             word: postings.positions_in(shards[number], word)
             for word, number in zip(words, numbers.tolist(), strict=True)
@@ -67,12 +81,14 @@ class Index:
 
     def runs_done(self, crawl_id: int, signature: str) -> dict[str, int]:
         """Gives the newest capture of each run that is indexed whole. What was made another way is dropped."""
+        if (runs := self.runs_noted(crawl_id, signature)) is None:
+            self.drop(crawl_id)
+            self.set_runs_done(crawl_id, signature, {})
+        return runs or {}
+
+    def runs_noted(self, crawl_id: int, signature: str) -> dict[str, int] | None:
         row = self._db.row("SELECT signature, runs FROM search_crawl WHERE crawl_id = ?", [crawl_id])
-        if row and row[0] == signature:
-            return dict(json.loads(row[1]))
-        self.drop(crawl_id)
-        self.set_runs_done(crawl_id, signature, {})
-        return {}
+        return dict(json.loads(row[1])) if row and row[0] == signature else None
 
     def set_runs_done(self, crawl_id: int, signature: str, runs: dict[str, int]) -> None:
         row = (crawl_id, signature, json.dumps(runs))
