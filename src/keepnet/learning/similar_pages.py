@@ -34,13 +34,16 @@ class _Sampled(NamedTuple):
 class SimilarPages:
     """A sample of a crawl's pages, in groups by how much their URLs are like the examples'."""
 
-    def __init__(self, examples: Sequence[WholePage], urls: Sequence[str], pages: Iterable[Page]) -> None:
+    def __init__(
+        self, examples: Sequence[WholePage], urls: Sequence[str], pages: Iterable[Page], share: float = 1
+    ) -> None:
+        """A smaller `share` reads fewer pages, for someone who is waiting."""
         self._patterns = patterns_like(urls)
         self._sizes, chosen = self._grouped(pages, set(urls))
         outlines = [outline_of(page.document) for page in examples[:8]]
         self._sample: list[_Sampled] = []
-        budget = _MOST_BYTES
-        for group, page in chosen:
+        budget = share * _MOST_BYTES
+        for group, page in chosen[: int(share * _MOST_READ)]:
             with suppress(StoreError):  # which the scrape that follows reports
                 if (budget := budget - stored(page).body.size) > 0:
                     outline = outline_of(document := stored(page).body.document())
@@ -99,7 +102,7 @@ class SimilarPages:
                 push(heaps[group], (crc32(page.url.partition("//")[2].partition("/")[2].encode()), number, page))
         ranked = [(at, group, page) for group, heap in heaps.items() for at, (*_, page) in enumerate(sorted(heap))]
         ranked.sort(key=lambda one: (one[0], one[1]))
-        return sizes, [(group, page) for _, group, page in ranked[:_MOST_READ]]
+        return sizes, [(group, page) for _, group, page in ranked]
 
 
 def _count_filled(item: list[object]) -> int:

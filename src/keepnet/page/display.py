@@ -45,10 +45,17 @@ class Addresses(NamedTuple):
     page: Callable[[str], str] | None = None
 
 
-def html_for_display(document: Document, addresses: Addresses, *, is_rendered: bool, footer: str = "") -> str:
-    """Gives a page's safe HTML. `footer` is markup of our own, which goes after the page's."""
+def html_for_display(
+    document: Document, addresses: Addresses, *, is_rendered: bool, footer: str = "", is_numbered: bool = False
+) -> str:
+    """Gives a page's safe HTML. `footer` is markup of our own, which goes after the page's.
+
+    With `is_numbered`, each element has its place in `elements_of`, so that a click on the copy can be traced.
+    """
     if document.kind not in PAGE_KINDS:
         return f"<!doctype html><pre style='white-space: pre-wrap'>{html.escape(document.source)}</pre>{footer}"
+    for number, element in enumerate(elements_of(document) if is_numbered else ()):
+        element.attrs["data-keepnet"] = str(number)
     tree = _settled(document.tree.html)
     tree.remove(_REMOVED + ", noscript" * is_rendered)
     for element in tree.select(references.WITH_LAZY):
@@ -59,6 +66,10 @@ def html_for_display(document: Document, addresses: Addresses, *, is_rendered: b
     if head := tree.select_one("head"):
         head.insert(0, Element("style", None, [turbohtml.Text(_STYLE)]))
     return tree.html + footer
+
+
+def elements_of(document: Document) -> list[Element]:
+    return list(document.tree.iter_elements()) if document.kind in PAGE_KINDS else []
 
 
 def css_for_display(document: Document, addresses: Addresses) -> str:

@@ -14,7 +14,7 @@ _MOST_REDIRECTS = 10
 
 
 def framed_page(page: Page, address_of: Callable[[str], str]) -> Reply:
-    return page_reply(page, Addresses(address_of))._replace(status=200)
+    return page_reply(page, Addresses(address_of), is_numbered=True)._replace(status=200)
 
 
 def framed_resource(storage: Storage, page: Page, url: str | None, address_of: Callable[[str], str]) -> Reply:

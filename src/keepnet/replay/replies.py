@@ -41,11 +41,13 @@ def text_reply(status: int, text: str, content_type: str = HTML) -> Reply:
     return Reply(status, SAFE_HEADERS | {"Content-Type": content_type, "Content-Length": str(len(body))}, [body])
 
 
-def page_reply(page: Page, addresses: Addresses, footer: str = "") -> Reply:
+def page_reply(page: Page, addresses: Addresses, footer: str = "", *, is_numbered: bool = False) -> Reply:
     """Gives a page, rendered if it was; or any other text, as it is written."""
     where = stored(page)
     is_rendered = where.body.location != where.raw
-    text = html_for_display(where.body.document(), addresses, is_rendered=is_rendered, footer=footer)
+    text = html_for_display(
+        where.body.document(), addresses, is_rendered=is_rendered, footer=footer, is_numbered=is_numbered
+    )
     return text_reply(_status_of(page), text)
 
 

@@ -15,6 +15,17 @@ def patterns_like(urls: Sequence[str]) -> list[str]:
     return [one for one in found if all(re.search(one, url) for url in urls)]
 
 
+def pattern_of(urls: Sequence[str]) -> str:
+    """Gives a pattern for just these URLs."""
+    return f"^{_escaped(urls[0])}$" if len(urls) == 1 else f"^({'|'.join(map(_escaped, urls))})$"
+
+
+def only_url_in(pattern: str | None) -> str | None:
+    """Gives the one URL that a pattern spells out, so that it can be looked up and need not be sought."""
+    url = re.sub(r"\\(.)", r"\1", (pattern or "")[1:-1])
+    return url if "://" in url and pattern == pattern_of([url]) else None
+
+
 def _patterns(urls: Sequence[str]) -> Iterator[str]:
     parts = [urlsplit(url) for url in urls]
     paths = [part.path.strip("/").split("/") for part in parts]

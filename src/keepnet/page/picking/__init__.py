@@ -1,0 +1,1 @@
+"""Building a rule from elements that a person points at."""
