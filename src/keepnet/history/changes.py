@@ -187,10 +187,6 @@ def _pick_points(storage: Storage, crawl: SavedCrawl, first: object, second: obj
     return earlier, later
 
 
-def text_diff(old: Page, new: Page) -> list[str]:
-    return (Comparison().diff(old, new) or list)()
-
-
 def _changed_lines(old: list[str], new: list[str], trimmed: Callable[[str], str]) -> list[str]:
     before, after = ([trimmed(line) for line in lines if line.strip()] for lines in (old, new))
     if max(len(before), len(after)) > _MOST_LINES:  # lines that merely moved are then not shown
