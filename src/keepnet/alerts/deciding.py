@@ -19,6 +19,7 @@ from keepnet.crawling.run.explanations import why_nothing_started
 from keepnet.errors import DamageError, UsageError
 from keepnet.model import FAILURES, StopReason
 from keepnet.settings.alerts import Alert
+from keepnet.settings.rules.definition import Rule
 from keepnet.store import Database
 from keepnet.store.alerts import decisions
 from keepnet.store.alerts.definitions import SavedAlert, saved_alerts
@@ -85,9 +86,10 @@ def decide(storage: Storage, saved: SavedAlert, crawl: SavedCrawl, mark: str, ti
     return messages
 
 
-def replay(storage: Storage, alert: Alert, tick: Tick) -> Iterator[Message]:
+def replay(storage: Storage, alert: Alert, tick: Tick, rule: Rule | None = None) -> Iterator[Message]:
+    """Yields what an alert would have sent. `rule` stands in for the saved one."""
     for crawl in crawls_watched(storage.db, alert):
-        decider, state, runs = Decider(storage, alert, crawl, tick), State(), _finished_runs(storage.db, crawl)
+        decider, state, runs = Decider(storage, alert, crawl, tick, rule), State(), _finished_runs(storage.db, crawl)
         for run in runs:
             state, message = decider.step(state, run, runs)
             yield from filter(None, [message])
@@ -96,8 +98,8 @@ def replay(storage: Storage, alert: Alert, tick: Tick) -> Iterator[Message]:
 class Decider:
     """One alert's steps through one crawl. It writes nothing."""
 
-    def __init__(self, storage: Storage, alert: Alert, crawl: SavedCrawl, tick: Tick) -> None:
-        self._storage, self._alert, self._crawl, self._tick = storage, alert, crawl, tick
+    def __init__(self, storage: Storage, alert: Alert, crawl: SavedCrawl, tick: Tick, rule: Rule | None = None) -> None:
+        self._storage, self._alert, self._crawl, self._tick, self._rule = storage, alert, crawl, tick, rule
 
     def state_at(self, moment: int, runs: list[SavedRun]) -> State:
         """Gives the state of an alert that was saved at some time."""
@@ -143,7 +145,7 @@ class Decider:
             return PageWatch(storage, self._crawl, self._tick, needs_text=alert.when is not None)
         if (saved := saved_rules(storage.db).get(alert.rule)) is None:
             raise UsageError(f"The store has no rule {alert.rule}. Save it again, or delete the alert.")
-        return ItemWatch(storage, self._crawl, saved.rule, self._tick)
+        return ItemWatch(storage, self._crawl, self._rule or saved.rule, self._tick)
 
     def _baseline(self, run: SavedRun) -> Baseline:
         return Baseline(run.id, newest_capture_id(self._storage.db, run.id))

@@ -24,12 +24,17 @@ def alerts_in(config: Config) -> dict[str, Alert]:
     alerts = {}
     for name, table in config.alerts().items():
         with config.blaming(f"alert.{name}"):
-            alerts[name] = alert = read_alert(name, table)
-            for number, address in enumerate(alert.notify, 1):
-                check_address(address, number)
-            if alert.when:
-                check_condition(alert.when, LINK_COLUMNS if alert.check else None if alert.rule else PAGE_COLUMNS)
+            alerts[name] = checked_alert(name, table)
     return alerts
+
+
+def checked_alert(name: str, table: object) -> Alert:
+    alert = read_alert(name, table)
+    for number, address in enumerate(alert.notify, 1):
+        check_address(address, number)
+    if alert.when:
+        check_condition(alert.when, LINK_COLUMNS if alert.check else None if alert.rule else PAGE_COLUMNS)
+    return alert
 
 
 def check_against_rules(alert: Alert, rules: Mapping[str, Rule]) -> None:

@@ -73,3 +73,7 @@ def readdress(db: Database, alert: str, old: Sequence[str], new: Sequence[str]) 
         if address not in old
     ]
     db.put("outbox", "alert, message, address, payload, decided_at", rows)
+
+
+def make_due(db: Database, alert: str) -> None:
+    db.execute("UPDATE outbox SET due_at = 0 WHERE alert = ? AND sent_at IS NULL", [alert])
