@@ -6,14 +6,15 @@ from msgspec.structs import asdict
 
 from keepnet import clock
 from keepnet.api.resources import activity
-from keepnet.api.resources.crawls import archive_bytes, described_runs, list_crawls, start_urls
+from keepnet.api.resources.crawls import archive_bytes, described_runs, list_crawls, settings_type, start_urls
 from keepnet.api.resources.rules import list_rules
 from keepnet.api.stores import Store
 from keepnet.api.types import Cluster, Run
 from keepnet.cli.alerts import show_waiting
 from keepnet.cli.summary import details_of, ending_of
 from keepnet.cli.terminal import Terminal
-from keepnet.settings.schema import key_of
+from keepnet.settings.schema import key_of, options_of
+from keepnet.settings.spelling import with_unit
 from keepnet.wording import bytes_text, one_line
 
 _RUN_HEADING = ("Run", "State", "Started (UTC)", "Visited", "Queued", "Errors", "Archive")
@@ -51,7 +52,9 @@ def show_status(terminal: Terminal, store: Store, name: str | None, *, as_json: 
             _show_cluster(terminal, cluster)
     for crawl in crawls if name is not None and not as_json else ():
         terminal.print(f"{crawl.name}: {' '.join(crawl.starts.head[:3])}{' …' * (crawl.starts.size > 3)}", "bold")
-        for key, value in (crawl.settings | ({"schedule": crawl.schedule} if crawl.schedule else {})).items():
+        options = options_of(settings_type(crawl.kind))
+        spelt = {key: with_unit(options[key], value) or value for key, value in crawl.settings.items()}
+        for key, value in (spelt | ({"schedule": crawl.schedule} if crawl.schedule else {})).items():
             terminal.print(f"  {key_of(key)} = {json.dumps(value, ensure_ascii=False)}")
         terminal.print_table(_RUN_HEADING, (_run_row(run, run.archive_bytes) for run in runs[crawl.id]))
         for run in runs[crawl.id][-1:]:

@@ -2,17 +2,20 @@
 
 from collections.abc import Container
 from datetime import datetime
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 from keepnet import clock
+from keepnet.api import upkeep
 from keepnet.api.stores import Store, storage_of
 from keepnet.checking import saved
 from keepnet.checking.policy import CheckPolicy
-from keepnet.checking.results import CheckResult
 from keepnet.crawling.run import schedule
+from keepnet.crawling.run.explanations import why_nothing_started
 from keepnet.crawling.run.plan import Plan, prepare
 from keepnet.crawling.scope.crawl_policy import CrawlPolicy
-from keepnet.model import StopReason
+from keepnet.errors import ConflictError, wrong_setting
+from keepnet.model import FAILURES, StopReason
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.store import NO_LIMIT
@@ -21,6 +24,7 @@ from keepnet.store.reading.summaries import Run, describe_run
 from keepnet.store.rows import crawls, runs, start_lists
 from keepnet.store.rows.crawls import SavedCrawl
 from keepnet.store.rows.tallies import Progress, archive_bytes_of, tally_of
+from keepnet.store.rows.visits import Visits
 
 _JUST_FINISHED = 2000  # ms in which a job that is still there is taken to be the one that ran the last run
 
@@ -34,6 +38,29 @@ class Overview(NamedTuple):
     progress: Progress | None
     started_at: datetime | None
     next_due: datetime | None
+    finished: runs.SavedRun | None  # the newest run that has ended
+    report: saved.SavedHead | None
+    failure: str | None  # why its state is failed
+
+    @property
+    def broken_links(self) -> int:
+        return self.report.summary.get("broken", 0) if self.report else 0
+
+    @property
+    def is_quarantined(self) -> bool:
+        return bool(self.finished and self.finished.quarantine)
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.state == "failed" or self.is_quarantined or self.broken_links > 0
+
+    @property
+    def runs_on_old_settings(self) -> bool:
+        """Says whether the crawl was edited after the run that is going on had started."""
+        run, crawl = self.run, self.crawl
+        return bool(
+            run and self.state == "running" and (run.crawl_settings, run.starts) != (crawl.settings, crawl.starts)
+        )
 
     @property
     def is_active(self) -> bool:
@@ -56,6 +83,10 @@ def get(store: Store, crawl_id: int) -> SavedCrawl:
 
 def find(store: Store, name: str, kind: str) -> SavedCrawl | None:
     return crawls.find_crawl(storage_of(store).db, name, kind)
+
+
+def settings_type(kind: str) -> type[CrawlSettings | CheckSettings]:
+    return CrawlSettings if kind == crawls.CRAWL else CheckSettings
 
 
 def start_urls(store: Store, crawl: SavedCrawl) -> list[str]:
@@ -94,25 +125,41 @@ def overview(store: Store, crawl: SavedCrawl, *, has_job: bool) -> Overview:
 
     `has_job` is whether the caller has a process at work on it, which may not have begun its run yet.
     """
-    storage = storage_of(store)
-    run = runs.last_run(storage.db, crawl.id)
+    storage, db = storage_of(store), storage_of(store).db
+    newest = runs.runs_of(db, crawl.id, 2)
+    run, failure = next(iter(newest), None), None
     if run is not None and run.finished_at is None and (has_job or storage.is_running(crawl.id)):
         state = "running"
     elif has_job:
         state = "starting" if run is None or clock.now() - (run.finished_at or 0) > _JUST_FINISHED else "running"
-    elif crawl.trouble or (run and run.stopped_by is StopReason.START_FAILED):
+    elif crawl.trouble or (run and run.stopped_by in FAILURES):
         state = "failed"
+        failure = crawl.trouble or (
+            run and (why_nothing_started(db, Visits(db, run.id)) or f"It ended with {run.stopped_by}.")
+        )
     else:
         state = "new" if run is None else "stopped" if run.finished_at is None else "finished"
     after = max(clock.now(), crawl.due_at or 0)
-    due = schedule.next_due(crawl.schedule, crawl.timezone, after) if crawl.schedule else None
-    if run is None:
-        return Overview(crawl, None, state, None, None, due)
-    return Overview(crawl, run, state, tally_of(storage.db, run.id).progress, clock.to_datetime(run.started_at), due)
+    return Overview(
+        crawl,
+        run,
+        state,
+        tally_of(db, run.id).progress if run else None,
+        clock.to_datetime(run.started_at) if run else None,
+        schedule.next_due(crawl.schedule, crawl.timezone, after) if crawl.schedule else None,
+        next((one for one in newest if one.finished_at), None),
+        saved.report_head(db, crawl.id) if crawl.kind == crawls.CHECK else None,
+        failure or None,
+    )
 
 
-def report_head(store: Store, check: SavedCrawl) -> CheckResult | None:
-    return saved.report_head(storage_of(store).db, check.id)
+def next_times(cron: str, timezone: str | None, count: int) -> list[datetime]:
+    return list(islice(schedule.times_after(cron, timezone, clock.now()), count))
+
+
+def accept(store: Store, crawl: SavedCrawl) -> Run:
+    """Believes a crawl's newest finished run, and leaves its alerts to the server or the workers."""
+    return upkeep.accept(storage_of(store), crawl.name, sends_alerts=False)
 
 
 def reported_links(
@@ -132,12 +179,38 @@ def checked_plan(store: Store, name: str, urls: list[str], settings: CrawlSettin
     return plan
 
 
-def save(store: Store, plan: Plan, cron: str | None, timezone: str | None) -> SavedCrawl:
-    db = storage_of(store).db
-    with db.transaction():
-        crawl = crawls.save_crawl(db, plan.kind, plan.name, plan.starts, plan.crawl_settings)
-        crawls.set_schedule(db, crawl.id, cron, timezone)
-    return crawl
+class Definition(NamedTuple):
+    """A crawl or a check, as it is to be saved."""
+
+    kind: str
+    name: str
+    urls: list[str]
+    settings: dict[str, Any]
+    schedule: str | None
+    timezone: str | None
+
+
+def definition_of(store: Store, crawl: SavedCrawl) -> Definition:
+    return Definition(crawl.kind, crawl.name, start_urls(store, crawl), crawl.settings, crawl.schedule, crawl.timezone)
+
+
+def save(store: Store, new: Definition, over: SavedCrawl | None) -> SavedCrawl:
+    """Saves a crawl over the one that was read, and refuses if another has taken its place. The same twice is once."""
+    db, starts, settings = storage_of(store).db, start_lists.PackedStarts(new.urls), crawls.as_saved(new.settings)
+
+    def parts(one: SavedCrawl) -> tuple[object, ...]:
+        return one.starts.fingerprint, one.settings, one.schedule, one.timezone
+
+    with db.transaction("crawls"):
+        there = crawls.find_crawl(db, new.name, new.kind)
+        if there and parts(there) != (starts.fingerprint, settings, new.schedule, new.timezone):
+            if over is None:
+                raise wrong_setting("name", f"There is already a {new.kind} named {new.name}. Choose another name.")
+            if parts(there) != parts(over):
+                raise ConflictError(f"{new.name} was changed just now. Save again to put your changes on top.")
+        crawl = crawls.save_crawl(db, new.kind, new.name, starts, settings)
+        crawls.set_schedule(db, crawl.id, new.schedule, new.timezone)
+    return crawls.crawl_with_id(db, crawl.id)
 
 
 def delete(store: Store, crawl: SavedCrawl) -> None:
