@@ -1,6 +1,7 @@
 """Stored pages by their ID: searching them, and seeing one from each side."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from keepnet.api.stores import Store, storage_of
 from keepnet.errors import NotFoundError
@@ -11,13 +12,29 @@ from keepnet.store.archive.reader import RecordReader
 from keepnet.store.reading import browsing
 from keepnet.store.reading.browsing import Filter as Filter
 from keepnet.store.reading.pages import Page, has_only_headers, headers_only_notice, pages_with_ids, pieces_of, stored
+from keepnet.store.reading.selection import Selection
 from keepnet.store.rows.captures import crawl_id_of
+from keepnet.store.rows.crawls import SavedCrawl, crawl_with_id
+
+if TYPE_CHECKING:
+    from keepnet.search.results import Found
 
 _LONGEST_SOURCE = 64 * 1024**2
 
 
 def search(store: Store, wanted: Filter, before: int | None) -> browsing.SearchPage:
     return browsing.search(storage_of(store), wanted, before)
+
+
+def search_text(store: Store, text: str, crawl: str | None, run: int | None, start: int, limit: int) -> "Found":
+    """Searches pages' words, as far as they are indexed."""
+    from keepnet.search.results import Search
+
+    return Search(storage_of(store), text, crawl, Selection(run=run), 1).at_once(start, limit)
+
+
+def newest_of_run(store: Store, run_id: int, count: int) -> list[Page]:
+    return browsing.newest_of_run(storage_of(store), run_id, count)
 
 
 def find(store: Store, page_id: int | None) -> Page | None:
@@ -33,6 +50,11 @@ def get(store: Store, page_id: int) -> Page:
 
 def id_of(page: Page) -> int:
     return stored(page).capture_id
+
+
+def crawl_of(store: Store, page: Page) -> SavedCrawl:
+    db = storage_of(store).db
+    return crawl_with_id(db, crawl_id_of(db, id_of(page)))
 
 
 def has_text(page: Page) -> bool:

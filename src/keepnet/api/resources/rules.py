@@ -1,42 +1,37 @@
-"""Saved rules: their health, their items a part at a time, and trying one on a page."""
+"""Saved rules: their health, their items a part at a time, and trying one before it is saved."""
 
 import time
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from keepnet.api import remote
+from keepnet.alerts.validation import check_against_rules
+from keepnet.api import remote, upkeep
 from keepnet.api.stores import Store, storage_of
 from keepnet.crawling.run.progress import Control
-from keepnet.errors import NotFoundError, UsageError
-from keepnet.model import PAGE_KINDS
-from keepnet.procpool.pool import Pool
-from keepnet.scraping.choosing import rules_in
-from keepnet.scraping.extraction import Extractor, extract
-from keepnet.scraping.health import Health
+from keepnet.errors import ConflictError, NotFoundError, UsageError
+from keepnet.history.item_history import ItemHistory, Key
+from keepnet.scraping.emptiness import Break, breaks_of
 from keepnet.scraping.items import Items, shared_with_workers
+from keepnet.scraping.replay import RECENT_RUNS
+from keepnet.scraping.samples import Cursor, Sample, sample_of, slice_of
 from keepnet.scraping.saving import losses_of
-from keepnet.settings.config import Config
 from keepnet.settings.rules.definition import Rule
 from keepnet.store import BATCH
+from keepnet.store.alerts.definitions import saved_alerts
 from keepnet.store.cluster import backlog as batches
 from keepnet.store.cluster.workers import SCRAPE
 from keepnet.store.reading import browsing
-from keepnet.store.reading.pages import Page, is_readable, stored
-from keepnet.store.reading.selection import Selection, pages_of_crawl
+from keepnet.store.reading.pages import Page
+from keepnet.store.reading.selection import Selection
 from keepnet.store.rows import rule_progress, rules
-from keepnet.store.rows.crawls import crawls_covered
+from keepnet.store.rows.crawls import SavedCrawl, crawl_named
 from keepnet.store.rows.rules import SavedRule
-from keepnet.urls.patterns import Patterns
 
 _FAILURES_SHOWN = 100
-_LEAST_PAGES = 50
-
-Cursor = tuple[int, int]  # a crawl's ID, and the ID of the last URL that was read in it
 
 
 class RuleStatus(NamedTuple):
-    trouble: str | None
     fills: list[rule_progress.Fill]
     failures: list[tuple[str, str]]
     versions: list[tuple[int, int, Rule]]
@@ -52,12 +47,8 @@ def get(store: Store, name: str) -> SavedRule:
     return saved
 
 
-def parse(text: str) -> Rule:
-    """Reads the one rule in a TOML text."""
-    found = rules_in(Config("The rule", text.replace("\r\n", "\n")))
-    if len(found) != 1:
-        raise UsageError("Write one rule here, starting with a line such as [rule.products]")
-    return next(iter(found.values()))
+def names_for(store: Store, crawl: SavedCrawl) -> list[str]:
+    return [saved.rule.name for saved in rules.rules_for_crawl(storage_of(store).db, crawl.name)]
 
 
 def losses(store: Store, rule: Rule) -> list[str]:
@@ -65,86 +56,84 @@ def losses(store: Store, rule: Rule) -> list[str]:
     return losses_of(storage_of(store), rule)
 
 
-def save(store: Store, rule: Rule) -> SavedRule:
-    return rules.save_rule(storage_of(store).db, rule)
+def save(store: Store, rule: Rule, *, over: int | None = None) -> SavedRule:
+    """Saves a new version. With `over`, it refuses if the newest is another than that; 0 is none."""
+    db = storage_of(store).db
+    for alert in (one.alert for one in saved_alerts(db).values() if one.alert.rule == rule.name):
+        try:
+            check_against_rules(alert, {rule.name: rule})
+        except UsageError as error:
+            raise UsageError(f"The alert {alert.name} would break, so change that first. Its {error}") from error
+    with db.transaction("rules"):
+        known = rules.saved_rules(db)
+        alike = (one for name, one in known.items() if name.lower() == rule.name.lower())  # one table, to SQL
+        newest = known.get(rule.name) or next(alike, None)
+        if newest and newest.rule != rule and (over == 0 or newest.rule.name != rule.name):
+            raise UsageError(
+                f"There is already a rule named {newest.rule.name}. Choose another name, or edit that one."
+            )
+        if newest and newest.rule != rule and over not in (None, newest.version):
+            raise ConflictError(f"{rule.name} was changed since you opened it, and is now at version {newest.version}.")
+        saved, replaced = rules.add_version(db, rule)
+    rules.forget_work(db, replaced)
+    return saved
 
 
 def delete(store: Store, name: str) -> None:
-    rules.delete_rule(storage_of(store).db, name)
+    upkeep.delete_rule(storage_of(store), name)
+
+
+def breaks(store: Store, saved: SavedRule) -> list[Break]:
+    return list(breaks_of(storage_of(store).db, saved))
+
+
+def runs_missed(store: Store, saved: SavedRule) -> tuple[int, ...]:
+    return tuple(rule_progress.runs_missed(storage_of(store).db, saved, RECENT_RUNS))
 
 
 def backlog(store: Store, saved: SavedRule) -> int:
     return rule_progress.backlog_of(storage_of(store).db, saved)
 
 
+def pages_waiting(store: Store, saved: SavedRule) -> int:
+    """Counts the pages that workers have yet to take a rule through."""
+    return batches.pages_waiting(storage_of(store).db, saved.id)
+
+
+def trouble(store: Store, saved: SavedRule) -> str | None:
+    return rules.rule_trouble(storage_of(store).db, saved.id)
+
+
 def status(store: Store, saved: SavedRule) -> RuleStatus:
     db = storage_of(store).db
     return RuleStatus(
-        rules.rule_trouble(db, saved.id),
         rule_progress.fills_of(db, saved.id),
         rule_progress.failures_of(db, saved.id, _FAILURES_SHOWN),
         rules.versions_of_rule(db, saved.rule.name),
     )
 
 
-def try_on(store: Store, rule: Rule, pages: list[Page]) -> tuple[list[tuple[Any, ...]], Health]:
+def try_on(store: Store, rule: Rule, pages: list[Page]) -> Sample:
     """Runs a rule on some pages, and saves nothing."""
-    health = Health(rule)
-    with Pool(extract, 0) as pool:
-        return list(Extractor(storage_of(store).db, rule, None, pool).rows(pages, health)), health
+    return sample_of(storage_of(store), rule, None, pages)
 
 
 def items(store: Store, saved: SavedRule, *, history: bool) -> Items:
     return Items(storage_of(store), saved.rule, Selection(history=history))
 
 
-def some_items(
-    store: Store, saved: SavedRule, start: Cursor, wanted: int
-) -> tuple[list[tuple[Any, ...]], Cursor | None]:
-    """Gives the rows of whole pages until there are enough or time is up, and where to go on."""
-    storage, deadline = storage_of(store), time.monotonic() + browsing.TIME_ALLOWED
-    rows: list[tuple[Any, ...]] = []
-    onward: Cursor | None = None
-
-    def pages() -> Iterator[Page]:
-        nonlocal onward
-        crawls = sorted(crawls_covered(storage.db, saved.rule.crawl), key=lambda crawl: crawl.id)
-        for crawl in (crawl for crawl in crawls if crawl.id >= start[0]):
-            selection = Selection(after_url_id=start[1] if crawl.id == start[0] else 0)
-            for count, page in enumerate(pages_of_crawl(storage, crawl, selection)):
-                if len(rows) >= wanted or (count >= _LEAST_PAGES and time.monotonic() > deadline):
-                    onward = (crawl.id, stored(page).url_id - 1)
-                    return
-                yield page
-
-    with Pool(extract, 0) as pool:
-        for row in Extractor(storage.db, saved.rule, saved.id, pool).rows(pages(), Health(saved.rule)):
-            rows.append(row)
-    return rows, onward
+def some_items(store: Store, saved: SavedRule, start: Cursor, wanted: int) -> Sample:
+    return slice_of(storage_of(store), saved.rule, saved.id, start, wanted, browsing.TIME_ALLOWED)
 
 
-def sample_pages(store: Store, asked: Page | None, rule: Rule | None) -> list[Page]:
-    """Gives pages to try a rule on: the one that was asked for, and then recent ones that the rule covers."""
-    storage, first = storage_of(store), [asked] if asked else []
-    pattern = first[0].crawl if first else (rule and rule.crawl) or "*"
-    match = Patterns([rule.match] if rule and rule.match else [])
-    crawls = crawls_covered(storage.db, pattern)[-3:]
-    recent = [
-        one
-        for crawl in crawls
-        for one in browsing.search(storage, browsing.Filter(crawl_id=crawl.id, status="2xx"), None).pages
-    ]
-    recent.sort(
-        key=lambda one: (
-            bool(match) and not match.match(one.url),
-            stored(one).body.kind not in PAGE_KINDS,
-            one.depth or 0,
-        )
-    )
-    by_url: dict[str, Page] = {}
-    for one in filter(is_readable, [*first, *recent]):
-        by_url.setdefault(one.url, one)
-    return list(by_url.values())
+def try_further(store: Store, rule: Rule, start: Cursor, wanted: int, seconds: float) -> Sample:
+    """Runs a rule on the next of its pages, and saves nothing."""
+    return slice_of(storage_of(store), rule, None, start, wanted, seconds)
+
+
+def item_history(store: Store, saved: SavedRule, crawl: str, key: Key) -> ItemHistory:
+    storage = storage_of(store)
+    return ItemHistory(storage, saved, crawl_named(storage.db, crawl), key)
 
 
 def hand_over(store: Store, items: Items, *, retry_failed: bool) -> int:

@@ -79,6 +79,11 @@ def search(storage: Storage, wanted: Filter, before: int | None) -> SearchPage:
     return _search_page(storage, ids, high + 1 if high >= low else None)
 
 
+def newest_of_run(storage: Storage, run_id: int, count: int) -> list[Page]:
+    sql = f"SELECT id FROM capture c WHERE run_id = ? AND {LISTED} ORDER BY id DESC LIMIT ?"
+    return pages_with_ids(storage, storage.db.column(sql, [run_id, count]))[::-1]
+
+
 def linking_to(db: Database, page: Page, after: int) -> tuple[list[tuple[int, str]], int | None]:
     """Finds pages of the same run that link or redirect to this one.
 
