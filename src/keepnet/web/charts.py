@@ -27,9 +27,13 @@ class Chart(NamedTuple):
 
 
 def lines(
-    points: Mapping[str, Sequence[tuple[int, float]]], *, top: float | None = None, unit: str = ""
+    points: Mapping[str, Sequence[tuple[int, float]]],
+    *,
+    top: float | None = None,
+    unit: str = "",
+    is_close: bool = False,
 ) -> Chart | None:
-    """Charts values over time, by the name of their series."""
+    """Charts values over time, by the name of their series. The scale starts at zero, unless it `is_close`."""
     everything = [point for series in points.values() for point in series]
     if not everything:
         return None
@@ -39,6 +43,11 @@ def lines(
         top or _rounded(max(0, *(value for _, value in everything))),
     )
     high = high or int(not low)
+    least, most = min(value for _, value in everything), max(value for _, value in everything)
+    if is_close and least < most:
+        step = _rounded((most - least) / 2)
+        low = math.floor(least / step) * step
+        high = low + 2 * step if low + 2 * step >= most else low + 4 * step
     series = []
     for index, (name, own) in enumerate(points.items()):
         dots = [
@@ -95,11 +104,13 @@ def _rounded(value: float) -> float:
 
 
 def _levels(low: float, high: float, unit: str) -> list[tuple[str, str]]:
+    digits = 3 if 20 * (high - low) > abs(high) else 5
+
     def label(value: float) -> str:
         scale, mark = next(
             ((scale, mark) for scale, mark in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if abs(value) >= scale), (1, "")
         )
-        return f"{value / scale + 0:.3g}{mark}{unit}"
+        return f"{value / scale + 0:.{digits}g}{mark}{unit}"
 
     return [(f"{_y(value, low, high):.1f}", label(value)) for value in (low, (low + high) / 2, high)]
 

@@ -1,4 +1,4 @@
-"""One run, replay or sending of alerts, in a process of its own: `python -m keepnet.web.job ACTION ID`."""
+"""One run, replay, indexing or sending of alerts, in a process of its own: `python -m keepnet.web.job ACTION ID`."""
 
 import signal
 import sys
@@ -8,14 +8,14 @@ from keepnet.api.types import Control
 from keepnet.errors import KeepnetError
 from keepnet.model import StopReason
 
-_RULE_ACTIONS = ("replay", "retry-failures")
-
 
 def main(action: str, target: int) -> None:
-    if action == "alerts":  # a kill loses nothing here or in a replay, so SIGTERM needs no handler
+    if action == "alerts":  # a kill loses nothing in any but a run, so SIGTERM needs no handler
         jobs.send_alerts(None)
-    elif action in _RULE_ACTIONS:
-        jobs.run_rule(None, target, retry_failed=action == "retry-failures")
+    elif action == "index":
+        jobs.index_pages(None)
+    elif action in ("replay", "retry-failures", "catch-up"):
+        jobs.run_rule(None, target, retry_failed=action == "retry-failures", only_missed=action == "catch-up")
     else:
         control = Control()
         signal.signal(signal.SIGTERM, lambda *_: control.stop(StopReason.SIGTERM))

@@ -1,99 +1,82 @@
-"""The console's queries run in a child process that can open no file, with limits on time, memory and rows."""
+"""Runs a task in a child process, with limits on its time and memory, and ends it when nobody waits for it."""
 
 import json
 import os
+import signal
 import subprocess
 import sys
+import tempfile
 import threading
-from itertools import islice
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from keepnet.errors import KeepnetError, UsageError
+from keepnet.errors import UsageError
 from keepnet.procpool.process import child_environment
 
 SECONDS = float(os.environ.get("KEEPNET_SQL_SECONDS") or 30)
 MEGABYTES = 1024
-_LONGEST_CELL = 100_000
-_LARGEST_RESULT = 50_000_000
+_AT_ONCE = 6
 # The rest of the server's environment may hold the crawls' secrets.
 _PASSED_ON = ("PATH", "PYTHONPATH", "LANG", "TMPDIR", "TEMP", "SYSTEMROOT", "HOME", "SSL_CERT_FILE")
 _STORE_KEYS = ("PG", "AWS_", "KEEPNET_S3_")
-_slots = threading.BoundedSemaphore(2)
+_slots = threading.BoundedSemaphore(_AT_ONCE)
 
 
-class QueryResult(NamedTuple):
-    columns: list[str]
-    rows: list[list[Any]]
-    is_cut: bool
+class Task(NamedTuple):
+    name: str  # of a function in `tasks`
+    noun: str
+    advice: str  # for when it passes a limit
+    patience: int = 1  # times SECONDS
 
 
-def run_query(store: object, sql: str, which: dict[str, Any], most_rows: int) -> QueryResult:
-    if not _slots.acquire(timeout=SECONDS):
-        raise UsageError("Other queries are still running. Try again in a moment.")
+QUERY = Task("query", "query", "Narrow it, or run it with `keepnet sql`.")
+ALERT = Task("alert", "preview", "The alert can still be saved. `keepnet alerts --replay` has no limit.", 4)
+MEND = Task("mend", "mending", "Run `keepnet mend`, which has no limit.", 10)
+
+
+def run(
+    task: Task, store: object, arguments: dict[str, Any], is_abandoned: Callable[[], bool] = bool
+) -> dict[str, Any]:
+    """Gives the task's answer, with its `warnings`."""
+    if not _slots.acquire(timeout=2):
+        raise UsageError(f"{_AT_ONCE} other queries are still running. Cancel one, or try again in a moment.")
     try:
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", "keepnet.web.sandbox"],
-            input=json.dumps([str(store), sql, which, most_rows]).encode(),
-            capture_output=True,
-            timeout=SECONDS,
-            env={
-                name: value
-                for name, value in child_environment().items()
-                if name in _PASSED_ON or name.startswith(_STORE_KEYS)
-            }
-            | {"OPENBLAS_NUM_THREADS": "1"},
-        )
-    except subprocess.TimeoutExpired:
-        raise UsageError(
-            f"The query was stopped after {SECONDS:g} s. Narrow it, or run it with `keepnet sql`."
-        ) from None
+        output = _output_of(task, json.dumps([task.name, str(store), arguments]).encode(), is_abandoned)
     finally:
         _slots.release()
-    if done.returncode:
-        raise UsageError(
-            f"The query needed more than {MEGABYTES} MB, or crashed. Narrow it, or run it with `keepnet sql`."
-        )
-    answer = json.loads(done.stdout)
-    if isinstance(answer, str):
+    if isinstance(answer := json.loads(output), str):
         raise UsageError(answer)
-    return QueryResult(*answer)
+    return dict(answer)
 
 
-def _answer(store: str, sql: str, which: dict[str, Any], most_rows: int) -> QueryResult:
-    from keepnet.api.stores import Store, bounded_query
-    from keepnet.output.writers import cell_of
-
-    with Store(store) as opened:
-        answer = bounded_query(opened, sql, which, MEGABYTES // 2)
-        rows: list[list[Any]] = []
-        size = 0
-        for row in islice(answer.tuples(), most_rows + 1):
-            if len(rows) == most_rows or size > _LARGEST_RESULT:
-                return QueryResult(answer.names(), rows, True)
-            rows.append(
-                [
-                    value if type(value) in (int, float) or value is None else cell_of(value)[:_LONGEST_CELL]
-                    for value in row
-                ]
-            )
-            size += len(str(rows[-1]))
-        return QueryResult(answer.names(), rows, False)
-
-
-def _serve() -> None:
-    if sys.platform != "win32":
-        import resource
-
-        # DuckDB's own memory limit is not a hard one; and the child must end even if the server is killed.
-        resource.setrlimit(resource.RLIMIT_DATA, (MEGABYTES * 2**20,) * 2)
-        resource.setrlimit(resource.RLIMIT_CPU, (600, 600))
-    try:
-        answer: object = _answer(*json.load(sys.stdin))
-    except KeepnetError as error:
-        answer = str(error)
-    print(json.dumps(answer), flush=True)
-    os._exit(0)  # a query that was cut short has nothing to tidy
-
-
-if __name__ == "__main__":
-    _serve()
+def _output_of(task: Task, request: bytes, is_abandoned: Callable[[], bool]) -> bytes:
+    environment = {
+        name: one for name, one in child_environment().items() if name in _PASSED_ON or name.startswith(_STORE_KEYS)
+    }
+    deadline = time.monotonic() + (seconds := task.patience * SECONDS)
+    with tempfile.TemporaryFile() as given:
+        given.write(request)
+        given.seek(0)
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-m", "keepnet.web.tasks"],
+            stdin=given,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=environment | {"OPENBLAS_NUM_THREADS": "1"},
+            start_new_session=True,
+        )
+    with child:
+        try:
+            while time.monotonic() < deadline and not is_abandoned():
+                with suppress(subprocess.TimeoutExpired):
+                    output = child.communicate(timeout=0.2)[0]
+                    if child.returncode:
+                        raise UsageError(f"The {task.noun} needed more than {MEGABYTES} MB, or crashed. {task.advice}")
+                    return output
+            raise UsageError(f"The {task.noun} was stopped after {seconds:g} s. {task.advice}")
+        finally:
+            child.kill()
+            with suppress(AttributeError, OSError):  # and its helpers, where there are process groups
+                os.killpg(child.pid, signal.SIGKILL)

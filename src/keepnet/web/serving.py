@@ -13,7 +13,7 @@ from keepnet.web.accounts import ADMIN, create_first_user
 from keepnet.web.setup import Server, set_up
 from keepnet.web.supervisor import the_supervisor
 
-_THREADS = 12
+_THREADS = 16
 
 
 def serve(store: Store, listener: socket.socket, server: Server, announce: Callable[[str], None]) -> None:
@@ -22,16 +22,14 @@ def serve(store: Store, listener: socket.socket, server: Server, announce: Calla
     set_up(store, replace(server, host=host, has_workers=stores.info(store).broker is not None))
     from django.core.wsgi import get_wsgi_application
 
-    # Behind a proxy on this machine, logins are throttled by the address that it reports.
-    headers = "x-forwarded-for x-forwarded-proto"
-    proxied = {"trusted_proxy": host, "trusted_proxy_headers": headers} if server.public_url else {}
     waitress = create_server(
         get_wsgi_application(),
         sockets=[listener],
         threads=_THREADS,
         ident="Keepnet",
         max_request_body_size=2**21,
-        **proxied,
+        clear_untrusted_proxy_headers=False,  # the throttle decides whose to believe
+        channel_request_lookahead=1,  # so that a query can see that its browser has gone
     )
     if password := create_first_user():
         announce(f"Log in as {ADMIN} with the password {password}\nIt is shown once; `keepnet password` makes another.")

@@ -20,6 +20,7 @@ _NAVIGATION = (
     ("Crawls and checks", "travel_explore", "/crawls/"),
     ("Pages", "description", "/pages/"),
     ("Rules", "rule", "/rules/"),
+    ("Alerts", "notifications", "/alerts/"),
     ("SQL", "database", "/sql/"),
 )
 _TEAL = (
@@ -111,6 +112,8 @@ def _configure(server: Server, database: dict[str, object], secret_key: str) -> 
         SESSION_COOKIE_NAME="keepnet_session",
         SESSION_COOKIE_SECURE=public.scheme == "https",
         CSRF_COOKIE_SECURE=public.scheme == "https",
+        CSRF_FAILURE_VIEW="keepnet.web.access.out_of_date",
+        DATA_UPLOAD_MAX_MEMORY_SIZE=None,  # the server has a limit of its own
         ROOT_URLCONF="keepnet.web.routes",
         LOGIN_REDIRECT_URL="/",
         INSTALLED_APPS=[

@@ -15,23 +15,24 @@ from functools import cache
 from pathlib import Path
 
 from keepnet.api.jobs import Action
-from keepnet.api.resources import crawls
+from keepnet.api.resources import crawls, rules
 from keepnet.api.resources.activity import alerts_have_work
 from keepnet.api.stores import Store
+from keepnet.api.types import SavedCrawl
 from keepnet.model import StopReason
 from keepnet.procpool.process import child_environment
 from keepnet.web.setup import this_server
 
 log = logging.getLogger("keepnet")
 
-_TICK, _BETWEEN_ALERTS = 1.0, 5.0
+_TICK, _BETWEEN_ALERTS, _BETWEEN_RULES = 1.0, 5.0, 3.0
 _LEAST_RUNS, _MOST_RUNS = 8, 32  # each holds a connection or two, of the 100 that PostgreSQL allows by default
 _RUN_MEMORY = 128 * 1024**2  # of a polite crawl, with its fetcher
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _RESUMED = (None, StopReason.SIGTERM)
 _MOST_CRASHES = 3
 _TIME_TO_SAVE = 10.0
-Key = tuple[str, int]  # "crawl", "rule" or "alerts", and its ID
+Key = tuple[str, int]  # "crawl", "rule", "alerts" or "index", and its ID
 
 
 class Supervisor:
@@ -39,11 +40,13 @@ class Supervisor:
         self._store, self._most_runs = store, _most_runs()
         self._children: dict[Key, subprocess.Popen[bytes]] = {}
         self._stopped: set[Key] = set()
+        self._to_start: set[int] = set()  # crawls that go on with new settings once they have stopped
+        self._missed: dict[int, tuple[int, ...]] = {}  # for each rule, the runs that it was last sent through
         self._crashes: Counter[int] = Counter()
         self._tried: dict[int, int] = {}  # the last due time for each crawl, so that one that can't start is not spun
         self._to_resume: set[int] | None = None
         self._lock, self._closing = threading.RLock(), threading.Event()
-        self._ticked_at = self._alerts_at = time.monotonic()
+        self._ticked_at = self._alerts_at = self._rules_at = time.monotonic()
         self._thread = threading.Thread(target=self._keep_ticking, name="keepnet-schedules", daemon=True)
 
     def start(self) -> None:
@@ -55,6 +58,9 @@ class Supervisor:
 
     def is_busy(self, key: Key) -> bool:
         return (child := self._children.get(key)) is not None and child.poll() is None
+
+    def has_job(self, crawl_id: int) -> bool:
+        return crawl_id in self._to_start or self.is_busy(("crawl", crawl_id))
 
     def launch(self, key: Key, action: str) -> bool:
         """Starts a child, and gives False if that crawl or rule already has one at work."""
@@ -70,10 +76,12 @@ class Supervisor:
         log.info("%s %s: %s", *key, action)
         return True
 
-    def stop(self, key: Key) -> None:
-        """Ends a child, even one that has not begun its run yet."""
+    def stop(self, store: Store, crawl: SavedCrawl, *, then_run: bool = False) -> None:
+        """Stops a crawl, wherever it runs, and even if it has not begun its run yet."""
         with self._lock:
-            if self.is_busy(key):
+            crawls.request_stop(store, crawl)
+            self._to_start = self._to_start | {crawl.id} if then_run else self._to_start - {crawl.id}
+            if self.is_busy(key := ("crawl", crawl.id)):
                 self._stopped.add(key)
                 self._children[key].terminate()
 
@@ -104,6 +112,11 @@ class Supervisor:
             self._to_resume = {key for key, reason in crawls.unfinished(store).items() if reason in _RESUMED}
         self._reap(store, self._to_resume)
         self._send_alerts(store)
+        self._catch_up(store)
+        for crawl in [one for one in crawls.list_crawls(store) if one.id in self._to_start] if self._to_start else ():
+            is_free = ("crawl", crawl.id) not in self._children and not crawls.is_running(store, crawl)
+            if is_free and self.launch(("crawl", crawl.id), Action.RUN):
+                self._to_start.discard(crawl.id)
         for crawl, due in crawls.waiting(store, self._to_resume):
             is_wanted = crawl.id in self._to_resume or due != self._tried.get(crawl.id)
             if is_wanted and len(self._children) < self._most_runs and self.launch(("crawl", crawl.id), Action.DUE):
@@ -113,6 +126,17 @@ class Supervisor:
     def _send_alerts(self, store: Store) -> None:
         if time.monotonic() > self._alerts_at and alerts_have_work(store) and self.launch(("alerts", 0), "alerts"):
             self._alerts_at = time.monotonic() + _BETWEEN_ALERTS
+
+    def _catch_up(self, store: Store) -> None:
+        """Takes one rule at a time through runs that it has missed, so that it can be seen to have gone empty."""
+        if time.monotonic() < self._rules_at or any(kind == "rule" for kind, _ in self._children):
+            return
+        for saved in rules.list_rules(store).values():
+            missed = rules.runs_missed(store, saved)
+            if not {*missed} <= {*self._missed.get(saved.id, ())} and self.launch(("rule", saved.id), "catch-up"):
+                self._missed[saved.id] = missed
+                return
+        self._rules_at = time.monotonic() + _BETWEEN_RULES
 
     def _reap(self, store: Store, to_resume: set[int]) -> None:
         for (kind, target), child in [item for item in self._children.items() if item[1].poll() is not None]:

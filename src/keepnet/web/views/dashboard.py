@@ -1,15 +1,16 @@
-"""What is going on now."""
+"""What needs attention, and what is going on now."""
 
 from collections import Counter
 
 from django.http import HttpRequest, HttpResponse
 
 from keepnet import clock
-from keepnet.api.resources import activity, rules
+from keepnet.api.resources import activity, attention, rules
 from keepnet.api.resources.crawls import list_crawls
 from keepnet.api.stores import Store
 from keepnet.web import charts
 from keepnet.web.access import page
+from keepnet.web.supervisor import the_supervisor
 from keepnet.web.views.crawls import overview_of
 
 _SPANS = {"5 min": 300, "1 hour": 3600, "1 day": 86400, "7 days": 7 * 86400}
@@ -37,6 +38,8 @@ def show(request: HttpRequest, store: Store) -> HttpResponse:
         "dashboard",
         "Dashboard",
         has_crawls=bool(crawls),
+        concerns=attention.concerns(store, crawls),
+        is_checking=any(the_supervisor().is_busy(("rule", saved.id)) for saved in rules.list_rules(store).values()),
         runs=by_recency[: max(6, sum(one.is_active for one in crawls))],
         due=sorted(
             (one for one in crawls if one.next_due), key=lambda one: one.next_due.timestamp() if one.next_due else 0
@@ -49,3 +52,8 @@ def show(request: HttpRequest, store: Store) -> HttpResponse:
         throttled=activity.throttled_hosts(store),
         backlog=[(name, rules.backlog(store, saved)) for name, saved in rules.list_rules(store).items()],
     )
+
+
+def session(request: HttpRequest, store: Store) -> HttpResponse:
+    """Answers while the login lasts, so that a form can ask before it lets go of what was typed."""
+    return HttpResponse(status=204)

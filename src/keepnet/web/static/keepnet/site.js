@@ -1,41 +1,35 @@
-// A part marked data-live is replaced with the same part of a fresh copy of the page, for as long as it is so marked.
-let isPressing = false;
-addEventListener("pointerdown", () => (isPressing = true));
-addEventListener("pointerup", () => (isPressing = false));
+// What every page does.
+import "./live.js";
+import { showRefusal } from "./forms.js";
+import { fill } from "./requests.js";
 
-async function refresh() {
-  const part = document.querySelector("[data-live]");
-  if (!part) return;
-  try {
-    if (!document.hidden) {
-      const copy = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
-      const fresh = copy.querySelector(".kn")?.children[[...part.parentElement.children].indexOf(part)];
-      const isInUse = isPressing || String(getSelection()) || part.querySelector(":focus-visible");
-      if (fresh && !isInUse) part.replaceWith(fresh);
-    }
-  } catch {
-    // The server is restarting.
-  }
-  setTimeout(refresh, 1500);
-}
-setTimeout(refresh, 1000);
+addEventListener("load", showRefusal);
 
-addEventListener("click", (event) => {
-  const question = event.target.closest?.("[data-confirm]")?.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
-});
-
-document.querySelector("[data-submits]")?.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form.requestSubmit();
-});
+for (const element of document.querySelectorAll("[data-loads]")) fill(element, element.dataset.loads);
 
 // A form marked data-fills puts its answer into the element that it names.
 for (const form of document.querySelectorAll("[data-fills]")) {
-  const fill = async (event) => {
+  const load = (event) => {
     event?.preventDefault();
-    const answer = await fetch(`${form.action}?${new URLSearchParams(new FormData(form))}`);
-    if (answer.ok && !answer.redirected) document.querySelector(form.dataset.fills).innerHTML = await answer.text();
+    fill(document.querySelector(form.dataset.fills), `${form.action}?${new URLSearchParams(new FormData(form))}`);
   };
-  form.addEventListener("submit", fill);
-  fill();
+  form.addEventListener("submit", load);
+  load();
+}
+
+document.querySelector(".prose mark")?.scrollIntoView({ block: "center" });
+
+// Unfold's own switches are no buttons, so the keyboard could not reach them.
+for (const element of document.querySelectorAll("#header-inner [x-on\\:click], #nav-sidebar [x-on\\:click], [x-ref=userButton]")) {
+  if (element.matches("button, a[href], input")) continue;
+  Object.assign(element, { tabIndex: 0, role: "button" });
+  element.addEventListener("keydown", (event) => event.target === element && ["Enter", " "].includes(event.key) && element.click());
+}
+
+// An icon is a word in a font, which a screen reader would say.
+const ICON_LABELS = { phishing: "Keepnet", dock_to_right: "Show or hide the menu" };
+for (const icon of document.querySelectorAll(":is(#header-inner, #nav-sidebar) .material-symbols-outlined")) {
+  const label = ICON_LABELS[icon.textContent.trim()];
+  if (label) icon.closest("a, [role=button]")?.setAttribute("aria-label", label);
+  else if (icon.parentElement.textContent.trim() !== icon.textContent.trim()) icon.ariaHidden = "true";
 }

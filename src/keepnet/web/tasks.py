@@ -1,0 +1,72 @@
+"""What runs in the sandbox: `python -m keepnet.web.tasks` reads a task, and writes its answer, as JSON."""
+
+import json
+import os
+import sys
+from collections import deque
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from keepnet.api.resources import alerts, rules
+from keepnet.api.stores import Store, bounded_query
+from keepnet.errors import KeepnetError
+from keepnet.output.writers import cell_of
+from keepnet.web.notices import warnings_heard
+from keepnet.web.sandbox import MEGABYTES
+
+_LARGEST_RESULT = 50_000_000
+_MESSAGES_SHOWN, _ITEMS_SHOWN = 10, 20
+
+
+def query(store: Store, sql: str, which: dict[str, Any], most_rows: int, longest: int | None = None) -> dict[str, Any]:
+    """Gives columns and rows, and whether there are more. `longest` cuts cells."""
+    answer, rows, size = bounded_query(store, sql, which, MEGABYTES // 2), list[list[Any]](), 0
+    for row in islice(answer.tuples(), most_rows + 1):
+        if len(rows) == most_rows or size > _LARGEST_RESULT:
+            return {"columns": answer.names(), "rows": rows, "is_cut": True}
+        rows.append([_plain(value, longest) for value in row])
+        size += len(str(rows[-1]))
+    return {"columns": answer.names(), "rows": rows, "is_cut": False}
+
+
+def alert(store: Store, name: str, table: dict[str, Any], key: list[str]) -> dict[str, Any]:
+    """Gives the number of messages that an alert would have sent, and the last few."""
+    last = deque(enumerate(alerts.replay(store, alerts.checked(store, name, table), key), 1), _MESSAGES_SHOWN)
+    return {"count": last[-1][0] if last else 0, "sent": [(one.title, one.text) for _, one in reversed(last)]}
+
+
+def mend(store: Store, name: str) -> dict[str, Any]:
+    mended = store.mend(name, processes=1)
+    sample = rules.try_further(store, mended.rule, (0, 0), _ITEMS_SHOWN, 20)
+    rows = [[_plain(item.get(column), 2000) for column in sample.names] for item in sample.items[:_ITEMS_SHOWN]]
+    found = {"text": mended.toml, "repairs": msgspec.to_builtins(mended.repairs), "is_sure": mended.is_sure}
+    return found | {"columns": sample.names, "rows": rows}
+
+
+def _plain(value: object, longest: int | None) -> object:
+    return value if type(value) in (int, float) or value is None else cell_of(value)[:longest]
+
+
+def _main() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        # DuckDB's own memory limit is not a hard one; and the child must end even if the server is killed.
+        resource.setrlimit(resource.RLIMIT_DATA, (MEGABYTES * 2**20,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (600, 600))
+        os.nice(5)
+    name, place, arguments = json.load(sys.stdin)
+    task: Any = {"query": query, "alert": alert, "mend": mend}[name]
+    try:
+        with warnings_heard(every_thread=True) as warnings, Store(place) as store:
+            answer: object = task(store, **arguments) | {"warnings": warnings}
+    except KeepnetError as error:
+        answer = str(error)
+    print(json.dumps(answer), flush=True)
+    os._exit(0)  # a query that was cut short has nothing to tidy
+
+
+if __name__ == "__main__":
+    _main()
