@@ -1,4 +1,4 @@
-"""A real `keepnet serve`, and a plain HTTP client for it."""
+"""A real `keepnet serve`, with a plain HTTP client for it, and a browser."""
 
 import html
 import os
@@ -11,9 +11,11 @@ from contextlib import contextmanager
 from http.cookiejar import CookieJar
 from typing import NamedTuple
 
+from support.programs import browser_page
 from support.running import PATIENCE, process, wait_until
 
 PASSWORD = "a test password"
+ENDLESS = "SELECT count(*) FROM range(1000000000000000) WHERE hash(range) = 1"
 
 
 class Answer(NamedTuple):
@@ -77,3 +79,59 @@ def serving(*flags, password=PASSWORD, **variables):
         finally:
             child.terminate()
             child.wait(PATIENCE)
+
+
+def log_in(page, origin):
+    page.goto(origin)
+    page.fill("[name=username]", "admin")
+    page.fill("[name=password]", PASSWORD)
+    page.click("[type=submit]")
+    page.wait_for_url("**/dashboard/")
+
+
+@contextmanager
+def browsing(admin):
+    """A page that is logged in. A script's error fails the test, and so does a request to another server."""
+    with browser_page(admin.origin) as page:
+        errors, own = [], (admin.origin, "data:", "blob:")
+        page.context.on("weberror", lambda one: errors.append(one.error))
+        page.context.on("request", lambda request: request.url.startswith(own) or errors.append(request.url))
+        log_in(page, admin.origin)
+        yield page
+        assert errors == []
+
+
+class RuleEditor:
+    """The editor, as a user works it."""
+
+    def __init__(self, page):
+        self.page, self.stored = page, page.frame_locator("#stored")
+        page.wait_for_selector("#stored[data-ready]")
+        self.wait()
+
+    @classmethod
+    def on(cls, page, url):
+        page.goto(f"/pages/?q={urllib.parse.quote(url)}")
+        page.click("tbody a")
+        page.click("text=Make a rule")
+        return cls(page)
+
+    def wait(self):
+        self.page.wait_for_selector("#editor[aria-busy=false]")
+        assert self.page.is_hidden("#refusal"), self.page.inner_text("#refusal")
+
+    def pick(self, selector, index=0):
+        self.stored.locator(selector).nth(index).click()
+        self.wait()
+
+    def press(self, label):
+        self.page.locator(".editor :is(button, label)", has_text=label).first.click()
+        self.wait()
+
+    def count(self):
+        return self.page.wait_for_selector("#count:not(.busy)").inner_text()
+
+    def save(self, name):
+        self.page.fill("#name", name)
+        self.page.click("#save")
+        self.page.wait_for_url(f"**/rules/{name}/")

@@ -133,15 +133,16 @@ def wget(*arguments):
 
 
 @contextmanager
-def browser_page():
+def browser_page(origin=None):
     """A page in real Chromium, which can reach no host but 127.0.0.1."""
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-background-networking"]
-        page = playwright.chromium.launch(executable_path=program("chromium"), args=flags).new_page()
-        page.set_default_timeout(PATIENCE * 1000)
-        yield page
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=flags)
+        context = browser.new_context(base_url=origin)
+        context.set_default_timeout(PATIENCE * 1000)
+        yield context.new_page()
 
 
 @contextmanager

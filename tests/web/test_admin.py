@@ -1,9 +1,10 @@
 import re
 import subprocess
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
-from support.admin import Client, serving
+from support.admin import ENDLESS, Client, serving
 from support.running import cli, crawl, error_of, process, wait_until, write_files
 from support.site import hang, in_turn, links, reply
 
@@ -30,7 +31,9 @@ PATHS = [
 PATHS += [
     "/rules/",
     "/rules/-/new/",
-    *(f"/rules/products/{page}" for page in ("", "edit/", "items/", "chart/", "download/")),
+    "/alerts/",
+    "/alerts/-/new/",
+    *(f"/rules/products/{page}" for page in ("", "edit/", "items/", "chart/", "download/", "mend/")),
 ]
 PATHS += [f"/pages/2/?tab={tab}" for tab in TABS]
 
@@ -86,15 +89,28 @@ def test_a_read_only_user_can_look_and_change_nothing(full):
         "/crawls/new/crawl/",
         "/rules/-/new/",
         "/rules/products/act/",
+        "/alerts/-/new/",
         "/auth/user/add/",
     ):
-        assert guest.post(path, action="run", urls=URL, text=RULE).status == 403
-    assert "<td>27</td>" in guest.post("/sql/", query="SELECT count(*) FROM pages").text
+        refusal = guest.post(path, action="run", urls=URL, text=RULE)
+        assert refusal.status == 403 and "An administrator can give you that right" in refusal.text
+    assert ">27</td>" in guest.post("/sql/", query="SELECT count(*) FROM pages").text
     assert "guest" in full.get("/auth/user/").text
 
 
 def test_failed_logins_are_throttled(full):
-    assert [Client(full.origin).log_in("nobody", "wrong").status for _ in range(6)] == [200] * 5 + [429]
+    answers = [Client(full.origin).log_in("nobody", "wrong") for _ in range(6)]
+    assert [one.status for one in answers] == [200] * 5 + [429]
+    assert "<title>Wait a little | Keepnet</title>" in answers[-1].text
+
+
+def test_behind_a_proxy_each_client_has_its_own_throttle():
+    def status_for(address):
+        fields = urlencode({"username": "admin", "password": "wrong"}).encode()
+        return admin.get("/login/", fields, {"X-Forwarded-For": f"forged, {address}"}).status
+
+    with serving("--public-url", "https://keepnet.test") as admin:
+        assert [status_for(f"192.0.2.{last}") == 429 for last in "1111112"] == [False] * 5 + [True, False]
 
 
 @pytest.mark.parametrize(
@@ -105,6 +121,7 @@ def test_failed_logins_are_throttled(full):
         ("name", "shop", "already a crawl named shop"),
         ("schedule", "every day", "cron expression"),
         ("timezone", "Europe/Warszawa", "Europe/Warsaw"),
+        ("include", "(?L)(?u)a", "not a regular expression"),
         ("rate", "fast", "--rate: can't read 'fast'; write a rate such as 5/s"),
         ("exclude", "ok\n(", "missing )"),
         ("content_selector", "a[", "not a CSS selector"),
@@ -136,7 +153,7 @@ def test_a_wrong_rule_is_explained_and_not_saved(full):
     wrong = RULE.replace("'.name'", "'a['")
     for path in ("/rules/-/preview/?page=2", "/rules/products/edit/"):
         assert "line 6, [rule.products]: field name: not a CSS selector" in full.post(path, text=wrong).text
-    assert "already a rule named products" in full.post("/rules/-/new/", text=RULE).text
+    assert "already a rule named products" in full.post("/rules/-/new/", text=RULE + "b = 'b'").text
     assert "Version 1;" in full.get("/rules/products/").text
 
 
@@ -150,7 +167,9 @@ def test_pages_are_searched_and_compared(full):
     ] == [*(50, 9, 0, 0, 2, 3)]
     assert len(found(f"before={found('')[-1]}")) == 31
     new, _, old = found(f"q={full.shop}shop/")
-    assert "<del>-" in full.get(f"/pages/{new}/?tab=versions&old={old}&new={new}").markup
+    assert re.search(
+        r"<del>[^<]*\$<mark>[\d.]+</mark>", full.get(f"/pages/{new}/?tab=versions&old={old}&new={new}").text
+    )
     item = found(f"q={full.shop}shop/item/9")[0]
     assert f">{full.shop}shop/?page=2<" in full.get(f"/pages/{item}/?tab=links+in").text
 
@@ -182,7 +201,7 @@ def test_the_console_downloads_and_has_a_time_limit(full, monkeypatch):
     assert full.post("/sql/", query="SELECT '=1' AS a, -2 AS b", download="").markup == "a,b\r\n'=1,-2\r\n"
     monkeypatch.setattr(sandbox, "SECONDS", 2)
     with pytest.raises(keepnet.UsageError, match="stopped after 2 s"):
-        sandbox.run_query(full.store, "SELECT count(*) FROM range(1000000000000) WHERE hash(range) = 1", {}, 1)
+        sandbox.run(sandbox.QUERY, full.store, {"sql": ENDLESS, "which": {}, "most_rows": 1})
 
 
 def test_metrics_and_health(full):
@@ -310,3 +329,30 @@ def test_a_rules_versions_failures_and_replay(site):
         written = re.search(r'<textarea id="text".*?>(.*?)</textarea>', admin.get("/rules/r/edit/").text, re.DOTALL)[1]
         assert "Saved version 1" in admin.post("/rules/r/edit/", text=written).text
         assert "Saved version 2" in admin.post("/rules/r/edit/", text=written.replace("abs", "length")).text
+
+
+def test_rules_with_like_or_odd_names_are_told_apart(site):
+    site["/"] = "<b>1</b><i>2</i><u>3</u>"
+    crawl(site)
+    tags = {"items": "b", "Items": "i", "my-rule": "u"}
+    rule = "[rule.{}.fields]\nn = {{ css = '{}', type = 'number' }}\n"
+    write_files({"r.toml": "".join(rule.format(*pair) for pair in tags.items())})
+    cli("apply", "r.toml")
+    with serving() as admin:
+        admin.log_in()
+        shown = re.findall(r'class="chip">(.*?)<', admin.get("/sql/").text)[-3:]
+        found = {table: admin.post("/sql/", query=f"SELECT n FROM {table}", download="").text for table in shown}
+        assert {table.strip('"'): text.split()[1] for table, text in found.items()} == {
+            "items": "1",
+            "Items": "2",
+            "my-rule": "3",
+        }
+        for value, name in enumerate(tags, 1):
+            assert re.search(rf": {value}\b[^<]*</title></circle>", admin.get(f"/rules/{name}/chart/").text)
+
+
+def test_the_only_administrator_stays_one(full):
+    for kept in ("is_active", "is_superuser"):
+        assert (
+            "the only user who may change" in full.post("/auth/user/1/change/", username="admin", **{kept: "on"}).text
+        )

@@ -103,3 +103,26 @@ def test_more_than_eight_crawls_run_at_once(site):
     with serving():
         wait_until(lambda: runs() == [(1, "finished")] * count, pause=0.2)
     assert (len(site.requested), together.broken) == (count, False)
+
+
+def wait_for_ticks(admin, other):
+    """A crawl with a new schedule starts at the next tick, which has by then passed over the others."""
+    other["/"] = "home"
+    admin.wait_for(admin.post("/crawls/new/crawl/", urls=other.url, schedule=RARELY).url, "finished")
+
+
+@pytest.mark.parametrize("began", ["before the server", "when it was due"])
+def test_stop_is_not_undone(site, other, began):
+    site["/"], site["/slow"] = links("/slow"), hang
+    schedule(site, RARELY)
+    with ExitStack() as stack:
+        if began == "before the server":
+            stack.enter_context(process("crawl"))
+            wait_until(lambda: "/slow" in site.requested)
+        (admin := stack.enter_context(serving())).log_in()
+        wait_until(lambda: "/slow" in site.requested)
+        last_due("2001-01-01T00:00Z")  # so a due time has passed during the run
+        admin.post("/crawls/1/act/", action="stop")
+        admin.wait_for("/crawls/1/", "stopped")
+        wait_for_ticks(admin, other)
+        assert (admin.state_of("/crawls/1/"), site.requested) == ("stopped", ["/", "/slow"])
