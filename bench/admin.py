@@ -1,6 +1,7 @@
 """How long the admin's pages take with a million captures in the store and a crawl running."""
 
 import os
+import re
 import sqlite3
 import subprocess
 import time
@@ -18,6 +19,7 @@ PATHS = (
     *("/dashboard/", "/dashboard/?span=7+days", "/crawls/", "/crawls/1/", "/pages/", "/pages/?q=HashMap"),
     *("/pages/?q=matches-nothing", "/pages/?status=5xx", "/pages/?crawl=1&before=500000", "/pages/2/?tab=links+in"),
     *("/pages/2/?tab=versions", "/rules/", "/rules/titles/", "/rules/titles/items/", "/rules/-/new/", "/metrics"),
+    *("/crawls/2/", "/crawls/?state=needs+attention", "/rules/titles/edit/", "/alerts/", "/alerts/-/new/?rule=titles"),
 )
 
 
@@ -29,7 +31,8 @@ def multiply(path):
         for copy in range(1, CAPTURES // captures + 1):
             shift = copy * urls
             db.execute(
-                f"INSERT INTO url SELECT id + {shift}, randomblob(16), text || '?{copy}' FROM url WHERE id <= {urls}"
+                f"INSERT INTO url (id, digest, text) "
+                f"SELECT id + {shift}, randomblob(16), text || '?{copy}' FROM url WHERE id <= {urls}"
             )
             copied = ", ".join(f"url_id + {shift}" if name == "url_id" else name for name in columns)
             db.execute(f"INSERT INTO capture SELECT NULL, {copied} FROM capture WHERE id <= {captures}")
@@ -45,11 +48,12 @@ with TemporaryDirectory() as folder, nginx(OPENJDK) as site:
     subprocess.run([KEEPNET, "apply", "rule.toml"], check=True, stdout=subprocess.DEVNULL)
     with serving() as admin, process("crawl", site.url, "--name", "running", "--rate", "200/s") as crawl:
         admin.log_in()
-        for path in PATHS:
+        item = re.findall(r'href="../(item/.*?)"', admin.get("/rules/titles/items/").text)[0]
+        for path in (*PATHS, "/rules/titles/" + item):
             times = []
             for _ in range(7):
                 started = time.monotonic()
                 assert admin.get(path).status == 200
                 times.append(time.monotonic() - started)
-            print(f"{median(times):6.3f} {max(times):6.3f}  {path}")
+            print(f"{median(times):6.3f} {max(times):6.3f}  {path[:60]}")
         assert crawl.poll() is None, "the crawl ended before the measuring did"
