@@ -138,7 +138,8 @@ def note_limit(db: Database, run_id: int, limit: StopReason) -> None:
 
 def note_interruption(db: Database, run_id: int, stopped_by: StopReason) -> None:
     """Notes why a run was left. One that was asked to stop counts as stopped, whichever signal reached it first."""
-    stopped_by = StopReason.STOP if is_stop_requested(db, run_id) else stopped_by
+    if stopped_by != StopReason.TROUBLE and is_stop_requested(db, run_id):  # a worker in trouble stops the others so
+        stopped_by = StopReason.STOP
     db.execute("UPDATE run SET stopped_by = ?, queue = NULL WHERE id = ? AND finished_at IS NULL", [stopped_by, run_id])
     if stopped_by == StopReason.STOP:
         _pass_due_times(db, run_id)
