@@ -8,6 +8,8 @@ from turbohtml import Element, Node
 from keepnet.page.auto.shop_words import OLD_NAME
 from keepnet.page.extract.text import STRUCK_OUT
 
+IDENTIFIER = re.compile(r"[^\W\d][\w-]{0,60}")  # a name that a selector can have without escapes
+
 
 def outdating(node: Node) -> Element | None:
     """Gives the element that marks a value as an old one: it is struck out, or named so."""
@@ -24,7 +26,7 @@ def has_old_name(text: str) -> bool:
 
 def old_class(element: Element) -> str | None:
     names = (element.attr("class") or "").split()
-    return next((name for name in names if name.replace("-", "_").isidentifier() and has_old_name(name)), None)
+    return next((name for name in names if IDENTIFIER.fullmatch(name) and has_old_name(name)), None)
 
 
 def spaced(name: str) -> str:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from turbohtml import Element, Node
 
-_IDENTIFIER = re.compile(r"[^\W\d][\w-]{0,60}")
+from keepnet.page.extract.old_values import IDENTIFIER
+
 _GENERATED = re.compile(
     r"^(?:css|sc|jsx|jss|svelte|emotion|ember|yui|ng)[-_\d]|\d{3}|[a-zA-Z]\d+[a-zA-Z]|^_|__(?=\w*[A-Z\d])[\w-]{5}$"
     r"|^[a-zA-Z]{1,2}\d+$|^(?=(?:[a-z]*[A-Z]){2})[a-zA-Z]{5,7}$|(?i:[b-df-hj-np-tv-xz]{6})"
@@ -54,12 +55,12 @@ def _steps(element: Element) -> Iterator[Step]:
 
     def having(name: str, value: str, cost: float, operator: str = "=") -> Step:
         test = {"=": "@{}={}", "^=": "starts-with(@{}, {})", "*=": "contains(@{}, {})"}[operator]
-        quoted = value if _IDENTIFIER.fullmatch(value) else '"' + re.sub(r'(["\\])', r"\\\1", value) + '"'
+        quoted = value if IDENTIFIER.fullmatch(value) else '"' + re.sub(r'(["\\])', r"\\\1", value) + '"'
         return Step(f"{tag.css}[{name}{operator}{quoted}]", f"{tag.xpath}[{test.format(name, literal(value))}]", cost)
 
-    if _IDENTIFIER.fullmatch(own_id := element.attr("id") or ""):
+    if IDENTIFIER.fullmatch(own_id := element.attr("id") or ""):
         yield Step(f"#{own_id}", f"*[@id='{own_id}']", 3.5 if _GENERATED.search(own_id) else 1.0)
-    classes = [name for name in (element.attr("class") or "").split() if _IDENTIFIER.fullmatch(name)]
+    classes = [name for name in (element.attr("class") or "").split() if IDENTIFIER.fullmatch(name)]
     for name in classes[:12]:
         cost = 4.0 if _GENERATED.search(name) or _STATE.fullmatch(name) else 2.8 if _STYLING.fullmatch(name) else 1.1
         test = f"@class='{name}'" if element.attr("class") == name else f"contains(@class, '{name}')"
