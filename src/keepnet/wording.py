@@ -1,8 +1,10 @@
 """Text for people. Pages are untrusted, so what they say must stay text wherever it is shown."""
 
+import itertools
 import json
 import os
 import re
+from collections.abc import Container
 
 # Control characters, and the marks that reorder text on screen.
 _LIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -26,6 +28,12 @@ def no_formula(cell: str) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def unique_name(stem: str, taken: Container[str], separator: str = "_") -> str:
+    """Gives a name that is not taken: the stem, or else the stem with the lowest number from 2 that is free."""
+    names = itertools.chain([stem], (f"{stem}{separator}{number}" for number in itertools.count(2)))
+    return next(name for name in names if name not in taken)
 
 
 def bytes_text(size: float) -> str:

@@ -18,6 +18,7 @@ from keepnet.page.learning.places import is_in_frame
 from keepnet.page.learning.scopes import Scope
 from keepnet.page.learning.values import has_currency, is_date, kind_of
 from keepnet.urls.normal import resolve
+from keepnet.wording import unique_name
 
 _FEWEST_ITEMS, _MOST_FIELDS, _SAMPLE, _LONGEST_VALUE = 3, 12, 40, 500
 _NOT_ITEMS = f"{NOT_TEXT}, head, option, td, th, p, br, pre, code, [hidden], [aria-hidden=true]"
@@ -37,7 +38,7 @@ def proposed_row(page: Scope) -> dict[str, str]:
     for name, text in (typical[slot] for slot in typical if slot in useful):
         if text not in row.values() and len(row) < _MOST_FIELDS:
             stem = re.sub(r"\W+", "_", name.lower()).strip("_")[:30] or "text"
-            row[next(one for at in range(1, 99) if (one := stem + f"_{at}" * (at > 1)) not in row)] = text
+            row[unique_name(stem, row)] = text
     return row
 
 

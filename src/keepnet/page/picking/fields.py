@@ -24,6 +24,7 @@ from keepnet.page.picking.tables import has_headings
 from keepnet.page.picking.twins import twin_in
 from keepnet.sampling import spread
 from keepnet.settings.rules.definition import Field, Rule
+from keepnet.wording import unique_name
 
 _MOST_ITEMS = 100  # without an example, on which selectors are tried
 _CODE_NAME = re.compile(
@@ -162,8 +163,7 @@ def name_of(pick: Pick, scope: Scope | None, taken: Collection[str]) -> str:
 
 def free_name(wanted: str, taken: Collection[str]) -> str:
     stem = re.sub(r"[\W_]+", "_", wanted.lower()).strip("_")[:40].rstrip("_") or "text"
-    lowered = {name.lower() for name in taken}
-    return next(name for at in range(1, len(taken) + 2) if (name := stem + f"_{at}" * (at > 1)) not in lowered)
+    return unique_name(stem, {name.lower() for name in taken})
 
 
 def typed(rule: Rule, field: Field, pick: Pick) -> tuple[Field, str | None]:

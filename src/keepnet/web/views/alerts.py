@@ -17,6 +17,7 @@ from keepnet.web.forms.alerts import AlertForm, name_for, presets_for
 from keepnet.web.notices import warnings_heard
 from keepnet.web.supervisor import the_supervisor
 from keepnet.web.views.items import key_in
+from keepnet.wording import unique_name
 
 
 def listing(request: HttpRequest, store: Store) -> HttpResponse:
@@ -28,10 +29,8 @@ def edit(request: HttpRequest, store: Store, name: str | None = None) -> HttpRes
     kind = next((kind for kind in ("rule", "crawl", "check") if request.GET.get(kind)), "")
     target, key, about = request.GET.get(kind, ""), key_in(request), request.GET.get("title", "")
     presets = presets_for(kind, rules.get(store, target).rule if kind == "rule" else None, key) if kind else []
-    known = alerts.list_alerts(store)
-    stem = name_for(target, about) or "alert"
     start = {
-        "name": next(one for at in range(1, len(known) + 2) if (one := stem + f"-{at}" * (at > 1)) not in known),
+        "name": unique_name(name_for(target, about) or "alert", alerts.list_alerts(store), "-"),
         "watch": f"{kind}:{target}",
         "on": presets[0].on.split() if presets else list(CHANGES),
         "when": presets[0].when if presets else "",

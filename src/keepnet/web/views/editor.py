@@ -22,7 +22,7 @@ from keepnet.settings.rules.definition import TYPES, as_toml
 from keepnet.web.access import number, page, part
 from keepnet.web.supervisor import the_supervisor
 from keepnet.web.tables import table_of
-from keepnet.wording import one_line
+from keepnet.wording import one_line, unique_name
 
 _PREVIEW_ROWS = 50
 _COUNTING_SECONDS = 0.7
@@ -42,13 +42,12 @@ def edit(request: HttpRequest, store: Store, name: str | None = None) -> HttpRes
         except UsageError as refusal:
             error, version = str(refusal), opened
     taken = {one.lower() for one in rules.list_rules(store)}
-    free = next(one for at in range(1, len(taken) + 2) if (one := "items" + f"_{at}" * (at > 1)) not in taken)
     return page(
         request,
         "rule_form",
         f"Edit {name}" if name else "New rule",
         text=text if text is not None else as_toml(saved.rule) if saved else "",
-        name=name or free,
+        name=name or unique_name("items", taken),
         taken=" ".join(sorted(taken - {(name or "").lower()})),
         back=f"/rules/{name}/" if name else "/rules/",
         is_unsaved=text is not None,
