@@ -69,7 +69,6 @@ class State(Struct):
     row_count: int = 0
     is_list: bool = False
     is_covered: bool = True  # the page, by the rule's `match`
-    match: str | None = None
     can: list[str] = []  # the actions that make sense now
 
 
@@ -195,7 +194,7 @@ class Editor:
             name: [(ids[one.page], numbers[one.element], one.attribute) for one in own]
             for name, own in self._draft.picks.items()
         }
-        state = State(text, rule.name, picks, self._scope_of(rule), fields=fields, match=rule.match)
+        state = State(text, rule.name, picks, self._scope_of(rule), fields=fields)
         state.items = [numbers[one.element] for one in scopes if one.is_item and one.element in numbers]
         state.row_count, state.is_list = len(sample.items), not rule.has_one_item_a_page
         state.is_covered = not rule.match or bool(Patterns([rule.match]).match(self._own.url))

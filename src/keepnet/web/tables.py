@@ -20,8 +20,7 @@ class Table(NamedTuple):
 
 
 def table_of(names: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    values = list(rows)
-    cells = [list(map(cell, row)) for row in values]
+    cells = [list(map(cell, row)) for row in rows]
     is_figure = [{row[at].style for row in cells if row[at].text} == {"figure"} for at in range(len(names))]
     has_cuts = any(len(one.text) > LONGEST_CELL for row in cells for one in row)
     return Table([Cell(name, "figure" * own) for name, own in zip(names, is_figure, strict=True)], cells, has_cuts)

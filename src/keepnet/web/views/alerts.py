@@ -1,6 +1,5 @@
 """Alerts: how each stands, and its form, with what it would have sent."""
 
-from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -38,16 +37,11 @@ def edit(request: HttpRequest, store: Store, name: str | None = None) -> HttpRes
     form = AlertForm(request.POST if request.method == "POST" else None, store, saved, start)
     new_key = _key_to_add(request, store, target if kind == "rule" else None)
     if not form.is_valid():
-        context: dict[str, Any] = {
-            "form": form,
-            "presets": presets,
-            "about": about,
-            "new_key": new_key,
-            "target": target,
-        }
         status = store.alerts(name)[0] if name else None
         title = f"Alert {name}" if name else f"New alert on {about or target}" if target else "New alert"
-        return page(request, "alert_form", title, status=status, **context)
+        return page(
+            request, "alert_form", title, status=status, form=form, presets=presets, new_key=new_key, target=target
+        )
     if new_key and form.alert.rule == target:
         keyed = rules.save(store, replace(rules.get(store, target).rule, key=tuple(new_key)))
         the_supervisor().launch(("rule", keyed.id), "replay")

@@ -101,6 +101,7 @@ def count(request: HttpRequest, store: Store) -> HttpResponse:
 
 
 def preview(request: HttpRequest, store: Store) -> HttpResponse:
+    """Gives a rule's rows on one page. The editor gets them from `step`, but this route was released."""
     try:
         rule, chosen = rule_in_text(request.POST.get("text", "")), pages.find(store, number(request, "page"))
         sample = rules.try_on(store, replace(rule, match=None), [chosen] if chosen else [])
