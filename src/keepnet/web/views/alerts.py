@@ -1,6 +1,5 @@
 """Alerts: how each stands, and its form, with what it would have sent."""
 
-
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect

@@ -29,6 +29,7 @@ def show(request: HttpRequest, store: Store) -> HttpResponse:
     # The last step is still filling, and would always show a fall.
     rates = [(start + (slot + 1) * step, by_step[slot] * 1000 / step) for slot in range(_STEPS - 1)]
     crawls = [overview_of(store, crawl) for crawl in list_crawls(store)]
+    saved_rules = rules.list_rules(store)
     by_recency = sorted(
         (one for one in crawls if one.state != "new"),
         key=lambda one: (not one.is_active, -(one.run.id if one.run else 0)),
@@ -39,7 +40,7 @@ def show(request: HttpRequest, store: Store) -> HttpResponse:
         "Dashboard",
         has_crawls=bool(crawls),
         concerns=attention.concerns(store, crawls),
-        is_checking=any(the_supervisor().is_busy(("rule", saved.id)) for saved in rules.list_rules(store).values()),
+        is_checking=any(the_supervisor().is_busy(("rule", saved.id)) for saved in saved_rules.values()),
         runs=by_recency[: max(6, sum(one.is_active for one in crawls))],
         due=sorted(
             (one for one in crawls if one.next_due), key=lambda one: one.next_due.timestamp() if one.next_due else 0
@@ -50,7 +51,7 @@ def show(request: HttpRequest, store: Store) -> HttpResponse:
         outcomes=charts.stacked(counts, start, step, _STEPS),
         slowest=activity.slowest_hosts(store),
         throttled=activity.throttled_hosts(store),
-        backlog=[(name, rules.backlog(store, saved)) for name, saved in rules.list_rules(store).items()],
+        backlog=[(name, rules.backlog(store, saved)) for name, saved in saved_rules.items()],
     )
 
 

@@ -33,7 +33,8 @@ def show(request: HttpRequest, store: Store, name: str) -> HttpResponse:
     saved = rules.get(store, name)
     is_busy = _is_busy(store, saved)  # asked first, since a job that ends after that has written all that is read below
     status, concerns = rules.status(store, saved), list(attention.of_rule(store, saved))
-    fills = [fill for fill in status.fills if fill.crawl in {one.crawl for one in status.fills if one.matches}]
+    matched = {fill.crawl for fill in status.fills if fill.matches}
+    fills = [fill for fill in status.fills if fill.crawl in matched]
     rates = {
         _shown(field.name): [
             (fill.started_at, 100 * fill.filled.get(field.name, 0) / (fill.matches or 1)) for fill in fills
