@@ -15,7 +15,7 @@ from keepnet.settings.alerts import Alert
 from keepnet.settings.config import Config
 from keepnet.settings.crawl import CrawlSettings
 from keepnet.settings.rules.definition import Rule
-from keepnet.settings.schedules import doubt_about
+from keepnet.settings.schedules import six_field_warning
 from keepnet.settings.schema import build
 from keepnet.settings.starts import Starts
 from keepnet.store.alerts.definitions import save_alert, saved_alerts
@@ -50,7 +50,7 @@ class Application:
                     raise UsageError(
                         "A secret is not saved. Write it as env:NAME, and set that variable when the crawl runs."
                     )
-                if table.schedule and (doubt := doubt_about(table.schedule)):
+                if table.schedule and (doubt := six_field_warning(table.schedule)):
                     log.warning("%s: %s", name, doubt)
                 self._crawls[values.crawl_name(name)] = (
                     starts.urls_for(settings.render),

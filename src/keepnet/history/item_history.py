@@ -26,14 +26,14 @@ NOT_SOUGHT = "not on its usual page"
 LONGEST_PART = 300  # of a key, which travels in a URL
 
 
-class Sighting(NamedTuple):
+class Observation(NamedTuple):
     run: int
     at: datetime
     item: Item | None
     note: str | None = None  # why there is none, or why it is in doubt
 
 
-def identifying(rule: Rule, sample: Sample) -> Sequence[str]:
+def identifying_fields(rule: Rule, sample: Sample) -> Sequence[str]:
     """Gives the names that tell a rule's items apart: its key; or else a field that does so here; or else all."""
     if rule.key or rule.has_one_item_a_page or rule.auto == "product":
         return key_names_of(rule, [*sample.names, *rule.key])
@@ -45,7 +45,7 @@ def identifying(rule: Rule, sample: Sample) -> Sequence[str]:
 
 def keys_among(items: Iterable[Item], sample: Sample, rule: Rule) -> Iterator[Key]:
     """Yields each item's key, with its page's URL where an item on another page has the same one."""
-    names, pages = identifying(rule, sample), defaultdict(set)
+    names, pages = identifying_fields(rule, sample), defaultdict(set)
     for item in sample.items:
         pages[item["_crawl"], *key_of(item, names).values()].add(item["_url"])
     for item in items:
@@ -61,9 +61,9 @@ class ItemHistory:
     def __init__(self, storage: Storage, saved: SavedRule, crawl: SavedCrawl, key: Key) -> None:
         self._storage, self._saved, self._crawl, self._key = storage, saved, crawl, key
         self._pages: dict[str, dict[int, list[Page]]] = {}  # on which it was seen, by URL and run
-        self.has_twins = False  # on one page
+        self.has_duplicates = False  # on one page
 
-    def sightings(self, url: str, seconds: float) -> list[Sighting]:
+    def observations(self, url: str, seconds: float) -> list[Observation]:
         """Gives one for each run since it was first seen. Other pages are searched only until the time is up."""
         deadline, found = time.monotonic() + seconds, []
         self._add_url(url)
@@ -78,11 +78,11 @@ class ItemHistory:
             if item is not None:
                 self._add_url(item["_url"])
                 found.append(
-                    Sighting(run.number, item["_fetched_at"], item, "quarantined" if run.is_withheld else None)
+                    Observation(run.number, item["_fetched_at"], item, "quarantined" if run.is_withheld else None)
                 )
             elif run.finished_at and not run.is_pruned:
                 note = _why_not(run, usual, health) if is_searched else NOT_SOUGHT
-                found.append(Sighting(run.number, clock.to_datetime(run.started_at), None, note))
+                found.append(Observation(run.number, clock.to_datetime(run.started_at), None, note))
         while found and found[-1].item is None and found[-1].note != NOT_SOUGHT:
             found.pop()
         return found[::-1]
@@ -97,7 +97,7 @@ class ItemHistory:
         matches = self._matches(pages, health)
         first = next(matches, None)
         if first and not stops:
-            self.has_twins |= any(one["_url"] == first["_url"] for one in matches)
+            self.has_duplicates |= any(one["_url"] == first["_url"] for one in matches)
         return first
 
     def _matches(self, pages: Iterable[Page], health: Health) -> Iterator[Item]:

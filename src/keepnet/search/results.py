@@ -82,7 +82,7 @@ class Search:
 
         return Rows(Generated(lambda: _COLUMNS, tuples))
 
-    def at_once(self, start: int, limit: int) -> Found:
+    def without_waiting(self, start: int, limit: int) -> Found:
         """Searches what is indexed, and waits for nothing. Only a few new pages are indexed first."""
         db, index = self._storage.db, Index(self._storage.db)
         behind = [(crawl, run) for crawl in self._crawls for run in runs_behind(db, crawl)]

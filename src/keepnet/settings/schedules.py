@@ -26,7 +26,7 @@ def in_words(schedule: str) -> str:
     return CronSim(schedule, datetime.now(UTC)).explain()
 
 
-def doubt_about(schedule: str) -> str | None:
+def six_field_warning(schedule: str) -> str | None:
     """Says so if a schedule has a field too many, which shifts the meaning of the others."""
     if len(fields := schedule.split()) != 6:
         return None

@@ -36,7 +36,7 @@ def guarded(respond: Handler) -> Handler:
             response: HttpResponseBase = refusal(request, 429, "Wait a little", text)
             response.headers["Retry-After"] = str(int(WINDOW))
         elif (response := respond(request)).status_code == 302:
-            throttle.forgive(limits)
+            throttle.refund(limits)
         response.headers.setdefault("Content-Security-Policy", _POLICY)
         return response
 

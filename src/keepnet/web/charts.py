@@ -31,9 +31,9 @@ def lines(
     *,
     top: float | None = None,
     unit: str = "",
-    is_close: bool = False,
+    is_zoomed: bool = False,
 ) -> Chart | None:
-    """Charts values over time, by the name of their series. The scale starts at zero, unless it `is_close`."""
+    """Charts values over time, by the name of their series. The scale starts at zero, unless it `is_zoomed`."""
     everything = [point for series in points.values() for point in series]
     if not everything:
         return None
@@ -44,7 +44,7 @@ def lines(
     )
     high = high or int(not low)
     least, most = min(value for _, value in everything), max(value for _, value in everything)
-    if is_close and least < most:
+    if is_zoomed and least < most:
         step = _rounded((most - least) / 2)
         low = math.floor(least / step) * step
         high = low + 2 * step if low + 2 * step >= most else low + 4 * step

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def warnings_heard(*, every_thread: bool = False) -> Iterator[list[str]]:
+def captured_warnings(*, every_thread: bool = False) -> Iterator[list[str]]:
     """Collects what this thread, or any, logs meanwhile."""
     lines, thread = list[str](), threading.get_ident()
 

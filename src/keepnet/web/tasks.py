@@ -13,7 +13,7 @@ from keepnet.api.resources import alerts, rules
 from keepnet.api.stores import Store, bounded_query
 from keepnet.errors import KeepnetError
 from keepnet.output.writers import cell_of
-from keepnet.web.notices import warnings_heard
+from keepnet.web.notices import captured_warnings
 from keepnet.web.sandbox import MEGABYTES
 
 _LARGEST_RESULT = 50_000_000
@@ -39,7 +39,7 @@ def alert(store: Store, name: str, table: dict[str, Any], key: list[str]) -> dic
 
 def mend(store: Store, name: str) -> dict[str, Any]:
     mended = store.mend(name, processes=1)
-    sample = rules.try_further(store, mended.rule, (0, 0), _ITEMS_SHOWN, 20)
+    sample = rules.try_next_pages(store, mended.rule, (0, 0), _ITEMS_SHOWN, 20)
     rows = [[_plain(item.get(column), 2000) for column in sample.names] for item in sample.items[:_ITEMS_SHOWN]]
     found = {"text": mended.toml, "repairs": msgspec.to_builtins(mended.repairs), "is_sure": mended.is_sure}
     return found | {"columns": sample.names, "rows": rows}
@@ -60,7 +60,7 @@ def _main() -> None:
     name, place, arguments = json.load(sys.stdin)
     task: Any = {"query": query, "alert": alert, "mend": mend}[name]
     try:
-        with warnings_heard(every_thread=True) as warnings, Store(place) as store:
+        with captured_warnings(every_thread=True) as warnings, Store(place) as store:
             answer: object = task(store, **arguments) | {"warnings": warnings}
     except KeepnetError as error:
         answer = str(error)

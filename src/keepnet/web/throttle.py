@@ -31,7 +31,7 @@ class Throttle:
                 tries[key].append(now)
         return True
 
-    def forgive(self, limits: Limits) -> None:
+    def refund(self, limits: Limits) -> None:
         with self._lock:
             for times in filter(None, map(self._tries.get, limits)):
                 times.pop()

@@ -30,7 +30,7 @@ def search_text(store: Store, text: str, crawl: str | None, run: int | None, sta
     """Searches pages' words, as far as they are indexed."""
     from keepnet.search.results import Search
 
-    return Search(storage_of(store), text, crawl, Selection(run=run), 1).at_once(start, limit)
+    return Search(storage_of(store), text, crawl, Selection(run=run), 1).without_waiting(start, limit)
 
 
 def newest_of_run(store: Store, run_id: int, count: int) -> list[Page]:

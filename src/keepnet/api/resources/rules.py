@@ -126,7 +126,7 @@ def some_items(store: Store, saved: SavedRule, start: Cursor, wanted: int) -> Sa
     return slice_of(storage_of(store), saved.rule, saved.id, start, wanted, browsing.TIME_ALLOWED)
 
 
-def try_further(store: Store, rule: Rule, start: Cursor, wanted: int, seconds: float) -> Sample:
+def try_next_pages(store: Store, rule: Rule, start: Cursor, wanted: int, seconds: float) -> Sample:
     """Runs a rule on the next of its pages, and saves nothing."""
     return slice_of(storage_of(store), rule, None, start, wanted, seconds)
 

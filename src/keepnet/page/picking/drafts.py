@@ -59,7 +59,7 @@ class Draft:
         field, locale = typed(self.rule, selectors_for(self.rule, name, [pick], self._others()), pick)
         self.rule = replace(self.rule, locale=locale)
         self._put(field)
-        self._tidy(pick.page)
+        self._set_key_and_required(pick.page)
 
     def take_parent(self, name: str, pick: Pick) -> None:
         if len(line := lineage(pick.element)) < 3:
@@ -79,7 +79,7 @@ class Draft:
             own = selectors_for(self.rule, name, [pick], self._others())
             is_wrong = scope is not None and sources_of(field, scope)
             self._put(with_fallbacks(field, [own] if is_wrong else [field, *field.otherwise, own]))
-        self._tidy(pick.page)
+        self._set_key_and_required(pick.page)
 
     def set_rows(self, *, is_list: bool) -> None:
         """Makes a row of each item around the picks, or of each page."""
@@ -91,7 +91,7 @@ class Draft:
         if is_list and each is None:
             raise UsageError("Nothing around these fields repeats. Add an example from a second item.")
         self._set_each(each)
-        self._tidy(firsts[0].page)
+        self._set_key_and_required(firsts[0].page)
 
     def take_table(self, page: WholePage, table: Element) -> None:
         """Replaces the rule's fields with one for each column."""
@@ -103,7 +103,7 @@ class Draft:
         each = tables.rows_selector(page, table)
         self.rule = replace(self.rule, fields=tuple(fields), each=each, key=(), locale=locale, auto=None)
         self.picks.clear()
-        self._tidy(page)
+        self._set_key_and_required(page)
 
     def field_named(self, name: str | None) -> Field:
         if (field := next((one for one in self.rule.fields if one.name == name), None)) is None or field.is_auto:
@@ -145,7 +145,7 @@ class Draft:
         fields = tuple(field if one.name == field.name else one for one in self.rule.fields)
         self.rule = replace(self.rule, fields=fields)
 
-    def _tidy(self, page: WholePage) -> None:
+    def _set_key_and_required(self, page: WholePage) -> None:
         """Gives a list a key; and a required field, so that a heading's row or another table's is no item."""
         rule = self.rule
         if rule.auto or (self.picks and not all(self.picks.get(field.name) for field in rule.fields)):

@@ -19,9 +19,9 @@ from keepnet.page.learning.ranking import choose
 from keepnet.page.learning.rules import with_fallbacks
 from keepnet.page.learning.scopes import Scope
 from keepnet.page.learning.values import has_currency, kind_of
+from keepnet.page.picking.counterparts import counterpart_in
 from keepnet.page.picking.picks import Pick, scope_holding, scopes_of, sources_of
 from keepnet.page.picking.tables import has_headings
-from keepnet.page.picking.twins import twin_in
 from keepnet.sampling import spread
 from keepnet.settings.rules.definition import Field, Rule
 from keepnet.wording import unique_name
@@ -30,7 +30,7 @@ _MOST_ITEMS = 100  # without an example, on which selectors are tried
 _CODE_NAME = re.compile(
     r"(?:^|_)(?:code|o?id|zip|postcode|phone|sku|isbn|ean|gtin|version|release|no|ref|sqlstate)s?(?:_|$)"
 )
-Held = list[tuple[Scope, Pick]]
+ScopedPicks = list[tuple[Scope, Pick]]
 
 
 def selectors_for(rule: Rule, name: str, picks: Sequence[Pick], others: Sequence[WholePage]) -> Field:
@@ -47,19 +47,19 @@ def selectors_for(rule: Rule, name: str, picks: Sequence[Pick], others: Sequence
         return _in_column(name, heading, held, spread(rest, _MOST_ITEMS))
     field = _by_vote(name, held, rest := spread(rest, _MOST_ITEMS))
     # One example fits many selectors that other items would rule out, so those items give examples too.
-    twins = [(scope, twin) for scope in rest if (twin := twin_in(scope, *held[0]))]
-    if implied := spread(_missed(field, twins), 2):
+    counterparts = [(scope, other) for scope in rest if (other := counterpart_in(scope, *held[0]))]
+    if implied := spread(_missed(field, counterparts), 2):
         second = _by_vote(name, [*held, *implied], [one for one in rest if one not in dict(implied)])
-        if len(_missed(second, twins)) < len(_missed(field, twins)) and not _missed(second, held):
+        if len(_missed(second, counterparts)) < len(_missed(field, counterparts)) and not _missed(second, held):
             field = second
     return _past_old_prices(_narrowed(field, held, rest), held[0][1])
 
 
-def _missed(field: Field, held: Held) -> Held:
+def _missed(field: Field, held: ScopedPicks) -> ScopedPicks:
     return [(scope, pick) for scope, pick in held if not any(map(pick.is_in, sources_of(field, scope)))]
 
 
-def _narrowed(field: Field, held: Held, others: Sequence[Scope]) -> Field:
+def _narrowed(field: Field, held: ScopedPicks, others: Sequence[Scope]) -> Field:
     """Replaces a selector that only finds its example first: where that is missing, it would take the next match."""
     scope, pick = held[0]
     matches = sources_of(replace(field, many=True), scope)
@@ -98,14 +98,14 @@ def _is_plain_grid(table: Element) -> bool:
     return is_data_table(table) and not any(map(lasting_classes, table.select("td")[:50]))
 
 
-def _by_vote(name: str, held: Held, others: Sequence[Scope]) -> Field:
+def _by_vote(name: str, held: ScopedPicks, others: Sequence[Scope]) -> Field:
     for as_text in (False, True):
         if choice := choose(name, [(scope, pick.wanted(as_text=as_text)) for scope, pick in held], others):
             return with_fallbacks(Field(name), choice.chain)
     raise UsageError("No selector finds just that. Try the element around it, or write one in the TOML tab.")
 
 
-def _in_column(name: str, heading: str, held: Held, others: Sequence[Scope]) -> Field:
+def _in_column(name: str, heading: str, held: ScopedPicks, others: Sequence[Scope]) -> Field:
     """Goes by the heading, since a cell that spans rows shifts the positions of the others."""
 
     def cell(row: Scope) -> Scope | None:

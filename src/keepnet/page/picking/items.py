@@ -38,7 +38,7 @@ def repeat_around(pick: Pick, *, is_wanted: bool = False) -> Repeat | None:
     of one thing's description.
     """
     levels = list(_repeating_levels(pick))
-    chosen = next((one for one in levels if _is_whole(one[0])), None) or next(
+    chosen = next((one for one in levels if _is_whole_item(one[0])), None) or next(
         (one for one in levels if is_wanted or (one[2] > 2 and (one[0].tag != "p" or lasting_classes(one[0])))), None
     )
     if chosen is None:
@@ -65,7 +65,7 @@ def _repeating_levels(pick: Pick) -> Iterator[tuple[Element, Route, int]]:
             yield item, route, count + 1
 
 
-def _is_whole(item: Element) -> bool:
+def _is_whole_item(item: Element) -> bool:
     values = len(list(islice(words_in(item.descendants), 2))) + (item.select_one("img") is not None)
     return item.tag in _ITEMS or (item.tag not in _LINES and values > 1)
 

@@ -12,7 +12,7 @@ from keepnet.errors import UsageError
 from keepnet.settings import secrets, values
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.crawl import CrawlSettings
-from keepnet.settings.schedules import check_schedule, doubt_about
+from keepnet.settings.schedules import check_schedule, six_field_warning
 from keepnet.settings.schema import SECTIONS, Option, as_flag, build, changed_values, options_of, read_values
 from keepnet.settings.spelling import lines_of
 from keepnet.settings.starts import Starts, default_name, urls_on
@@ -121,7 +121,7 @@ class CrawlForm(EditForm):
     def _read_schedule(self, _: str, text: str) -> None:
         check_schedule(text or None, None)
         self._new = self._new._replace(schedule=text or None)
-        self.warnings += filter(None, [doubt_about(text)])
+        self.warnings += filter(None, [six_field_warning(text)])
 
     def _read_zone(self, _: str, text: str) -> None:
         check_schedule(None, text or None)

@@ -12,7 +12,7 @@ from keepnet.settings.alerts import CHANGES
 from keepnet.web import sandbox
 from keepnet.web.access import in_sandbox, page, part
 from keepnet.web.forms.alerts import AlertForm, name_for, presets_for
-from keepnet.web.notices import warnings_heard
+from keepnet.web.notices import captured_warnings
 from keepnet.web.supervisor import the_supervisor
 from keepnet.web.views.items import key_in
 from keepnet.wording import unique_name
@@ -44,7 +44,7 @@ def edit(request: HttpRequest, store: Store, name: str | None = None) -> HttpRes
     if new_key and form.alert.rule == target:
         keyed = rules.save(store, replace(rules.get(store, target).rule, key=tuple(new_key)))
         the_supervisor().launch(("rule", keyed.id), "replay")
-    with warnings_heard() as doubts:
+    with captured_warnings() as doubts:
         alerts.save(store, form.alert)
     messages.success(request, f"Saved the alert {form.alert.name}." + " It begins with the next run." * (not saved))
     for line in doubts:

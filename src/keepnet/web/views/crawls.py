@@ -12,7 +12,7 @@ from keepnet.api.stores import Store
 from keepnet.api.types import CHECK, CRAWL, FAULTS, SKIPS, SavedCrawl
 from keepnet.checking.formats.words import name as shown_name
 from keepnet.errors import NotFoundError, UsageError
-from keepnet.settings.schedules import check_schedule, doubt_about, in_words
+from keepnet.settings.schedules import check_schedule, in_words, six_field_warning
 from keepnet.settings.schema import options_of
 from keepnet.settings.spelling import lines_of
 from keepnet.web.access import number, page, part
@@ -122,7 +122,12 @@ def times(request: HttpRequest, store: Store) -> HttpResponse:
         one.strftime("%a %d %b %Y, %H:%M" + ":%S" * bool(one.second)) for one in crawls.next_times(schedule, zone, 3)
     ]
     return part(
-        request, "times", words=in_words(schedule), times=following, zone=zone or "UTC", doubt=doubt_about(schedule)
+        request,
+        "times",
+        words=in_words(schedule),
+        times=following,
+        zone=zone or "UTC",
+        doubt=six_field_warning(schedule),
     )
 
 

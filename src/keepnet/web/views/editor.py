@@ -91,7 +91,7 @@ def count(request: HttpRequest, store: Store) -> HttpResponse:
     start = (number(request, "crawl") or 0, number(request, "after") or 0)
     try:
         rule = rule_in_text(request.POST.get("text", ""))
-        sample = rules.try_further(store, rule, start, 20_000, _COUNTING_SECONDS)
+        sample = rules.try_next_pages(store, rule, start, 20_000, _COUNTING_SECONDS)
     except KeepnetError as error:
         return JsonResponse({"error": str(error)})
     health, with_rows = sample.health, len({(item["_crawl"], item["_url"]) for item in sample.items})

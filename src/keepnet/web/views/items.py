@@ -15,7 +15,7 @@ from keepnet import clock
 from keepnet.api.resources import attention, rules
 from keepnet.api.stores import Store
 from keepnet.errors import KeepnetError, UsageError
-from keepnet.history.item_history import NOT_SOUGHT, Key, Sighting, keys_among
+from keepnet.history.item_history import NOT_SOUGHT, Key, Observation, keys_among
 from keepnet.output.writers import cell_of
 from keepnet.query.rewrite import quoted
 from keepnet.scraping.samples import Item
@@ -33,8 +33,8 @@ _QUICK_SEARCH, _LONG_SEARCH = 0.3, 60  # seconds, for an item that has left its 
 class Span(NamedTuple):
     """Runs that saw an item the same."""
 
-    first: Sighting
-    last: Sighting
+    first: Observation
+    last: Observation
     cells: list[tuple[Cell, str]]  # each with how it differs from the span before
 
 
@@ -60,7 +60,7 @@ def listing(request: HttpRequest, store: Store, name: str) -> HttpResponse:
 def history(request: HttpRequest, store: Store, name: str) -> HttpResponse:
     saved, key, crawl = rules.get(store, name), key_in(request), request.GET.get("crawl", "")
     finder = rules.item_history(store, saved, crawl, key)
-    seen = finder.sightings(request.GET.get("url", ""), _LONG_SEARCH if "further" in request.GET else _QUICK_SEARCH)
+    seen = finder.observations(request.GET.get("url", ""), _LONG_SEARCH if "further" in request.GET else _QUICK_SEARCH)
     items = [one.item for one in seen if one.item]
     names = [
         *dict.fromkeys(column for item in items for column in item if not column.startswith("_") and column not in key)
@@ -70,7 +70,7 @@ def history(request: HttpRequest, store: Store, name: str) -> HttpResponse:
         (
             field,
             charts.lines(
-                {field: [(at, item[field]) for at, item in believed if item[field] is not None]}, is_close=True
+                {field: [(at, item[field]) for at, item in believed if item[field] is not None]}, is_zoomed=True
             ),
         )
         for field in saved.rule.numeric_names[:4]
@@ -88,7 +88,7 @@ def history(request: HttpRequest, store: Store, name: str) -> HttpResponse:
         names=names,
         spans=_spans_of(seen, names)[::-1],
         plots=plots,
-        has_twins=finder.has_twins,
+        has_duplicates=finder.has_duplicates,
         is_unsearched=any(one.note == NOT_SOUGHT for one in seen),
     )
 
@@ -106,7 +106,7 @@ def title_of(item: Item, key: Key, rule: Rule) -> str:
     return str(next(filter(None, [", ".join(named[:2]), *texts, *key.values()]), "An item"))[:100]
 
 
-def _spans_of(seen: list[Sighting], names: list[str]) -> list[Span]:
+def _spans_of(seen: list[Observation], names: list[str]) -> list[Span]:
     spans, before = [], dict[str, Any]()
     for _, group in groupby(seen, lambda one: (one.note, one.item and repr([one.item.get(name) for name in names]))):
         first, *rest = group

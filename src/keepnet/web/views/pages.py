@@ -15,7 +15,7 @@ from keepnet.model import Outcome
 from keepnet.search.query import read_query
 from keepnet.search.snippets import marked
 from keepnet.web.access import number, page
-from keepnet.web.notices import warnings_heard
+from keepnet.web.notices import captured_warnings
 from keepnet.web.supervisor import the_supervisor
 
 _TABS = ("page", "text", "headers", "links out", "links in", "versions")
@@ -37,7 +37,7 @@ def listing(request: HttpRequest, store: Store) -> HttpResponse:
 def _by_words(request: HttpRequest, store: Store, wanted: pages.Filter, crawl: str | None) -> dict[str, Any]:
     start = number(request, "from") or 0
     try:
-        with warnings_heard() as warnings:
+        with captured_warnings() as warnings:
             found = pages.search_text(store, wanted.text, crawl, wanted.run, start, _HITS)
     except KeepnetError as error:
         return {"has_words": True, "error": str(error)}
@@ -62,7 +62,7 @@ def show(request: HttpRequest, store: Store, capture_id: int) -> HttpResponse:
     context["is_readable"], context["no_body"] = pages.has_text(one), pages.why_no_body(one)
     context["is_of_crawl"] = pages.crawl_of(store, one).kind == CRAWL  # rules pass over a check's pages
     if tab == "text":
-        with warnings_heard() as context["warnings"]:
+        with captured_warnings() as context["warnings"]:
             text = one.text or ""
         context["text"] = marked(text[:_MOST_TEXT], read_query(request.GET.get("q", "")).phrases) if text else []
         context["is_cut"] = len(text) > _MOST_TEXT

@@ -105,7 +105,7 @@ async function count() {
   const { signal } = (counting = new AbortController());
   const total = { pages: 0, filled: 0, rows: 0, failed: 0 }, place = byId("count"), keys = new Set();
   let repeats = 0;
-  byId("twins").hidden = true;
+  byId("duplicates").hidden = true;
   const say = (words, isDone) => Object.assign(place, { textContent: words, className: isDone ? "" : "busy" });
   counted = state.text.replace(/^\[rule\..*$/gm, "");
   say(state.text && "Counting…", !state.text);
@@ -116,7 +116,7 @@ async function count() {
       if (answer.error) return say(answer.error, true);
       for (const key in total) total[key] += answer.counts[key];
       for (const key of answer.keys) keys.has(key) ? repeats++ : keys.add(key);
-      Object.assign(byId("twins"), { hidden: !repeats, textContent: `The key is repeated on ${plural(repeats, "row")}. To follow those, tick a field that tells them apart.` });
+      Object.assign(byId("duplicates"), { hidden: !repeats, textContent: `The key is repeated on ${plural(repeats, "row")}. To follow those, tick a field that tells them apart.` });
       onward = answer.onward;
       const where = total.filled < total.pages ? `${total.filled.toLocaleString("en")} of ${plural(total.pages, "page")}` : plural(total.pages, "page");
       say(`${plural(total.rows, "row")} from ${where}${onward ? " so far…" : ""}${total.failed ? `; it fails on ${total.failed}` : ""}`, !onward);

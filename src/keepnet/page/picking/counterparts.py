@@ -10,27 +10,27 @@ from keepnet.page.learning.values import has_currency
 from keepnet.page.picking.picks import Pick
 
 
-def twin_in(scope: Scope, own: Scope, pick: Pick) -> Pick | None:
+def counterpart_in(scope: Scope, own: Scope, pick: Pick) -> Pick | None:
     if not (scope.is_item and scope.element and own.element and own.element in lineage(pick.element)[:-1]):
         return None
-    twin = _in_same_place(scope.element, own.element, pick)
-    if twin is None and not pick.attribute and _alike_in(own.element, pick) == [pick.element]:
-        twin = alike[0] if len(alike := _alike_in(scope.element, pick)) == 1 else None
-    if twin is None or bool(outdating(twin)) != bool(outdating(pick.element)):
+    other = _in_same_place(scope.element, own.element, pick)
+    if other is None and not pick.attribute and _alike_in(own.element, pick) == [pick.element]:
+        other = alike[0] if len(alike := _alike_in(scope.element, pick)) == 1 else None
+    if other is None or bool(outdating(other)) != bool(outdating(pick.element)):
         return None
-    return found if (found := Pick(scope.page, twin, pick.attribute)).text else None
+    return found if (found := Pick(scope.page, other, pick.attribute)).text else None
 
 
-def _in_same_place(twin: Element, item: Element, pick: Pick) -> Element | None:
+def _in_same_place(other: Element, item: Element, pick: Pick) -> Element | None:
     for step in lineage(pick.element, item):
         ours, theirs = (
-            [one for one in parent.children if isinstance(one, Element)] for parent in (step.parent or step, twin)
+            [one for one in parent.children if isinstance(one, Element)] for parent in (step.parent or step, other)
         )
         if [one.tag for one in ours] != [one.tag for one in theirs]:
             return None
-        if lasting_classes(twin := theirs[ours.index(step)]) != lasting_classes(step):
+        if lasting_classes(other := theirs[ours.index(step)]) != lasting_classes(step):
             return None
-    return twin
+    return other
 
 
 def _alike_in(item: Element, pick: Pick) -> list[Element]:
