@@ -224,3 +224,19 @@ def test_an_alert_is_for_its_own_item_and_hears_of_a_return_below_the_limit(site
     for prices in ((9, 50), (9, None), (9, 49)):
         run(*prices)
     assert [event["new"]["price"] for message in hook.taken for event in message["events"]] == [49]
+
+
+def test_a_taken_name_is_refused_and_undo_still_works(crawled, page, site):
+    write_files({"rule.toml": RULE})
+    cli("apply", "rule.toml")
+    editor = RuleEditor.on(page, site.url + "2")
+    editor.pick("span.name")
+    editor.pick("span.price")
+    page.fill("#name", "Products")
+    page.click("#save")
+    page.wait_for_selector("#refusal >> text=already a rule named Products")
+    editor.press("Undo")
+    assert page.input_value("#name") == "items"
+    editor.press("Undo")
+    editor.save("names")
+    assert ["name" in row and "price" not in row for row in cli("scrape", "names").rows()] == [True] * 8
