@@ -9,8 +9,8 @@ from support.running import cli, crawl, error_of, process, wait_until, write_fil
 from support.site import hang, in_turn, links, reply
 
 import keepnet
+from keepnet.api.sandbox import running as sandbox
 from keepnet.demo.server import SampleServer
-from keepnet.web import sandbox
 
 pytestmark = pytest.mark.slow
 

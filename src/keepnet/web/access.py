@@ -9,9 +9,9 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
+from keepnet.api.sandbox import running as sandbox
 from keepnet.api.stores import Store
 from keepnet.errors import KeepnetError, NotFoundError
-from keepnet.web import sandbox
 from keepnet.web.setup import this_server
 from keepnet.web.throttle import WINDOW, Throttle, limits_for
 

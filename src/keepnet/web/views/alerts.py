@@ -5,14 +5,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from msgspec.structs import replace
 
+from keepnet.api.notices import captured_warnings
 from keepnet.api.resources import alerts, rules
+from keepnet.api.sandbox import running as sandbox
 from keepnet.api.stores import Store
 from keepnet.errors import UsageError
 from keepnet.settings.alerts import CHANGES
-from keepnet.web import sandbox
 from keepnet.web.access import in_sandbox, page, part
 from keepnet.web.forms.alerts import AlertForm, name_for, presets_for
-from keepnet.web.notices import captured_warnings
 from keepnet.web.supervisor import the_supervisor
 from keepnet.web.views.items import key_in
 from keepnet.wording import unique_name

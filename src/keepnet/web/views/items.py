@@ -13,6 +13,7 @@ from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBas
 
 from keepnet import clock
 from keepnet.api.resources import attention, rules
+from keepnet.api.sandbox import running as sandbox
 from keepnet.api.stores import Store
 from keepnet.errors import KeepnetError, UsageError
 from keepnet.history.item_history import NOT_SOUGHT, Key, Observation, keys_among
@@ -21,7 +22,7 @@ from keepnet.query.rewrite import quoted
 from keepnet.scraping.samples import Item
 from keepnet.settings.rules.definition import Rule
 from keepnet.settings.values import one_of
-from keepnet.web import charts, sandbox
+from keepnet.web import charts
 from keepnet.web.access import in_sandbox, number, page, part
 from keepnet.web.tables import Cell, cell, table_of
 

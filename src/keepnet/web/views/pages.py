@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 
+from keepnet.api.notices import captured_warnings
 from keepnet.api.resources import crawls, pages, replaying
 from keepnet.api.stores import Store
 from keepnet.api.types import CRAWL, Page
@@ -15,7 +16,6 @@ from keepnet.model import Outcome
 from keepnet.search.query import read_query
 from keepnet.search.snippets import marked
 from keepnet.web.access import number, page
-from keepnet.web.notices import captured_warnings
 from keepnet.web.supervisor import the_supervisor
 
 _TABS = ("page", "text", "headers", "links out", "links in", "versions")

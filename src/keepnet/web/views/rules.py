@@ -6,11 +6,12 @@ from django.shortcuts import redirect
 
 from keepnet import clock
 from keepnet.api.resources import alerts, attention, rules
+from keepnet.api.sandbox import running as sandbox
 from keepnet.api.stores import Store
 from keepnet.api.types import SavedRule
 from keepnet.errors import UsageError
 from keepnet.settings.rules.definition import CELLS, as_toml
-from keepnet.web import charts, sandbox
+from keepnet.web import charts
 from keepnet.web.access import in_sandbox, page, part
 from keepnet.web.setup import this_server
 from keepnet.web.supervisor import the_supervisor

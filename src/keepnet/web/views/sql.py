@@ -7,12 +7,12 @@ from urllib.parse import quote
 from django.http import HttpRequest, HttpResponse
 
 from keepnet.api.resources import rules
+from keepnet.api.sandbox import running as sandbox
 from keepnet.api.stores import Store
 from keepnet.errors import UsageError
 from keepnet.output.writers import write_csv
 from keepnet.query.rewrite import table_name
 from keepnet.settings.rules.definition import PLAIN_TABLES
-from keepnet.web import sandbox
 from keepnet.web.access import in_sandbox, page, part
 from keepnet.web.tables import LONGEST_CELL, table_of
 

@@ -60,7 +60,7 @@ def _output_of(task: Task, request: bytes, is_abandoned: Callable[[], bool]) -> 
         given.write(request)
         given.seek(0)
         child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "keepnet.web.tasks"],
+            [sys.executable, "-P", "-m", "keepnet.api.sandbox.tasks"],
             stdin=given,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -1,4 +1,4 @@
-"""What runs in the sandbox: `python -m keepnet.web.tasks` reads a task, and writes its answer, as JSON."""
+"""What runs in the sandbox: `python -m keepnet.api.sandbox.tasks` reads a task, and writes its answer, as JSON."""
 
 import json
 import os
@@ -9,12 +9,12 @@ from typing import Any
 
 import msgspec
 
+from keepnet.api.notices import captured_warnings
 from keepnet.api.resources import alerts, rules
+from keepnet.api.sandbox.running import MEGABYTES
 from keepnet.api.stores import Store, bounded_query
 from keepnet.errors import KeepnetError
 from keepnet.output.writers import cell_of
-from keepnet.web.notices import captured_warnings
-from keepnet.web.sandbox import MEGABYTES
 
 _LARGEST_RESULT = 50_000_000
 _MESSAGES_SHOWN, _ITEMS_SHOWN = 10, 20
