@@ -34,6 +34,7 @@ class SharedOptions(TypedDict, total=False):
     drop_param: Several
     ignore_robots: bool
     allow_private: bool
+    public_only: bool
     rate: str | float | None
     concurrency: int
     host_concurrency: int

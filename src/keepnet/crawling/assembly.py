@@ -71,7 +71,8 @@ class EngineSetup(NamedTuple):
 
 def open_session(plan: Plan, prepared: Prepared) -> Session:
     """Begins a session. It may wait for the start hosts' names to be looked up."""
-    guard = guard_for(plan.urls, allow_private=plan.policy.settings.allow_private)
+    settings = plan.policy.settings
+    guard = guard_for(plan.urls, allow_private=settings.allow_private, public_only=settings.public_only)
     return Session(prepared, guard, CookieJar(as_libcurl_writes(prepared.identity.cookies)))
 
 

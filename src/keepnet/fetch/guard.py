@@ -29,13 +29,13 @@ class Guard:
         return network <= self._anywhere or network <= self._by_name.get(hostname, Network.PUBLIC)
 
 
-def guard_for(start_urls: Iterable[str], *, allow_private: bool) -> Guard:
+def guard_for(start_urls: Iterable[str], *, allow_private: bool, public_only: bool = False) -> Guard:
     """Makes a run's guard.
 
     A start host is trusted with the network that it is on. Other hosts are, only if every start host is.
     """
-    if allow_private:
-        return Guard(Network.LINK_LOCAL, {})
+    if allow_private or public_only:
+        return Guard(Network.PUBLIC if public_only else Network.LINK_LOCAL, {})
     names = set(map(hostname_of, start_urls))
     by_name = {name: network for name in names if (network := network_of(name)) is not None}
     unresolved = _look_up_all(names - by_name.keys(), by_name) if len(names) <= _MOST_VETTED else ()

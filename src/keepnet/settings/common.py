@@ -37,6 +37,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     ] = ()
     ignore_robots: Annotated[bool, switch("Ignore robots.txt, Crawl-delay and nofollow.")] = False
     allow_private: Annotated[bool, switch("Follow links from a public site to private addresses.")] = False
+    public_only: Annotated[bool, switch("Reach no private address, not even from a start URL.")] = False
 
     rate: Annotated[
         float | None,
@@ -104,5 +105,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         """Refuses settings that make no sense together."""
         if bool(self.login_url) != bool(self.login_field):
             raise wrong_setting("login_url", "A form login needs both --login-url and --login-field NAME=VALUE.")
+        if self.public_only and self.allow_private:
+            raise wrong_setting("public_only", "--public-only and --allow-private are opposites. Choose one.")
         if self.wait_for and self.render == "never":
             raise wrong_setting("wait_for", "--wait-for is for rendered pages. Add --render auto or --render always.")

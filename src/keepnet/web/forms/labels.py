@@ -15,6 +15,7 @@ LABELS = {
     "drop_param": "Query parameters to ignore",
     "ignore_robots": "Ignore robots.txt",
     "allow_private": "Allow private addresses",
+    "public_only": "Only public addresses",
     "rate": "Requests to each host",
     "concurrency": "Requests at once, in all",
     "host_concurrency": "Requests at once, to one host",
