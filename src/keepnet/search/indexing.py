@@ -13,10 +13,10 @@ from keepnet.search.words import hash_of, words_in
 from keepnet.store import Database
 from keepnet.store.index.batches import Index
 from keepnet.store.index.captures import captures_with_text
-from keepnet.store.index.postings import GAP, ZONES, Bodies, Entry, Hashes, State
+from keepnet.store.index.postings import GAP, ZONES, Bodies, Entry, Hashes, State, pack_text
 from keepnet.store.reading.bodies import NoTextError, Source
 from keepnet.store.reading.pages import Page, pages_with_ids, source_of, stored
-from keepnet.store.rows.captures import newest_capture_id
+from keepnet.store.rows.captures import newest_capture_id, newest_capture_ids
 from keepnet.store.rows.crawls import SavedCrawl
 from keepnet.store.rows.runs import SavedRun, runs_with_captures
 from keepnet.store.storage import Storage
@@ -49,7 +49,8 @@ def update(storage: Storage, index: Index, crawl: SavedCrawl, progress: Progress
 def runs_behind(db: Database, crawl: SavedCrawl) -> list[SavedRun]:
     """Gives the runs that may have pages which the index lacks."""
     done = Index(db).runs_noted(crawl.id, _signature_of(crawl)) or {}
-    return [run for run in runs_with_captures(db, crawl.id) if done.get(str(run.id)) != newest_capture_id(db, run.id)]
+    behind = {run_id for run_id, newest in newest_capture_ids(db, crawl.id).items() if done.get(str(run_id)) != newest}
+    return [run for run in runs_with_captures(db, crawl.id) if run.id in behind] if behind else []
 
 
 def _signature_of(crawl: SavedCrawl) -> str:
@@ -82,23 +83,20 @@ def _entries(pages: Iterator[Page], progress: Progress, processes: int | None) -
         for page, answer in pool.map(work, _INLINE_PAGES, lambda source: source.body.size):
             where = stored(page)
             if isinstance(answer, tuple):
-                state, (lengths, words) = (
-                    State.CUT if page.truncated and sum(answer[0]) > ZONES else State.WHOLE,
-                    answer,
-                )
+                state = State.CUT if page.truncated and sum(answer[0]) > ZONES else State.WHOLE
             else:
-                state, lengths, words = (
+                state, answer = (
                     State.LOST if where.is_lost else State.UNREADABLE,
-                    [1] * ZONES,
-                    np.zeros(ZONES, np.uint64),
+                    ([1] * ZONES, np.zeros(ZONES, np.uint64), b""),
                 )
             progress.done += 1
-            yield Entry(where.url_id, where.content_id or 0, zlib.crc32(where.key.encode()), state, lengths, words)
+            yield Entry(where.url_id, where.content_id or 0, zlib.crc32(where.key.encode()), state, *answer)
 
 
-def _words_of(source: Source) -> tuple[list[int], Hashes] | None:
+def _words_of(source: Source) -> tuple[list[int], Hashes, bytes] | None:
     try:
-        zones = [[*map(hash_of, words_in(text)), GAP] for text in zones_of(source.body.readable(), source.part)]
+        texts = zones_of(source.body.readable(), source.part)
     except NoTextError:
         return None
-    return [*map(len, zones)], np.concatenate([np.array(zone, np.uint64) for zone in zones])
+    zones = [[*map(hash_of, words_in(text)), GAP] for text in texts]
+    return [*map(len, zones)], np.concatenate([np.array(zone, np.uint64) for zone in zones]), pack_text(texts)

@@ -1,9 +1,9 @@
 """A search, from its query to its rows."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,15 +12,15 @@ from keepnet.errors import BusyError, UnwritableError
 from keepnet.output.producers import Generated
 from keepnet.output.rows import Rows
 from keepnet.page.content.zones import zones_of
-from keepnet.procpool.pool import Pool, helpers_for
 from keepnet.search.indexing import Progress, runs_behind, update
-from keepnet.search.query import Phrase, read_query
+from keepnet.search.query import read_query
 from keepnet.search.ranking import Ranked, rank
 from keepnet.search.snippets import snippet_of
+from keepnet.store import in_batches
 from keepnet.store.index.batches import Batch, Index, index_held, index_if_free, temporary_index
 from keepnet.store.index.captures import chosen_captures
-from keepnet.store.index.postings import State
-from keepnet.store.reading.bodies import NoTextError, Source
+from keepnet.store.index.postings import State, unpack_text
+from keepnet.store.reading.bodies import NoTextError
 from keepnet.store.reading.pages import Page, pages_with_ids, source_of, stored
 from keepnet.store.reading.selection import Selection, select_pages
 from keepnet.store.rows.crawls import crawls_matching
@@ -38,7 +38,7 @@ _COLUMNS = [
     ("crawl", "text"),
     ("fetched_at", "time"),
 ]
-_AT_ONCE, _INLINE_PAGES, _FEW_PAGES = 500, 50, 100
+_AT_ONCE, _FEW_PAGES = 500, 100
 _GAPS = {
     State.CUT: "The store has only part of {}, such as {}. "
     "Unless the server broke off, crawl with a larger --max-size.",
@@ -54,11 +54,16 @@ class Hit(NamedTuple):
     score: float
 
 
+class Backlog(NamedTuple):
+    """The pages that are not indexed yet."""
+
+    crawls: list[str]
+    has_ended_runs: bool
+
+
 class Found(NamedTuple):
     hits: list[Hit]
     has_more: bool
-    behind: list[str]  # the crawls with pages that are not indexed yet
-    will_catch_up: bool  # some of those are of runs that have ended
 
 
 class Search:
@@ -69,21 +74,23 @@ class Search:
         self._query = read_query(text)
         select_pages(storage, pattern, selection)  # says so if there is no such crawl or run
         self._crawls = crawls_matching(storage.db, pattern)
+        if not self._query.wanted:
+            log.warning("The search has no word to look for. Give at least one without a - before it.")
 
     def rows(self, limit: int, progress: Progress) -> Rows:
         """Indexes what is new, and gives the best pages. A limit of 0 is none."""
-        if not self._query.wanted:
-            log.warning("The search has no word to look for. Give at least one without a - before it.")
         ranked = self._ranked(progress) if self._query.wanted else None
 
         def tuples() -> Iterator[tuple[Any, ...]]:
-            for page, title, snippet, score in self._hits(ranked, 0, limit or None):
+            for page, title, snippet, score in self._hits(
+                islice(self._chosen(ranked), limit or None) if ranked else ()
+            ):
                 yield page.url, title, snippet, score, page.crawl, page.fetched_at
 
         return Rows(Generated(lambda: _COLUMNS, tuples))
 
-    def without_waiting(self, start: int, limit: int) -> Found:
-        """Searches what is indexed, and waits for nothing. Only a few new pages are indexed first."""
+    def index_a_little(self) -> Backlog:
+        """Indexes the new pages if they are few, and waits for nothing."""
         db, index = self._storage.db, Index(self._storage.db)
         behind = [(crawl, run) for crawl in self._crawls for run in runs_behind(db, crawl)]
         if 0 < sum(tally_of(db, run.id).progress.done or 1 for _, run in behind) <= _FEW_PAGES:
@@ -91,21 +98,31 @@ class Search:
                 for crawl in self._crawls if is_held else ():
                     update(self._storage, index, crawl, Progress(), self._processes)
                 behind = [] if is_held else behind
+        return Backlog([*dict.fromkeys(crawl.name for crawl, _ in behind)], any(run.finished_at for _, run in behind))
+
+    def indexed(self, start: int, limit: int) -> Found:
+        """Searches only what is indexed."""
+        index = Index(self._storage.db)
         try:
             ranked = self._ranked_as_it_is(index) if self._query.wanted else None
         except BusyError:  # its batches were merged meanwhile, which is seldom
             ranked = self._ranked_as_it_is(index)
-        hits = list(self._hits(ranked, start, start + limit + 1))
-        names = [*dict.fromkeys(crawl.name for crawl, _ in behind)]
-        return Found(hits[:limit], len(hits) > limit, names, any(run.finished_at for _, run in behind))
+        chosen = (
+            list(islice(self._chosen(ranked, min(_AT_ONCE, start + 2 * limit)), start, start + limit + 1))
+            if ranked
+            else []
+        )
+        return Found(list(self._hits(chosen[:limit])), len(chosen) > limit)
 
-    def _hits(self, ranked: Ranked | None, start: int, stop: int | None) -> Iterator[Hit]:
-        hits = islice(self._chosen(ranked), start, stop) if ranked else ()
-        work = ((hit, None if stored(hit[0]).is_lost else (source_of(hit[0]), self._query.phrases)) for hit in hits)
-        with Pool(_described, helpers_for(self._processes)) as pool:
-            for (page, score), answer in pool.map(work, _INLINE_PAGES):
-                title, snippet = answer if isinstance(answer, tuple) else (None, None)
-                yield Hit(page, page.title or title, snippet, float(f"{score:.5g}"))
+    def _hits(self, hits: Iterable[tuple[Page, float]]) -> Iterator[Hit]:
+        index, ids = Index(self._storage.db), {crawl.name: crawl.id for crawl in self._crawls}
+        for batch in in_batches(hits):
+            keys = [(ids[page.crawl], stored(page).content_id or 0) for page, _ in batch]
+            texts = index.texts(keys)
+            for (page, score), key in zip(batch, keys, strict=True):
+                title, *zones = unpack_text(texts[key]) if key in texts else _zones_in(page)
+                snippet = snippet_of(zones, self._query.phrases) if zones else None
+                yield Hit(page, page.title or title or None, snippet, float(f"{score:.5g}"))
 
     def _ranked(self, progress: Progress) -> Ranked | None:
         try:
@@ -127,15 +144,16 @@ class Search:
         self._warn_of_gaps(batches)
         return rank(index, batches, self._query)
 
-    def _chosen(self, ranked: Ranked) -> Iterator[tuple[Page, float]]:
+    def _chosen(self, ranked: Ranked, first: int = _AT_ONCE) -> Iterator[tuple[Page, float]]:
         """Yields the pages that the selection has, of those that were ever indexed."""
-        for capture_ids, scores in self._captures(ranked):
+        for capture_ids, scores in self._captures(ranked, first):
             pages = {stored(page).capture_id: page for page in pages_with_ids(self._storage, capture_ids)}
             yield from ((pages[one], score) for one, score in zip(capture_ids, scores, strict=True) if one in pages)
 
-    def _captures(self, ranked: Ranked) -> Iterator[tuple[list[int], list[float]]]:
-        for start in range(0, len(ranked.scores), _AT_ONCE):
-            some = slice(start, start + _AT_ONCE)
+    def _captures(self, ranked: Ranked, first: int) -> Iterator[tuple[list[int], list[float]]]:
+        """`first` is the size of the first batch, which is mostly the only one that is read."""
+        for start, stop in pairwise([0, *range(first, len(ranked.scores), _AT_ONCE), len(ranked.scores)]):
+            some = slice(start, stop)
             crawl_ids, bodies, scores = ranked.crawl_ids[some], ranked.bodies[some], ranked.scores[some]
             chosen = {
                 crawl_id: chosen_captures(
@@ -158,11 +176,13 @@ class Search:
                 log.warning("%s", message.format(plural(len({*urls}), "page"), urls[0]))
 
 
-def _described(job: tuple[Source, Sequence[Phrase]]) -> tuple[str | None, str] | None:
-    """Gives a page's title, which only its body has if it is a PDF, and its snippet."""
-    source, phrases = job
-    try:
-        zones = zones_of(source.body.readable(), source.part)
-    except NoTextError:
-        return None
-    return zones.title or None, snippet_of([zones.main, zones.rest], phrases)
+def _zones_in(page: Page) -> Sequence[str]:
+    """Reads a page whose text the store's index lacks, as on a read-only disk."""
+    source = source_of(page)
+    with suppress(NoTextError):
+        return (
+            [""]
+            if stored(page).is_lost
+            else [" ".join(zone.split()) for zone in zones_of(source.body.readable(), source.part)]
+        )
+    return [""]

@@ -12,8 +12,7 @@ _MOST_PASSAGES = 30
 
 
 def snippet_of(texts: Sequence[str], phrases: Sequence[Phrase]) -> str:
-    """Gives the first passage with the most phrases, or else the start of the first text."""
-    texts = [" ".join(text.split()) for text in texts]
+    """Gives the first passage with the most phrases, or else the start of the first text. Each is one line."""
     most, best = 0, (next(filter(None, texts), ""), 0)
     for text in texts:
         for count, start in _passages(text, phrases):

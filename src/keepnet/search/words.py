@@ -38,6 +38,8 @@ def words_in(text: str) -> list[str]:
 
 def spans_in(text: str) -> list[tuple[str, int]]:
     """Gives each word with where it begins, or near that, in the text as it is written."""
+    if text.isascii():
+        return [(word[0], word.start()) for word in _ASCII_WORD.finditer(text.lower())]
     spans = []
     for chunk in re.finditer(r"\S+", text):
         spans += [

@@ -12,12 +12,12 @@ from keepnet.store.archive.reader import RecordReader
 from keepnet.store.reading import browsing
 from keepnet.store.reading.browsing import Filter as Filter
 from keepnet.store.reading.pages import Page, has_only_headers, headers_only_notice, pages_with_ids, pieces_of, stored
-from keepnet.store.reading.selection import Selection
+from keepnet.store.reading.selection import Selection, pages_of_url, selection_of
 from keepnet.store.rows.captures import crawl_id_of
 from keepnet.store.rows.crawls import SavedCrawl, crawl_with_id
 
 if TYPE_CHECKING:
-    from keepnet.search.results import Found
+    from keepnet.search.results import Backlog, Found
 
 _LONGEST_SOURCE = 64 * 1024**2
 
@@ -26,11 +26,14 @@ def search(store: Store, wanted: Filter, before: int | None) -> browsing.SearchP
     return browsing.search(storage_of(store), wanted, before)
 
 
-def search_text(store: Store, text: str, crawl: str | None, run: int | None, start: int, limit: int) -> "Found":
+def search_text(
+    store: Store, text: str, crawl: str | None, run: int | None, start: int, limit: int
+) -> tuple["Backlog", "Found"]:
     """Searches pages' words, as far as they are indexed."""
     from keepnet.search.results import Search
 
-    return Search(storage_of(store), text, crawl, Selection(run=run), 1).without_waiting(start, limit)
+    search = Search(storage_of(store), text, crawl, Selection(run=run), 1)
+    return search.index_a_little(), search.indexed(start, limit)
 
 
 def newest_of_run(store: Store, run_id: int, count: int) -> list[Page]:
@@ -50,6 +53,21 @@ def get(store: Store, page_id: int) -> Page:
 
 def id_of(page: Page) -> int:
     return stored(page).capture_id
+
+
+def caveats(store: Store, page: Page, at: object) -> list[str]:
+    """Says why a page that `show` gave may not be what the site had at that time."""
+    until, own = selection_of(at=at).at or NO_LIMIT, stored(page)
+    answers = pages_of_url(storage_of(store), crawl_of(store, page).id, own.key)
+    last = next((one for one in reversed(answers) if own.at < stored(one).at <= until), None)
+    lines = [f"Run {page.run} of {page.crawl}, which this is from, is quarantined."] * own.is_withheld
+    if last and last.outcome is None:
+        lines.append(f"By run {last.run} of {page.crawl}, no page linked to it any more.")
+    elif last and stored(last).is_withheld:
+        lines.append(f"Run {last.run} of {page.crawl} has a newer answer, and is quarantined.")
+    elif last:
+        lines.append(f"In run {last.run} of {page.crawl} it failed, with {last.error or last.status}.")
+    return lines + ["Only a part of it was kept."] * page.truncated
 
 
 def crawl_of(store: Store, page: Page) -> SavedCrawl:

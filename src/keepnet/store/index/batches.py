@@ -79,6 +79,17 @@ class Index:
             for word, number in zip(words, numbers.tolist(), strict=True)
         }
 
+    def texts(self, content_ids: Collection[tuple[int, int]]) -> dict[tuple[int, int], bytes]:
+        """Gives the packed texts that it has, by the IDs of crawl and content."""
+        sql = "SELECT crawl_id, content_id, text FROM search_text WHERE crawl_id = ? AND content_id IN"
+        return {
+            (crawl_id, content_id): text
+            for crawl_id in {crawl_id for crawl_id, _ in content_ids}
+            for _, content_id, text in self._db.rows_for(
+                sql, [one for own, one in content_ids if own == crawl_id], [crawl_id]
+            )
+        }
+
     def runs_done(self, crawl_id: int, signature: str) -> dict[str, int]:
         """Gives the newest capture of each run that is indexed whole. What was made another way is dropped."""
         if (runs := self.runs_noted(crawl_id, signature)) is None:
@@ -108,6 +119,16 @@ class Index:
         self._db.execute("DELETE FROM search_crawl WHERE crawl_id = ?", [crawl_id])
         for batch in self.batches(crawl_id):
             self._replace(crawl_id, [batch], [])
+        self.forget_texts(crawl_id)
+
+    def forget_texts(self, crawl_id: int) -> None:
+        """Deletes the texts of the bodies that no batch has."""
+        kept = {one for batch in self.batches(crawl_id) for one in batch.bodies["content_id"].tolist()}
+        known = self._db.column("SELECT content_id FROM search_text WHERE crawl_id = ?", [crawl_id])
+        for some in in_batches(one for one in known if one not in kept):
+            self._db.execute(
+                f"DELETE FROM search_text WHERE crawl_id = ? AND content_id IN ({id_list(some)})", [crawl_id]
+            )
 
     def remove(self, batch: Batch, pairs: Collection[tuple[int, int]]) -> None:
         """Rewrites a batch without the bodies that have these IDs of URL and content."""
@@ -127,13 +148,17 @@ class Index:
             if entries:
                 (new_id,) = db.add("search_batch", "crawl_id, shards, bodies", [(crawl_id, len(shards), bodies)])
                 db.put("search_shard", "number, postings", list(enumerate(shards, new_id * MOST_SHARDS)))
+                texts = {entry.content_id: (crawl_id, entry.content_id, entry.text) for entry in entries if entry.text}
+                key = "crawl_id, content_id"
+                db.put("search_text", f"{key}, text", [*texts.values()], overwriting(key, "text"))
 
 
 def drop_stale(storage: Storage) -> None:
     """Takes out the words of the bodies that were pruned, and of the crawls that were deleted."""
     db, index = storage.db, Index(storage.db)
     with index_held(storage):
-        for crawl_id in db.column("SELECT crawl_id FROM search_crawl UNION SELECT crawl_id FROM search_batch"):
+        indexed = " UNION ".join(f"SELECT crawl_id FROM search_{table}" for table in ("crawl", "batch", "text"))
+        for crawl_id in db.column(indexed):
             if not db.value("SELECT 1 FROM crawl WHERE id = ?", [crawl_id]):
                 index.drop(crawl_id)
             for batch in index.batches(crawl_id):
@@ -143,6 +168,7 @@ def drop_stale(storage: Storage) -> None:
                     pairs -= {*db.rows_for(sql, url_ids, [crawl_id])}
                 if pairs:
                     index.remove(batch, pairs)
+            index.forget_texts(crawl_id)
 
 
 def _span(batch: Batch) -> list[int]:

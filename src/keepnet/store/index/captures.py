@@ -26,7 +26,7 @@ def captures_with_text(db: Database, run_id: int) -> Iterator[list[Row]]:
 def chosen_captures(db: Database, crawl_id: int, selection: Selection, url_ids: Collection[int]) -> dict[Row, int]:
     """Gives the newest capture that a selection has of each content of some URLs, by the IDs of URL and content."""
     urls, values = id_list(url_ids), View(crawl_id, END_OF_TIME if selection.at is None else selection.at).values
-    if selection.history or selection.run is not None:
+    if not selection.is_view:
         until = END_OF_TIME if selection.until is None else selection.until
         chosen = f"c.crawl_id = :crawl AND c.url_id IN ({urls}) AND c.at BETWEEN {selection.since or 0:d} AND {until:d}"
         if selection.run is not None:

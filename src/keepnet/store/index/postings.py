@@ -42,6 +42,15 @@ class Entry(NamedTuple):
     state: int
     lengths: Sequence[int]
     words: Hashes
+    text: bytes = b""  # for snippets, from `pack_text`. It is saved once, and is not read back with the rest
+
+
+def pack_text(zones: Sequence[str]) -> bytes:
+    return zstd.compress("\n".join(" ".join(zone.split()) for zone in zones).encode("utf-8", "replace"))
+
+
+def unpack_text(packed: bytes) -> list[str]:
+    return zstd.decompress(packed).decode().split("\n")
 
 
 def edges_of(bodies: Bodies) -> Positions:

@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from typing import TypedDict, Unpack
 
 from keepnet.errors import NotFoundError, UsageError
 from keepnet.model import Standing
 from keepnet.settings import values
-from keepnet.store.db.database import NO_LIMIT, Database
+from keepnet.store.db.database import BATCH, NO_LIMIT, Database
 from keepnet.store.reading.pages import SELECT_PAGES, Page, stored
 from keepnet.store.reading.view import END_OF_TIME, View, capture_ids_in
 from keepnet.store.rows.crawls import SavedCrawl, crawls_matching
@@ -45,8 +46,14 @@ class Selection:
     through_capture_id: int = END_OF_TIME  # and before it was taken up again
     # Narrowings, which never change what is chosen for a URL.
     url: str | None = None
-    after_url_id: int = 0
+    after_url_id: int = 0  # in a view
+    after_capture: tuple[int, int] = (0, 0)  # in runs: the IDs of a run, and of a capture in it
     admits: Callable[[Page], bool] | None = None
+    batch: int = BATCH  # pages that are read at once
+
+    @property
+    def is_view(self) -> bool:
+        return not self.history and self.run is None
 
     def narrowed(self, admits: Callable[[Page], bool]) -> "Selection":
         before = self.admits
@@ -85,7 +92,7 @@ def select_pages(storage: Storage, pattern: str | None, selection: Selection) ->
 
 
 def pages_of_crawl(storage: Storage, crawl: SavedCrawl, selection: Selection) -> Iterator[Page]:
-    pages_at = _in_runs if selection.history or selection.run is not None else _in_view
+    pages_at = _in_view if selection.is_view else _in_runs
     for url_id in [None] if selection.url is None else keys_at(storage.db, selection.url):
         yield from filter(selection.admits, pages_at(storage, crawl, selection, url_id))
 
@@ -108,9 +115,9 @@ def page_fetched_since(storage: Storage, crawl_id: int, url: str, since: int) ->
     return Page(storage, row) if row else None
 
 
-def _pages_where(storage: Storage, run_id: int, condition: str, after: int = 0) -> Iterator[Page]:
+def _pages_where(storage: Storage, run_id: int, condition: str, after: int = 0, batch: int = BATCH) -> Iterator[Page]:
     sql = f"{SELECT_PAGES} WHERE c.run_id = :run AND {condition} AND c.id > :after ORDER BY c.id"
-    return (Page(storage, row) for row in storage.db.scan(sql, {"run": run_id}, after))
+    return (Page(storage, row) for row in storage.db.scan(sql, {"run": run_id}, after, batch))
 
 
 def capture_ids_of_run(db: Database, run_id: int, after: int = 0) -> Iterator[list[int]]:
@@ -152,12 +159,13 @@ def newest_page(storage: Storage, key: str, pattern: str | None, at: int | None)
 
 def _in_view(storage: Storage, crawl: SavedCrawl, selection: Selection, url_id: int | None) -> Iterator[Page]:
     at = END_OF_TIME if selection.at is None else selection.at
-    view = View(crawl.id, at, selection.through_run_id, selection.through_capture_id)
+    view = View(crawl.id, at, selection.through_run_id, selection.through_capture_id, selection.batch)
     after, last = (selection.after_url_id, END_OF_TIME) if url_id is None else (url_id - 1, url_id)
     for capture_ids in capture_ids_in(storage.db, view, after, last):
         # Sorted here: PostgreSQL, which is told to avoid sorts, would walk the whole crawl to get this order.
         rows = storage.db.rows_for(f"{SELECT_PAGES} WHERE {LISTED} AND c.id IN", capture_ids)
-        yield from sorted((Page(storage, row) for row in rows), key=lambda page: stored(page).url_id)
+        order = {capture_id: place for place, capture_id in enumerate(capture_ids)}
+        yield from (Page(storage, row) for row in sorted(rows, key=lambda row: order[row[0]]))
 
 
 def _in_runs(storage: Storage, crawl: SavedCrawl, selection: Selection, url_id: int | None) -> Iterator[Page]:
@@ -168,7 +176,8 @@ def _in_runs(storage: Storage, crawl: SavedCrawl, selection: Selection, url_id: 
         pages = (Page(storage, row) for row in storage.db.rows(sql, [crawl.id, url_id]))
         yield from (page for page in pages if selection.run in (None, page.run))
         return
-    for run in runs_with_captures(storage.db, crawl.id):
+    first_id, after = selection.after_capture
+    for run in dropwhile(lambda run: first_id not in (0, run.id), runs_with_captures(storage.db, crawl.id)):
         is_in_span = run.started_at <= until and (run.finished_at or END_OF_TIME) >= since
         if is_in_span and selection.run in (None, run.number):
-            yield from _pages_where(storage, run.id, condition)
+            yield from _pages_where(storage, run.id, condition, after * (run.id == first_id), selection.batch)

@@ -16,8 +16,8 @@ NEWEST = "coalesce(({}), ({}))".format(
     _LATEST.format(f"n.standing IN ('{Standing.ANSWER}', '{Standing.GONE}')"),
     _LATEST.format(f"n.standing = '{Standing.TROUBLE}' AND n.status IS NOT NULL"),
 )
-_KNOWN = f"""(SELECT DISTINCT url_id FROM capture WHERE crawl_id = :crawl AND url_id > :after AND url_id <= :last
-    ORDER BY 1 LIMIT {BATCH}) known"""
+_KNOWN = """(SELECT DISTINCT url_id FROM capture WHERE crawl_id = :crawl AND url_id > :after AND url_id <= :last
+    ORDER BY 1 LIMIT {:d}) known"""
 _IS_PAGE = "status BETWEEN 200 AND 299"
 
 
@@ -26,6 +26,7 @@ class View(NamedTuple):
     at: int = END_OF_TIME
     through_run_id: int = END_OF_TIME
     through_capture_id: int = END_OF_TIME
+    batch: int = BATCH  # URLs that are read at once
 
     @property
     def values(self) -> dict[str, object]:
@@ -90,5 +91,5 @@ def replacements(db: Database, run: SavedRun) -> Iterator[Replacement]:
 def _for_each_url(
     db: Database, view: View, expression: str, after: int = 0, last: int = END_OF_TIME, **values: object
 ) -> Iterator[list[Row]]:
-    sql = f"SELECT url_id, {expression} FROM {_KNOWN} ORDER BY 1"
+    sql = f"SELECT url_id, {expression} FROM {_KNOWN.format(view.batch)} ORDER BY 1"
     return db.batches(sql, view.values | values | {"last": last}, after)

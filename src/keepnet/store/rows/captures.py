@@ -180,6 +180,12 @@ def newest_capture_id(db: Database, run_id: int) -> int:
     return db.value("SELECT max(id) FROM capture WHERE run_id = ?", [run_id]) or 0
 
 
+def newest_capture_ids(db: Database, crawl_id: int) -> dict[int, int]:
+    """Gives that for each of a crawl's runs, by the run's ID."""
+    newest = "SELECT max(id) FROM capture WHERE run_id = run.id"
+    return dict(db.rows(f"SELECT id, coalesce(({newest}), 0) FROM run WHERE crawl_id = ?", [crawl_id]))
+
+
 def first_and_last_captures(db: Database, run_id: int, first: int, last: int) -> set[int]:
     sql = f"SELECT id FROM capture WHERE run_id = ? AND standing = '{Standing.ANSWER}' ORDER BY id"
     return {*db.column(f"{sql} LIMIT ?", [run_id, first]), *db.column(f"{sql} DESC LIMIT ?", [run_id, last])}

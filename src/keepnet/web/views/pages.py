@@ -38,16 +38,16 @@ def _by_words(request: HttpRequest, store: Store, wanted: pages.Filter, crawl: s
     start = number(request, "from") or 0
     try:
         with captured_warnings() as warnings:
-            found = pages.search_text(store, wanted.text, crawl, wanted.run, start, _HITS)
+            backlog, found = pages.search_text(store, wanted.text, crawl, wanted.run, start, _HITS)
     except KeepnetError as error:
         return {"has_words": True, "error": str(error)}
-    if found.behind:
-        the_supervisor().launch(("index", 0), "index")
+    if backlog.crawls:
+        the_supervisor().index(backlog.has_ended_runs)
     phrases = read_query(wanted.text).phrases
     hits = [(pages.id_of(one.page), one, marked(one.snippet or "", phrases)) for one in found.hits]
     return {
         "has_words": True,
-        "found": found,
+        "backlog": backlog,
         "hits": hits,
         "warnings": warnings,
         "onward": found.has_more and start + _HITS,

@@ -38,6 +38,7 @@ CREATE TABLE search_batch (
     bodies BLOB NOT NULL
 );
 CREATE TABLE search_shard (number INTEGER NOT NULL UNIQUE, postings BLOB NOT NULL);
+CREATE TABLE search_text (crawl_id INTEGER NOT NULL, content_id BIGINT NOT NULL, text BLOB NOT NULL, UNIQUE (crawl_id, content_id));
 
 CREATE TABLE alert (name TEXT NOT NULL UNIQUE, definition TEXT NOT NULL, since BIGINT NOT NULL);
 CREATE TABLE alert_state (
@@ -61,6 +62,8 @@ CREATE TABLE outbox (
 );
 CREATE INDEX outbox_unsent ON outbox (id) WHERE sent_at IS NULL;
 CREATE INDEX outbox_alert ON outbox (alert, id);
+
+CREATE TABLE token (name TEXT PRIMARY KEY, digest TEXT NOT NULL UNIQUE, can_change BOOLEAN NOT NULL, made_at BIGINT NOT NULL);
 
 -- Of the frame at the start of a packed segment.
 ALTER TABLE segment ADD COLUMN dictionary_size INTEGER NOT NULL DEFAULT 0;
