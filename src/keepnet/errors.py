@@ -21,6 +21,10 @@ class ConflictError(UsageError):
     """Someone else has changed what was to be saved."""
 
 
+class OverloadError(UsageError):
+    """A server has too much of that kind of work under way."""
+
+
 class NotFoundError(KeepnetError, LookupError):
     """The store has no such crawl, run, rule or page."""
 

@@ -368,6 +368,11 @@ def search_with_progress(
     return search.rows(values.whole(0)(limit), progress or Progress())
 
 
+def selection_in(store: Store, crawl: str | None, which: WhichPages) -> Selection:
+    """Reads the choice of pages, and warns if a quarantine keeps the newest run out of it."""
+    return store._selection(crawl, which)
+
+
 def storage_of(store: Store) -> Storage:
     return store._storage
 

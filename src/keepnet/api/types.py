@@ -7,6 +7,7 @@ from keepnet.crawling.run.schedule import NotDueError
 from keepnet.store.cluster.workers import QUEUES, Cluster, Stage
 from keepnet.store.maintenance.locking import MaintenanceReport
 from keepnet.store.reading.pages import Page
+from keepnet.store.reading.selection import WhichPages
 from keepnet.store.reading.summaries import Run
 from keepnet.store.rows.crawls import CHECK, CRAWL, SavedCrawl
 from keepnet.store.rows.rules import SavedRule
@@ -28,4 +29,5 @@ __all__ = [
     "SavedRule",
     "Stage",
     "StoppedError",
+    "WhichPages",
 ]

@@ -117,7 +117,23 @@ class PagePair(NamedTuple):
 def changed_pages(
     storage: Storage, crawl: SavedCrawl, before: Selection, after: Selection, comparison: Comparison
 ) -> Iterator[PagePair]:
-    """Yields what differs between two views.
+    """Yields what differs between two views."""
+    for old, new in paired_pages(storage, crawl, before, after):
+        if change := change_between(old, new, comparison):
+            yield change
+    comparison.warn()
+
+
+def change_between(old: Page | None, new: Page | None, comparison: Comparison) -> PagePair | None:
+    if old and new:
+        return PagePair(CHANGED, new, old, lines) if (lines := comparison.diff(old, new)) else None
+    return PagePair(ADDED, new) if new else PagePair(REMOVED, old) if old else None
+
+
+def paired_pages(
+    storage: Storage, crawl: SavedCrawl, before: Selection, after: Selection
+) -> Iterator[tuple[Page | None, Page | None]]:
+    """Yields each URL's page in two views.
 
     Both views come in the order of their URLs' IDs, so they are merged and neither is held.
     """
@@ -127,16 +143,14 @@ def changed_pages(
     old, new = next(olds, None), next(news, None)
     while old or new:
         if old and (new is None or stored(old).url_id < stored(new).url_id):
-            yield PagePair(REMOVED, old)
+            yield old, None
             old = next(olds, None)
         elif new and (old is None or stored(new).url_id < stored(old).url_id):
-            yield PagePair(ADDED, new)
+            yield None, new
             new = next(news, None)
-        elif old and new:
-            if lines := comparison.diff(old, new):
-                yield PagePair(CHANGED, new, old, lines)
+        else:
+            yield old, new
             old, new = next(olds, None), next(news, None)
-    comparison.warn()
 
 
 def has_same_text(old: Page, new: Page) -> bool:
@@ -152,7 +166,7 @@ def diff_runs(
     fields: Sequence[str] = (),
 ) -> Diff:
     """With `fields`, it compares only those, and no pages."""
-    points = _pick_points(storage, crawl, *sides)
+    points = pick_points(storage, crawl, *sides)
     before, after = (point.view for point in points)
     first, second = (point.run.number if point.run else None for point in points)
     times = [None if point.at is None else clock.to_datetime(point.at) for point in points]
@@ -169,7 +183,7 @@ def diff_runs(
     return Diff(crawl.name, first, second, pages, items, *times)
 
 
-def _pick_points(storage: Storage, crawl: SavedCrawl, first: object, second: object) -> tuple[Point, Point]:
+def pick_points(storage: Storage, crawl: SavedCrawl, first: object, second: object) -> tuple[Point, Point]:
     runs, read = runs_of(storage.db, crawl.id), partial(point_in, storage.db, crawl, end_of_day=True)
     later = Point(next(iter(runs), None)) if second is None else read(second, "--to")
     before_it = (run for run in runs if later.run and run.id < later.run.id and not run.is_withheld)

@@ -5,9 +5,9 @@ import io
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -54,10 +54,14 @@ def write_rows(producer: Producer, path: Pathish | None, format: str | None) -> 
     return count
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if isinstance(value, datetime):
         return clock.iso(value) if value.tzinfo else value.isoformat()
     return str(value) if isinstance(value, timedelta) else value
+
+
+def json_of(value: object) -> bytes:
+    return _encoder.encode(value)
 
 
 def cell_of(value: Any) -> str:
@@ -65,13 +69,13 @@ def cell_of(value: Any) -> str:
         return "" if value == {} else _encoder.encode(value).decode()
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return str(int(value))
-    return "" if value is None else str(_plain(value))
+    return "" if value is None else str(plain(value))
 
 
 def _json(file: BinaryIO, names: list[str], rows: Iterator["Row"], *, as_array: bool) -> None:
     lead = b"[\n"
     for row in rows:
-        line = _encoder.encode(dict(zip(names, map(_plain, row), strict=True)))
+        line = json_of(dict(zip(names, map(plain, row), strict=True)))
         file.write(lead + line if as_array else line + b"\n")
         lead = b",\n"
     if as_array:
@@ -79,18 +83,18 @@ def _json(file: BinaryIO, names: list[str], rows: Iterator["Row"], *, as_array: 
 
 
 def write_csv(file: BinaryIO, names: list[str], rows: Iterator["Row"]) -> None:
+    for line in csv_lines(names, rows):
+        file.write(line)
+
+
+def csv_lines(names: list[str], rows: Iterable["Row"]) -> Iterator[bytes]:
     line = io.StringIO()
     writer = csv.writer(line)
-
-    def write(cells: "Row") -> None:
+    for cells in chain([tuple(names)], rows):
         writer.writerow([no_formula(cell) if isinstance(cell, str) else cell_of(cell) for cell in cells])
-        file.write(line.getvalue().encode())
+        yield line.getvalue().encode()
         line.seek(0)
         line.truncate()
-
-    write(tuple(names))
-    for row in rows:
-        write(row)
 
 
 def _table(file: BinaryIO, names: list[str], rows: Iterator["Row"], room: int) -> None:

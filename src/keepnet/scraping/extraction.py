@@ -84,11 +84,17 @@ class Extractor:
         self, pages: Iterable[Page], health: Health, *, retry_failed: bool = False, has_repeats: bool = False
     ) -> Iterator[tuple[Any, ...]]:
         """Yields a rule's rows. Without `has_repeats`, an unsaved rule's work is not remembered."""
+        for _, rows in self.rows_by_page(pages, health, retry_failed=retry_failed, has_repeats=has_repeats):
+            yield from rows
+
+    def rows_by_page(
+        self, pages: Iterable[Page], health: Health, *, retry_failed: bool = False, has_repeats: bool = False
+    ) -> Iterator[tuple[Page, Iterator[tuple[Any, ...]]]]:
         if self._rule_id is None and not has_repeats:
             jobs = ((page, (self._rule, source_of(page))) for page in self._matching(pages, health))
             for page, answer in self._pool.map(jobs, self._inline, _weight):
                 health.parsed += 1
-                yield from self._rows_of(page, _as_extraction(answer), health)
+                yield page, self._rows_of(page, _as_extraction(answer), health)
             return
         with closing(Extractions(self._db, self._rule_id)) as known:
             under_way: set[Key] = set()
@@ -114,7 +120,7 @@ class Extractor:
                     known.put(key, found)
                     under_way.discard(key)
                 # Answers come in order, so a repeat finds the first one's work done.
-                yield from self._rows_of(page, found or known.get(key), health)
+                yield page, self._rows_of(page, found or known.get(key), health)
 
     def _matching(self, pages: Iterable[Page], health: Health) -> Iterator[Page]:
         for page in pages:

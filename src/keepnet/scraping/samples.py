@@ -1,7 +1,7 @@
 """A rule's rows for someone who is waiting: those of a few pages, or of as many as a moment allows."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from keepnet.procpool.pool import Pool
@@ -56,11 +56,18 @@ def slice_of(storage: Storage, rule: Rule, rule_id: int | None, start: Cursor, m
 def items_on(
     storage: Storage, rule: Rule, rule_id: int | None, pages: Iterable[Page], health: Health
 ) -> Iterator[Item]:
+    for _, items in items_by_page(storage, rule, rule_id, pages, health):
+        yield from items
+
+
+def items_by_page(
+    storage: Storage, rule: Rule, rule_id: int | None, pages: Iterable[Page], health: Health
+) -> Generator[tuple[Page, list[Item]], None, None]:
     names = [name for name, _ in columns_of(rule)]
     with Pool(extract, 0) as pool:
-        for row in Extractor(storage.db, rule, rule_id, pool).rows(pages, health):
-            item = dict(zip(names, row, strict=True))
-            yield item.pop(CELLS) | item if rule.auto == "table" else item
+        for page, rows in Extractor(storage.db, rule, rule_id, pool).rows_by_page(pages, health):
+            items = [dict(zip(names, row, strict=True)) for row in rows]
+            yield page, [one.pop(CELLS) | one for one in items] if rule.auto == "table" else items
 
 
 def _collected(rule: Rule, items: list[Item], health: Health) -> Sample:

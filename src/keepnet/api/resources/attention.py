@@ -18,6 +18,9 @@ class Concern(NamedTuple):
     detail: str = ""
     run: int | None = None
 
+    def __str__(self) -> str:
+        return f"{self.title}. {self.detail}".strip()
+
 
 def concerns(store: Store, overviews: Sequence[Overview]) -> list[Concern]:
     return [

@@ -1,6 +1,6 @@
 """Saved crawls and checks: their runs, reports and schedules, and saving and stopping them."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from keepnet.crawling.run import schedule
 from keepnet.crawling.run.explanations import why_nothing_started
 from keepnet.crawling.run.plan import Plan, prepare
 from keepnet.crawling.scope.crawl_policy import CrawlPolicy
-from keepnet.errors import ConflictError, wrong_setting
+from keepnet.errors import ConflictError, NotFoundError, blaming, did_you_mean
 from keepnet.model import FAILURES, StopReason
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.crawl import CrawlSettings
@@ -85,6 +85,20 @@ def find(store: Store, name: str, kind: str) -> SavedCrawl | None:
     return crawls.find_crawl(storage_of(store).db, name, kind)
 
 
+def named(store: Store, name: str, kind: str) -> SavedCrawl:
+    if (crawl := find(store, name, kind)) is None:
+        names = [one.name for one in crawls.all_crawls(storage_of(store).db, kind)]
+        raise NotFoundError(f"The store has no {kind} named {name}.{did_you_mean(name, names)}")
+    return crawl
+
+
+def only_crawl(store: Store) -> SavedCrawl:
+    first, *others = every = crawls.crawls_matching(storage_of(store).db, None)
+    if others:
+        raise NotFoundError(f"Name one of the crawls: {', '.join(one.name for one in every[:50])}.")
+    return first
+
+
 def settings_type(kind: str) -> type[CrawlSettings | CheckSettings]:
     return CrawlSettings if kind == crawls.CRAWL else CheckSettings
 
@@ -105,6 +119,16 @@ def described_runs(store: Store, crawl: SavedCrawl, newest: int = NO_LIMIT) -> l
     """Gives a crawl's runs with their counts, the newest last."""
     storage = storage_of(store)
     return [describe_run(storage, crawl, run) for run in reversed(runs.runs_of(storage.db, crawl.id, newest))]
+
+
+def runs_after(store: Store, crawl: SavedCrawl, number: int) -> Iterator[Run]:
+    storage = storage_of(store)
+    later = [run for run in runs.runs_of(storage.db, crawl.id) if run.number > number]
+    return (describe_run(storage, crawl, run) for run in reversed(later))
+
+
+def described_run(store: Store, crawl: SavedCrawl, number: int) -> Run:
+    return describe_run(storage := storage_of(store), crawl, runs.run_numbered(storage.db, crawl, number))
 
 
 def recent_runs(store: Store, crawl: SavedCrawl, limit: int) -> list[tuple[runs.SavedRun, datetime, Progress]]:
@@ -205,7 +229,8 @@ def save(store: Store, new: Definition, over: SavedCrawl | None) -> SavedCrawl:
         there = crawls.find_crawl(db, new.name, new.kind)
         if there and parts(there) != (starts.fingerprint, settings, new.schedule, new.timezone):
             if over is None:
-                raise wrong_setting("name", f"There is already a {new.kind} named {new.name}. Choose another name.")
+                with blaming("name"):
+                    raise ConflictError(f"There is already a {new.kind} named {new.name}. Choose another name.")
             if parts(there) != parts(over):
                 raise ConflictError(f"{new.name} was changed just now. Save again to put your changes on top.")
         crawl = crawls.save_crawl(db, new.kind, new.name, starts, settings)

@@ -11,12 +11,13 @@ from keepnet.api.stores import Store, storage_of
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import ConflictError, NotFoundError, UsageError
 from keepnet.history.item_history import ItemHistory, Key
+from keepnet.page.extract.items import compiled
 from keepnet.scraping.emptiness import Break, breaks_of
 from keepnet.scraping.items import Items, shared_with_workers
 from keepnet.scraping.replay import RECENT_RUNS
 from keepnet.scraping.samples import Cursor, Sample, sample_of, slice_of
 from keepnet.scraping.saving import losses_of
-from keepnet.settings.rules.definition import Rule
+from keepnet.settings.rules.definition import Rule, read_rule
 from keepnet.store import BATCH
 from keepnet.store.alerts.definitions import saved_alerts
 from keepnet.store.cluster import backlog as batches
@@ -45,6 +46,12 @@ def get(store: Store, name: str) -> SavedRule:
     if (saved := list_rules(store).get(name)) is None:
         raise NotFoundError(f"The store has no rule {name}.")
     return saved
+
+
+def checked(name: str, table: object) -> Rule:
+    """Reads a rule from the keys that it has in TOML."""
+    compiled(rule := read_rule(name, table))
+    return rule
 
 
 def names_for(store: Store, crawl: SavedCrawl) -> list[str]:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from keepnet.errors import UsageError
+from keepnet.errors import OverloadError, UsageError
 from keepnet.procpool.process import child_environment
 
 SECONDS = float(os.environ.get("KEEPNET_SQL_SECONDS") or 30)
@@ -32,6 +32,7 @@ class Task(NamedTuple):
 
 
 QUERY = Task("query", "query", "Narrow it, or run it with `keepnet sql`.")
+ROWS = QUERY._replace(name="rows")
 ALERT = Task("alert", "preview", "The alert can still be saved. `keepnet alerts --replay` has no limit.", 4)
 MEND = Task("mend", "mending", "Run `keepnet mend`, which has no limit.", 10)
 
@@ -41,7 +42,7 @@ def run(
 ) -> dict[str, Any]:
     """Gives the task's answer, with its `warnings`."""
     if not _slots.acquire(timeout=2):
-        raise UsageError(f"{_AT_ONCE} other queries are still running. Cancel one, or try again in a moment.")
+        raise OverloadError(f"{_AT_ONCE} other queries are still running. Cancel one, or try again in a moment.")
     try:
         output = _output_of(task, json.dumps([task.name, str(store), arguments]).encode(), is_abandoned)
     finally:

@@ -1,9 +1,11 @@
 """What runs in the sandbox: `python -m keepnet.api.sandbox.tasks` reads a task, and writes its answer, as JSON."""
 
 import json
+import math
 import os
 import sys
 from collections import deque
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
@@ -14,7 +16,8 @@ from keepnet.api.resources import alerts, rules
 from keepnet.api.sandbox.running import MEGABYTES
 from keepnet.api.stores import Store, bounded_query
 from keepnet.errors import KeepnetError
-from keepnet.output.writers import cell_of
+from keepnet.output.writers import cell_of, json_of, plain
+from keepnet.query.parameters import Parameters, with_parameters
 
 _LARGEST_RESULT = 50_000_000
 _MESSAGES_SHOWN, _ITEMS_SHOWN = 10, 20
@@ -22,13 +25,24 @@ _MESSAGES_SHOWN, _ITEMS_SHOWN = 10, 20
 
 def query(store: Store, sql: str, which: dict[str, Any], most_rows: int, longest: int | None = None) -> dict[str, Any]:
     """Gives columns and rows, and whether there are more. `longest` cuts cells."""
-    answer, rows, size = bounded_query(store, sql, which, MEGABYTES // 2), list[list[Any]](), 0
+    return _result_of(store, sql, which, most_rows, lambda value: _plain(value, longest))
+
+
+def rows(store: Store, sql: str, params: Parameters | None, which: dict[str, Any], most_rows: int) -> dict[str, Any]:
+    """Gives the same for a program, with each value as the command line writes it in JSON."""
+    return _result_of(store, sql if params is None else with_parameters(sql, params), which, most_rows, plain)
+
+
+def _result_of(
+    store: Store, sql: str, which: dict[str, Any], most_rows: int, convert: Callable[[object], object]
+) -> dict[str, Any]:
+    answer, taken, size = bounded_query(store, sql, which, MEGABYTES // 2), list[list[Any]](), 0
     for row in islice(answer.tuples(), most_rows + 1):
-        if len(rows) == most_rows or size > _LARGEST_RESULT:
-            return {"columns": answer.names(), "rows": rows, "is_cut": True}
-        rows.append([_plain(value, longest) for value in row])
-        size += len(str(rows[-1]))
-    return {"columns": answer.names(), "rows": rows, "is_cut": False}
+        if len(taken) == most_rows or size > _LARGEST_RESULT:
+            return {"columns": answer.names(), "rows": taken, "is_cut": True}
+        taken.append(list(map(convert, row)))
+        size += len(str(taken[-1]))
+    return {"columns": answer.names(), "rows": taken, "is_cut": False}
 
 
 def alert(store: Store, name: str, table: dict[str, Any], key: list[str]) -> dict[str, Any]:
@@ -46,7 +60,8 @@ def mend(store: Store, name: str) -> dict[str, Any]:
 
 
 def _plain(value: object, longest: int | None) -> object:
-    return value if type(value) in (int, float) or value is None else cell_of(value)[:longest]
+    is_number = type(value) is int or (type(value) is float and math.isfinite(value))
+    return value if is_number or value is None else cell_of(value)[:longest]
 
 
 def _main() -> None:
@@ -58,13 +73,14 @@ def _main() -> None:
         resource.setrlimit(resource.RLIMIT_CPU, (600, 600))
         os.nice(5)
     name, place, arguments = json.load(sys.stdin)
-    task: Any = {"query": query, "alert": alert, "mend": mend}[name]
+    task: Any = {"query": query, "rows": rows, "alert": alert, "mend": mend}[name]
     try:
         with captured_warnings(every_thread=True) as warnings, Store(place) as store:
             answer: object = task(store, **arguments) | {"warnings": warnings}
     except KeepnetError as error:
         answer = str(error)
-    print(json.dumps(answer), flush=True)
+    sys.stdout.buffer.write(json_of(answer))
+    sys.stdout.flush()
     os._exit(0)  # a query that was cut short has nothing to tidy
 
 

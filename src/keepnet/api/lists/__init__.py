@@ -1,0 +1,1 @@
+"""Lists that a program reads a part at a time, by cursor."""
