@@ -31,13 +31,13 @@ def check_settings(settings: Settings) -> None:
     for path in filter(None, map(given.get, _PATHS)):
         if not any(Path(path).resolve().is_relative_to(folder) for folder in server.allowed_paths):
             raise UsageError(
-                "A form can't name this path. The operator can allow a folder with: keepnet serve --allow-path DIR"
+                "This path is not allowed. The operator can allow a folder with: keepnet serve --allow-path DIR"
             )
     for module, function in map(hook_parts, following_in(given).hooks):
         # A dotted name could reach whatever the module has imported.
         if module not in server.allowed_modules or "." in function or function.startswith("_"):
             raise UsageError(
-                "A form can name only a public function of a module that the operator has allowed: "
+                "A hook can be only a public function of a module that the operator has allowed: "
                 f"keepnet serve --allow-module {module}"
             )
     _check_variables(secrets.variables_of(settings))
@@ -51,11 +51,11 @@ def check_alert(alert: Alert, saved: Alert | None) -> None:
         {name for one in (*added, "" if is_secret_kept else alert.secret or "") if (name := variable_named(one))}
     )
     if any(not is_webhook(one) and _NAMES_A_FILE.search(unquote(one)) for one in added):
-        raise UsageError("A form can't give an address that names a file. Write env:NAME, and have that allowed.")
+        raise UsageError("An address that names a file is not allowed. Write env:NAME, and have that allowed.")
 
 
 def _check_variables(names: set[str]) -> None:
     if barred := names - set(this_server().allowed_variables):
         raise UsageError(
-            f"A form can't name this variable. The operator can allow it: keepnet serve --allow-env {min(barred)}"
+            f"This variable is not allowed. The operator can allow it: keepnet serve --allow-env {min(barred)}"
         )

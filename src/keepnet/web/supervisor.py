@@ -25,7 +25,7 @@ from keepnet.web.setup import this_server
 
 log = logging.getLogger("keepnet")
 
-_TICK, _BETWEEN_ALERTS, _BETWEEN_RULES = 1.0, 5.0, 3.0
+_TICK, _BETWEEN_ALERTS, _BETWEEN_RULES, _BETWEEN_INDEXINGS = 1.0, 5.0, 3.0, 15.0
 _LEAST_RUNS, _MOST_RUNS = 8, 32  # each holds a connection or two, of the 100 that PostgreSQL allows by default
 _RUN_MEMORY = 128 * 1024**2  # of a polite crawl, with its fetcher
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -46,7 +46,7 @@ class Supervisor:
         self._tried: dict[int, int] = {}  # the last due time for each crawl, so that one that can't start is not spun
         self._to_resume: set[int] | None = None
         self._lock, self._closing = threading.RLock(), threading.Event()
-        self._ticked_at = self._alerts_at = self._rules_at = time.monotonic()
+        self._ticked_at = self._alerts_at = self._rules_at = self._index_at = time.monotonic()
         self._thread = threading.Thread(target=self._keep_ticking, name="keepnet-schedules", daemon=True)
 
     def start(self) -> None:
@@ -56,11 +56,24 @@ class Supervisor:
     def is_ticking(self) -> bool:
         return time.monotonic() - self._ticked_at < 120
 
+    @property
+    def is_full(self) -> bool:
+        return sum(map(self.is_busy, list(self._children))) >= self._most_runs
+
     def is_busy(self, key: Key) -> bool:
         return (child := self._children.get(key)) is not None and child.poll() is None
 
     def has_job(self, crawl_id: int) -> bool:
         return crawl_id in self._to_start or self.is_busy(("crawl", crawl_id))
+
+    def overview(self, store: Store, crawl: SavedCrawl) -> crawls.Overview:
+        # The children are asked first: one that ends after that has by then written all that the store is asked.
+        return crawls.overview(store, crawl, has_job=self.has_job(crawl.id))
+
+    def index(self, is_awaited: bool) -> None:
+        """Has new pages indexed. While a crawl runs there always are some, so unless someone waits it is seldom."""
+        if (is_awaited or time.monotonic() > self._index_at) and self.launch(("index", 0), "index"):
+            self._index_at = time.monotonic() + _BETWEEN_INDEXINGS
 
     def launch(self, key: Key, action: str) -> bool:
         """Starts a child, and gives False if that crawl or rule already has one at work."""

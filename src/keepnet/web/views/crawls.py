@@ -9,9 +9,9 @@ from django.shortcuts import redirect
 
 from keepnet.api.resources import attention, crawls, pages, rules
 from keepnet.api.stores import Store
-from keepnet.api.types import CHECK, CRAWL, FAULTS, SKIPS, SavedCrawl
+from keepnet.api.types import CHECK, CRAWL, FAULTS, SKIPS
 from keepnet.checking.formats.words import name as shown_name
-from keepnet.errors import NotFoundError, UsageError
+from keepnet.errors import NotFoundError
 from keepnet.settings.schedules import check_schedule, in_words, six_field_warning
 from keepnet.settings.schema import options_of
 from keepnet.settings.spelling import lines_of
@@ -44,7 +44,7 @@ def listing(request: HttpRequest, store: Store) -> HttpResponse:
         if len(shown) == _CRAWLS_SHOWN:
             onward = at
             break
-        overview = overview_of(store, crawl)
+        overview = the_supervisor().overview(store, crawl)
         shown += [overview] * _FILTERS.get(state, bool)(overview)
     context = {"crawls": shown, "has_crawls": bool(every), "onward": onward, "filters": list(_FILTERS)}
     return page(request, "crawls", "Crawls and checks", text=text, kind=kind, state=state, **context)
@@ -52,7 +52,7 @@ def listing(request: HttpRequest, store: Store) -> HttpResponse:
 
 def show(request: HttpRequest, store: Store, crawl_id: int) -> HttpResponse:
     crawl = crawls.get(store, crawl_id)
-    overview, last = overview_of(store, crawl), crawls.last_finished_run(store, crawl)
+    overview, last = the_supervisor().overview(store, crawl), crawls.last_finished_run(store, crawl)
     verdict, options = request.GET.get("verdict") or None, options_of(crawls.settings_type(crawl.kind))
     links = crawls.reported_links(store, crawl, verdict, number(request, "after") or 0, _LINKS_SHOWN)
     is_going = overview.run is not None and overview.run.finished_at is None
@@ -85,8 +85,6 @@ def edit(request: HttpRequest, store: Store, crawl_id: int | None = None, kind: 
     kind = saved.kind if saved else kind
     if kind not in (CRAWL, CHECK):
         raise NotFoundError("There are crawls and checks, and nothing else.")
-    if saved and saved.has_files:
-        raise UsageError("This check reads local files, so it is run and changed from the command line.")
     form = CrawlForm(request.POST if request.method == "POST" else None, store, kind, saved)
     if not (form.is_valid() and (crawl := form.save())):
         title = f"Edit {saved.name}" if saved else "New crawl" if kind == CRAWL else "New link check"
@@ -97,11 +95,11 @@ def edit(request: HttpRequest, store: Store, crawl_id: int | None = None, kind: 
         }
         return page(request, "crawl_form", title, form=form, saved=saved, sections=sections, **facts)
     messages.success(request, f"Saved {crawl.name}.")
-    for line in form.warnings:
+    for line in form.edit.warnings:
         messages.warning(request, line)
     if "run" in request.POST and crawl.starts:
         with _starting:
-            overview = overview_of(store, crawl)
+            overview = the_supervisor().overview(store, crawl)
             if overview.runs_on_old_settings or (overview.state == "starting" and saved not in (None, crawl)):
                 the_supervisor().stop(store, crawl, then_run=True)
                 messages.info(request, "It was running, and goes on with the new settings in a moment.")
@@ -146,8 +144,3 @@ def act(request: HttpRequest, store: Store, crawl_id: int) -> HttpResponse:
         if not is_started:
             messages.warning(request, f"{crawl.name} is already running.")
     return redirect(f"/crawls/{crawl.id}/")
-
-
-def overview_of(store: Store, crawl: SavedCrawl) -> crawls.Overview:
-    # The supervisor is asked first: a child that ends after that has by then written all that the store is asked.
-    return crawls.overview(store, crawl, has_job=the_supervisor().has_job(crawl.id))

@@ -11,7 +11,6 @@ from keepnet.api.stores import Store
 from keepnet.web import charts
 from keepnet.web.access import page
 from keepnet.web.supervisor import the_supervisor
-from keepnet.web.views.crawls import overview_of
 
 _SPANS = {"5 min": 300, "1 hour": 3600, "1 day": 86400, "7 days": 7 * 86400}
 _STEPS = 60
@@ -28,8 +27,8 @@ def show(request: HttpRequest, store: Store) -> HttpResponse:
         by_step[slot] += pages
     # The last step is still filling, and would always show a fall.
     rates = [(start + (slot + 1) * step, by_step[slot] * 1000 / step) for slot in range(_STEPS - 1)]
-    crawls = [overview_of(store, crawl) for crawl in list_crawls(store)]
     saved_rules = rules.list_rules(store)
+    crawls = [the_supervisor().overview(store, crawl) for crawl in list_crawls(store)]
     by_recency = sorted(
         (one for one in crawls if one.state != "new"),
         key=lambda one: (not one.is_active, -(one.run.id if one.run else 0)),
