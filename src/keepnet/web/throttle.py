@@ -1,4 +1,4 @@
-"""Pauses those who keep giving wrong passwords."""
+"""Pauses those who keep giving wrong passwords or tokens."""
 
 import threading
 import time
@@ -11,6 +11,7 @@ from keepnet.web.setup import this_server
 
 WINDOW = 300.0
 _TRIES_FOR_A_USER, _TRIES_FOR_AN_ADDRESS, _TRIES_THROUGH_A_PROXY = 5, 25, 500
+_WRONG_TOKENS = 50  # from an address
 Limits = dict[tuple[str, ...], int]
 
 
@@ -38,7 +39,17 @@ class Throttle:
 
 
 def limits_for(request: HttpRequest, user: str) -> Limits:
-    """Counts by the client's address. With --public-url, a proxy on this machine or its network may report that.
+    address, limits = _address_of(request)
+    return limits | {(address, user.strip()[:150]): _TRIES_FOR_A_USER, (address,): _TRIES_FOR_AN_ADDRESS}
+
+
+def token_limits_for(request: HttpRequest) -> Limits:
+    address, limits = _address_of(request)
+    return limits | {(address,): _WRONG_TOKENS}
+
+
+def _address_of(request: HttpRequest) -> tuple[str, Limits]:
+    """Gives the client's address. With --public-url, a proxy on this machine or its network may report that.
 
     Another machine of that network could report any, so it has a limit of its own too.
     """
@@ -50,4 +61,4 @@ def limits_for(request: HttpRequest, user: str) -> Limits:
             address = reported
         elif own.is_private:
             address, limits = reported, {("proxy", peer, ""): _TRIES_THROUGH_A_PROXY}
-    return limits | {(address, user.strip()[:150]): _TRIES_FOR_A_USER, (address,): _TRIES_FOR_AN_ADDRESS}
+    return address, limits
