@@ -1,6 +1,7 @@
 """A real `keepnet serve`, with a plain HTTP client for it, and a browser."""
 
 import html
+import json
 import os
 import re
 import subprocess
@@ -12,7 +13,7 @@ from http.cookiejar import CookieJar
 from typing import NamedTuple
 
 from support.programs import browser_page
-from support.running import PATIENCE, process, wait_until
+from support.running import PATIENCE, cli, process, wait_until
 
 PASSWORD = "a test password"
 ENDLESS = "SELECT count(*) FROM range(1000000000000000) WHERE hash(range) = 1"
@@ -24,6 +25,9 @@ class Answer(NamedTuple):
     markup: str
     headers: dict
 
+    def json(self):
+        return json.loads(self.markup)
+
     @property
     def text(self):
         return html.unescape(self.markup)
@@ -34,10 +38,10 @@ class Client:
         self.origin, self.child, self.said, self._cookies = origin, child, said, CookieJar()
         self._opener = urllib.request.build_opener(urllib.request.HTTPCookieProcessor(self._cookies))
 
-    def get(self, path, data=None, headers=()):
+    def get(self, path, data=None, headers=(), method=None):
         try:
             answer = self._opener.open(
-                urllib.request.Request(self.origin + path, data, dict(headers)), timeout=PATIENCE
+                urllib.request.Request(self.origin + path, data, dict(headers), method=method), timeout=PATIENCE
             )
         except urllib.error.HTTPError as error:
             answer = error
@@ -62,6 +66,35 @@ class Client:
 
     def wait_for(self, path, state):
         wait_until(lambda: self.state_of(path) == state)
+
+
+class Api:
+    """A client of the HTTP API, with a token of its own."""
+
+    def __init__(self, admin, name="tests", *flags):
+        self.admin, self.token = Client(admin.origin), cli("token", name, *flags).out.strip()
+
+    def ask(self, method, path, body=None, **query):
+        data = body if isinstance(body, bytes | None) else json.dumps(body).encode()
+        path = f"/api/v1/{path}" + f"?{urllib.parse.urlencode(query, True)}" * bool(query)
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        return self.admin.get(path, data, headers, method)
+
+    def __call__(self, method, path, body=None, status=200, **query):
+        answer = self.ask(method, path, body, **query)
+        assert answer.status == status, answer.markup
+        return answer.json()
+
+    def rows(self, path, **query):
+        part = {"next": ""}
+        while part["next"] is not None:
+            part = self("GET", path, **query | {"cursor": part["next"]})
+            yield from part["rows"]
+
+    def run(self, path):
+        path += f"/runs/{self('POST', f'{path}/runs', status=202)['number']}"
+        wait_until(lambda: self("GET", path)["state"] == "finished", pause=0.05)
+        return self("GET", path)
 
 
 @contextmanager

@@ -6,7 +6,9 @@ from django.views.generic import RedirectView
 
 from keepnet.web import access
 from keepnet.web.access import view
-from keepnet.web.views import alerts, crawls, dashboard, editor, items, pages, rules, sql, workers
+from keepnet.web.http.access import no_such_route
+from keepnet.web.http.urls import urls
+from keepnet.web.views import alerts, crawls, dashboard, editor, items, pages, rules, sql, tokens, workers
 
 handler403, handler404, handler500 = access.forbidden, access.not_found, access.crashed
 urlpatterns = [
@@ -46,5 +48,8 @@ urlpatterns = [
     path("alerts/<name>/act/", view(alerts.act)),
     path("sql/", view(sql.console, only_reads=True)),
     path("workers/", view(workers.show)),
+    path("tokens/", view(tokens.show)),
+    path("api/v1/", urls),
+    path("api/<path:rest>", no_such_route),
     path("", admin.site.urls),
 ]

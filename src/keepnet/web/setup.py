@@ -93,14 +93,10 @@ def _configure(server: Server, database: dict[str, object], secret_key: str) -> 
     links: list[dict[str, object]] = [{"title": title, "icon": icon, "link": link} for title, icon, link in _NAVIGATION]
     if server.has_workers:
         links.append({"title": "Workers", "icon": "lan", "link": "/workers/"})
-    links.append(
-        {
-            "title": "Users",
-            "icon": "group",
-            "link": "/auth/user/",
-            "permission": lambda request: request.user.is_superuser,
-        }
-    )
+    links += [
+        {"title": title, "icon": icon, "link": link, "permission": lambda request: request.user.is_superuser}
+        for title, icon, link in (("Users", "group", "/auth/user/"), ("API tokens", "key", "/tokens/"))
+    ]
     shades = (50, *range(100, 1000, 100), 950)
     settings.configure(
         KEEPNET=server,
@@ -119,6 +115,7 @@ def _configure(server: Server, database: dict[str, object], secret_key: str) -> 
         INSTALLED_APPS=[
             "keepnet.web",
             "unfold",
+            "ninja",  # for the files of the API's docs page
             *(
                 f"django.contrib.{name}"
                 for name in ("admin", "auth", "contenttypes", "sessions", "messages", "staticfiles", "humanize")
@@ -127,6 +124,7 @@ def _configure(server: Server, database: dict[str, object], secret_key: str) -> 
         MIDDLEWARE=[
             "keepnet.web.operations.unguarded",
             "django.middleware.security.SecurityMiddleware",
+            "keepnet.web.http.access.with_tokens",
             "whitenoise.middleware.WhiteNoiseMiddleware",
             "django.contrib.sessions.middleware.SessionMiddleware",
             "django.middleware.common.CommonMiddleware",
