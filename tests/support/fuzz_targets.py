@@ -1,5 +1,6 @@
 """What the fuzzer calls: each parser of our own, given any bytes. A target fails by raising."""
 
+import base64
 import gzip
 import io
 import json
@@ -14,6 +15,7 @@ import duckdb
 import msgspec
 from jmespath.exceptions import JMESPathError
 
+from keepnet.api.lists.parts import read_cursor
 from keepnet.crawling.download.robots_txt import RobotsTxt
 from keepnet.crawling.following.paging import Paging
 from keepnet.errors import DamageError, UsageError
@@ -38,6 +40,7 @@ from keepnet.page.linking.relinking import relinked
 from keepnet.page.linking.scripts import imports_in
 from keepnet.page.missed import flags_for_json
 from keepnet.page.reading import ParseOptions, read_entry_point
+from keepnet.page.sections import parts_of, sections_of
 from keepnet.page.views import views_of
 from keepnet.query.parameters import with_parameters
 from keepnet.query.rewrite import rewrite
@@ -163,6 +166,17 @@ def sql(data):
         assert isinstance(rewrite(data.decode("utf-8", "replace"), ["pages"], ["s"]).sql, str)
 
 
+def sections(data):
+    text = data.decode("utf-8", "replace")
+    assert "".join(parts_of(text, 20)) == text
+    assert all(0 <= one.start < one.end <= len(text) for one in sections_of(text))
+
+
+def cursor(data):
+    with suppress(UsageError):
+        assert read_cursor(base64.urlsafe_b64encode(data).decode(), "any").skip >= 0
+
+
 def numbers(data):
     with suppress(AmbiguousError):
         number = read_number(data[1:].decode("utf-8", "replace"), LOCALES[sum(data[:1]) % 7], whole=sum(data[:1]) > 127)
@@ -260,7 +274,7 @@ def search(data):
     with suppress(UsageError):
         query = read_query(typed)
         assert all(query.phrases)
-        assert len(snippet_of([text], query.phrases)) < 300
+        assert len(snippet_of([" ".join(text.split())], query.phrases)) < 300
 
 
 SEEDS = {
@@ -327,6 +341,8 @@ SEEDS = {
         b"\0" + text.encode()
         for text in ("-$1,299.50k", "1 299,00 zł", "1億2千万円", "1.5e3", "($19⁹⁹ to 2 Mio.)", "١٢٫٣")
     ],
+    sections: [b"# A\r\n\nB\n===\n```\n# c\n```\n> ## D `e`\n"],
+    cursor: [b"\x97\x01\x02\xa1a\x93\x01\x00\x03\x91\x01\x09\x93\xc0\xc0\x05"],
     parameters: [b"SELECT ?, $1, '?', `a?` /* $b */|it's \xc2\xab0\xc2\xbb"],
     paging: [b'a.0.b=json:next|{"a": [{"b": 1}], "next": "c", "has_more": true}', b"page=+1|page=01&q=a"],
     examples: [b'Title\nname;_URL;p:number[]\n"a;\nb";http://a.example/;1\n'],

@@ -36,6 +36,7 @@ def run(arguments: list[str]) -> int:
         "answers",
         "crawling",
         "learning",
+        "programs",
         "scraping",
         "searching",
         "serving",

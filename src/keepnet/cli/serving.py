@@ -16,9 +16,9 @@ from keepnet.wording import plural
 @command("serve", "keepnet serve", "keepnet serve --public-url https://keepnet.example --allow-env SHOP_PASSWORD")
 @click.option("--bind", default="127.0.0.1:8400", metavar="HOST:PORT", help="Default 127.0.0.1:8400.")
 @click.option("--public-url", metavar="URL", help="Where a reverse proxy serves it.")
-@click.option("--allow-path", multiple=True, metavar="DIR", help="Forms may name files under this folder.")
-@click.option("--allow-env", multiple=True, metavar="NAME", help="Forms may name this variable, as env:NAME.")
-@click.option("--allow-module", multiple=True, metavar="NAME", help="Forms may name this module's functions as hooks.")
+@click.option("--allow-path", multiple=True, metavar="DIR", help="Forms and the API may name files under this folder.")
+@click.option("--allow-env", multiple=True, metavar="NAME", help="They may name this variable, as env:NAME.")
+@click.option("--allow-module", multiple=True, metavar="NAME", help="They may name this module's functions as hooks.")
 def serve(
     terminal: Terminal,
     bind: str,
@@ -27,7 +27,7 @@ def serve(
     allow_env: tuple[str, ...],
     allow_module: tuple[str, ...],
 ) -> None:
-    """Run schedules, and a web admin for crawls and rules."""
+    """Run schedules, and a web admin and an HTTP API."""
     _need_extra(terminal)
     from keepnet.api.resources.stores import info
     from keepnet.settings.binding import listen
@@ -99,5 +99,5 @@ def password(terminal: Terminal, user: str, read_only: bool | None) -> None:
 
 
 def _need_extra(terminal: Terminal) -> None:
-    if not all(map(importlib.util.find_spec, ("django", "unfold", "waitress", "whitenoise"))):
+    if not all(map(importlib.util.find_spec, ("django", "ninja", "unfold", "waitress", "whitenoise"))):
         raise UsageError("The web admin needs Django. Install it with: pip install 'keepnet[web]'")
