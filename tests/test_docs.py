@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.admin import serving
 from support.programs import program
 from support.reference import PATH, reference
 from support.running import ROOT, cli, write_files
@@ -72,6 +73,22 @@ def test_python_runs(block, shop):
     script = re.sub("https://example.com/?", shop.url, block)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stderr, shop.url in done.stdout) == (0, "", True)
+
+
+@pytest.mark.slow
+def test_the_curl_examples_run(shop):
+    script = re.search(r"```sh\n(.*?)```", PAGES["programs.md"], re.DOTALL)[1]
+    program("curl")
+    with serving() as admin:
+        script = script.replace("http://127.0.0.1:8400", admin.origin).replace("http://127.0.0.1:8000/", shop.url)
+        script = f'keepnet() {{ {shlex.quote(sys.executable)} -m keepnet "$@"; }}\n{script}'
+        said = subprocess.check_output(["bash", "-e", "-c", script], text=True)
+    *_, items, cheap, hits, page = map(json.loads, said.splitlines())
+    prices = {name: price_of(index, 0) for index, name in enumerate(PRODUCTS)}
+    rows = csv.DictReader(Path("products.csv").read_text().splitlines())
+    assert {row["name"]: float(row["price"]) for row in rows} == prices
+    assert (len(items["rows"]), cheap["rows"]) == (5, [{"cheap": sum(price < 20 for price in prices.values())}])
+    assert "Wading boots" in hits["rows"][0]["title"] and PRODUCTS[3] in page["main_markdown"]
 
 
 def examples_of_paging():
