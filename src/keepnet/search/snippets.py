@@ -7,8 +7,8 @@ from keepnet.search.query import Phrase
 from keepnet.search.words import folded, spans_in
 
 _LENGTH, _LEAD = 200, 60  # characters in all, and before the first match
-_STEP = 2000  # characters that are looked at together
-_MOST_PASSAGES = 30
+_STEP = 500  # characters that are looked at together
+_MOST_PASSAGES = 100
 
 
 def snippet_of(texts: Sequence[str], phrases: Sequence[Phrase]) -> str:
@@ -54,7 +54,7 @@ def _passages(text: str, phrases: Sequence[Phrase]) -> Iterator[tuple[int, int]]
             for one in sought
             if word == one[0] and words[at : at + len(one)] == one
         ]
-        for start, _ in hits[:_MOST_PASSAGES]:
+        for start, _ in hits:
             yield len({phrase for at, phrase in hits if start <= at < start + _LENGTH - _LEAD}), offset + start
         if not (left := left - bool(hits)):
             return

@@ -82,9 +82,10 @@ def shard_of(hashes: Hashes, count: int) -> Positions:
 
 
 def positions_in(shard: bytes, word: int) -> Positions:
-    hashes, counts, steps = _unpack_shard(shard)
+    hashes = _hashes_in(shard)
     if (at := int(np.searchsorted(hashes, np.uint64(word)))) == len(hashes) or int(hashes[at]) != word:
         return np.zeros(0, np.int64)
+    _, counts, steps = _unpack_shard(shard)
     start = int(counts[:at].sum())
     return np.cumsum(steps[start : start + int(counts[at])], dtype=np.int64)
 
@@ -107,8 +108,12 @@ def _pack_shard(hashes: Hashes, counts: Positions, steps: Positions) -> bytes:
     return len(hashes).to_bytes(4) + hashes.astype("<u8").tobytes() + zstd.compress(numbers)
 
 
+def _hashes_in(shard: bytes) -> Hashes:
+    return np.frombuffer(shard, "<u8", int.from_bytes(shard[:4]), 4)
+
+
 def _unpack_shard(shard: bytes) -> tuple[Hashes, Positions, NDArray[np.uint32]]:
-    size = int.from_bytes(shard[:4])
+    size = len(hashes := _hashes_in(shard))
     planes = np.frombuffer(zstd.decompress(shard[4 + 8 * size :]), np.uint8).reshape(4, -1)
     numbers = np.stack(list(planes), 1).view("<u4")[:, 0]
-    return np.frombuffer(shard, "<u8", size, 4), numbers[:size].astype(np.int64), numbers[size:]
+    return hashes, numbers[:size].astype(np.int64), numbers[size:]

@@ -50,6 +50,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
 
 def describe_run(storage: Storage, crawl: SavedCrawl, run: SavedRun) -> Run:
     tally, finished = tally_of(storage.db, run.id), run.finished_at
+    progress = tally.progress
     statuses: Counter[int] = Counter()
     errors: Counter[str] = Counter()
     for ending, count in tally.endings():
@@ -67,9 +68,9 @@ def describe_run(storage: Storage, crawl: SavedCrawl, run: SavedRun) -> Run:
         started_at=clock.to_datetime(run.started_at),
         finished_at=None if finished is None else clock.to_datetime(finished),
         moved_to=run.adopted,
-        visited=tally.progress.done,
+        visited=progress.done,
         pages=sum(count for status, count in statuses.items() if is_success(status)),
-        queued=tally.progress.queued,
+        queued=progress.queued,
         size=tally[NEW_BYTES],
         archive_bytes=tally[ARCHIVE_BYTES],
         outcomes=dict(tally.outcomes.most_common()),

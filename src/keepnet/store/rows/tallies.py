@@ -1,7 +1,7 @@
 """A run's counts, kept with each change to its rows, so that no question about a run has to count them."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -34,12 +34,15 @@ def ending_name(outcome: str | None, status: int | None, error: str | None) -> s
     return f"{_CAPTURE}{outcome} {status or ''} {error or ''}"
 
 
+@lru_cache(maxsize=1024)
+def _ending_named(name: str) -> Ending:
+    _, outcome, status, error = name.split(" ")
+    return Ending(outcome, int(status) if status else None, error or None)
+
+
 class Tally(Counter[str]):
-    def endings(self) -> Iterator[tuple[Ending, int]]:
-        for name, count in self.items():
-            if name.startswith(_CAPTURE):
-                _, outcome, status, error = name.split(" ")
-                yield Ending(outcome, int(status) if status else None, error or None), count
+    def endings(self) -> list[tuple[Ending, int]]:
+        return [(_ending_named(name), count) for name, count in self.items() if name.startswith(_CAPTURE)]
 
     @property
     def outcomes(self) -> Counter[str]:
@@ -59,7 +62,7 @@ class Tally(Counter[str]):
 
     @property
     def progress(self) -> Progress:
-        endings = list(self.endings())
+        endings = self.endings()
         errors = sum(count for ending, count in endings if is_error(ending.status, ending.error))
         return Progress(sum(count for _, count in endings), self[QUEUED] + self[REQUEUED], errors)
 
