@@ -1,6 +1,7 @@
 """What every store must do: on SQLite and on PostgreSQL, with its archive in a folder and on S3."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -204,3 +205,15 @@ def test_the_admin(site, history):
         admin.post("/crawls/1/act/", action="run")
         wait_until(lambda: "Run 3" in cli("status", "shop").out)
         admin.wait_for("/crawls/1/", "finished")
+
+
+def test_those_who_ask_at_once_whether_a_lock_is_held_do_not_mistake_each_other_for_its_holder():
+    def look(_):
+        with Storage(None) as storage:
+            return {storage.locks.is_held("crawl-1") for _ in range(50)}
+
+    with Storage(None) as holder, ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(look, range(4))) == [{False}] * 4
+        release = holder.locks.take("crawl-1")
+        assert list(pool.map(look, range(4))) == [{True}] * 4
+        release()

@@ -1,7 +1,7 @@
 """Named locks that end with the process that holds them: the OS's on files, or PostgreSQL's on a connection."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -41,14 +41,16 @@ class FileLocks:
         return lock.release
 
     def is_held(self, name: str) -> bool:
-        # Another process that only looks, as this one does, lets go at once.
+        # A look takes the lock for a moment. Those who look take turns, so that none mistakes another for a holder.
         try:
-            release = self.take(name, 0.05)
+            with ExitStack() as taken:
+                if end_turn := self.take("looking", 1.0):
+                    taken.callback(end_turn)
+                if release := self.take(name):
+                    release()
+                return release is None
         except UnwritableError:
             return False
-        if release:
-            release()
-        return release is None
 
     def forget(self, name: str) -> None:
         with suppress(OSError):
