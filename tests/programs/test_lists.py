@@ -1,7 +1,10 @@
 """Cursors, and a text in parts."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.running import PATIENCE
 from support.stored import import_pages
 
 import keepnet
@@ -9,6 +12,7 @@ from keepnet.api.lists import changes, contents
 from keepnet.api.lists.parts import cursor_text, read_cursor, take
 from keepnet.api.resources import rules
 from keepnet.page.sections import parts_of, sections_of
+from keepnet.web.http.turns import Turns
 
 
 def in_parts(make, limit, seconds):
@@ -65,3 +69,16 @@ def test_a_section_has_its_subsections_and_code_has_no_headings():
         "C": "### C\n\nc\n\n",
         "D": "## D\n",
     }
+
+
+def test_a_request_that_is_stuck_holds_up_no_other():
+    turns, entered = Turns(), []
+
+    def ask():
+        with turns.turn():
+            entered.append(True)
+
+    with turns.turn(), ThreadPoolExecutor(3) as pool:
+        for asking in [pool.submit(ask) for _ in range(3)]:
+            asking.result(PATIENCE)
+    assert entered == [True] * 3

@@ -1,16 +1,17 @@
 """What stands before every route: the token, the store, and errors as JSON."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.views.decorators.csrf import csrf_exempt
 
-from keepnet.api.resources import tokens
+from keepnet.api.resources import stores, tokens
 from keepnet.api.stores import Store
 from keepnet.errors import BusyError, ConflictError, KeepnetError, NotFoundError, OverloadError, StoreError
 from keepnet.output.writers import json_of
 from keepnet.web.access import Handler
+from keepnet.web.http.turns import Turns
 from keepnet.web.setup import this_server
 from keepnet.web.throttle import WINDOW, Throttle, token_limits_for
 
@@ -28,7 +29,7 @@ _HOW = "Make one with `keepnet token NAME`, and send it as: Authorization: Beare
 
 def with_tokens(respond: Handler) -> Handler:
     """Makes the middleware. A route is reached only with a token that may use it, and finds the store open."""
-    throttle = Throttle()
+    throttle, turns = Throttle(), Turns()
 
     def refusal_of(request: HttpRequest, store: Store) -> HttpResponse | None:
         scheme, _, text = request.headers.get("Authorization", "").strip().partition(" ")
@@ -51,7 +52,9 @@ def with_tokens(respond: Handler) -> Handler:
         with ExitStack() as stack:
             try:
                 store = request.META["keepnet.store"] = stack.enter_context(Store(this_server().store))
-                response = refusal_of(request, store) or _as_json(respond(request))
+                # With PostgreSQL, requests also wait for the network, and that is best done side by side.
+                with turns.turn() if stores.info(store).folder else nullcontext():
+                    response = refusal_of(request, store) or _as_json(respond(request))
             except KeepnetError as error:
                 return refusal_for(error)
             if response.streaming:
