@@ -69,7 +69,7 @@ class Judge:
             if (finding := self._finding(name, are_local)) is None:
                 continue
             if are_local and finding.reason in ("ok", "offline"):
-                finding = self._local.six_field_warning(url, name) or finding
+                finding = self._local.deployment_warning(url, name) or finding
             if url in targets.insecure and finding.verdict is not Verdict.BROKEN and finding.reason not in _LEFT_OUT:
                 mixed = verdicts.MIXED
                 finding = finding._replace(verdict=mixed.verdict, reason=mixed.reason, message=mixed.message)

@@ -112,7 +112,7 @@ class LocalSite:
         """Says whether a Markdown link names a folder, which GitHub shows even with no index."""
         return url.startswith("https://m") and host_of(url).endswith(_ORIGIN) and Path(path_in(name)).is_dir()
 
-    def six_field_warning(self, url: str, name: str) -> Finding | None:
+    def deployment_warning(self, url: str, name: str) -> Finding | None:
         """Gives a warning for a link that works here, or was not asked for, and is likely to fail once deployed."""
         if url.startswith("file:"):
             return verdicts.OUTSIDE_SITE
