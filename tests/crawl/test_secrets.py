@@ -147,6 +147,8 @@ def test_the_guard_as_a_function(address):
     assert guard_for([local], allow_private=False).allows("x.test", address) is (address not in LINK_LOCAL)
     assert guard_for([public], allow_private=True).allows("x.test", address)
     assert guard_for([public, local], allow_private=False).allows("127.0.0.1", "127.0.0.1")
+    assert not guard_for([local], allow_private=True, public_only=True).allows("127.0.0.1", address)
+    assert guard_for([local], allow_private=False, public_only=True).allows("x.test", "93.184.216.34")
 
 
 @pytest.mark.parametrize("sees_names", [True, False], ids=["by name", "by the resolved address"])
