@@ -131,6 +131,9 @@ class Supervisor:
             if is_free and self.launch(("crawl", crawl.id), Action.RUN):
                 self._to_start.discard(crawl.id)
         for crawl, due in crawls.waiting(store, self._to_resume):
+            if crawl.id in self._to_resume and crawls.unfinished(store).get(crawl.id) is StopReason.STOP:
+                self._to_resume.discard(crawl.id)  # it ran elsewhere when the server started, and was stopped since
+                continue
             is_wanted = crawl.id in self._to_resume or due != self._tried.get(crawl.id)
             if is_wanted and len(self._children) < self._most_runs and self.launch(("crawl", crawl.id), Action.DUE):
                 self._tried[crawl.id] = due

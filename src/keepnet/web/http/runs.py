@@ -87,7 +87,8 @@ def _start(store: Store, crawl: SavedCrawl, action: Action) -> bool:
     while time.monotonic() < deadline:
         has_job, is_held = supervisor.has_job(crawl.id), crawls.is_running(store, crawl)
         now = supervisor.overview(store, crawls.get(store, crawl.id))
-        is_under_way = is_held and now.run and now.run.finished_at is None
+        # A process may hold the crawl and not have resumed its run, as one that only came to see whether it is due.
+        is_under_way = is_held and now.run and now.run.finished_at is None and now.run.stopped_by is None
         if is_under_way and not (is_launched and action is Action.RESTART and now.run == before):
             return is_launched
         if now.run and now.run.finished_at and (not before or now.run.finished_at != before.finished_at):
