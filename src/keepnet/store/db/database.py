@@ -151,7 +151,7 @@ class Database(ABC):
         """Sorts rows by digest, so that two transactions can't each wait for a row of the other's."""
         return sorted(rows, key=itemgetter(1))
 
-    def scan(self, sql: str, values: Mapping[str, object], after: int = 0, size: int = BATCH) -> Iterator[Row]:
+    def scan(self, sql: str, values: Mapping[str, object], after: int = 0, size: int | None = None) -> Iterator[Row]:
         """Yields any number of rows, in batches.
 
         The query orders by its first column, and takes those past `:after`.
@@ -159,8 +159,10 @@ class Database(ABC):
         for rows in self.batches(sql, values, after, size):
             yield from rows
 
-    def batches(self, sql: str, values: Mapping[str, object], after: Any = 0, size: int = BATCH) -> Iterator[list[Row]]:
-        while rows := self.rows(f"{sql} LIMIT {size:d}", {**values, "after": after}):
+    def batches(
+        self, sql: str, values: Mapping[str, object], after: Any = 0, size: int | None = None
+    ) -> Iterator[list[Row]]:
+        while rows := self.rows(f"{sql} LIMIT {size or BATCH:d}", {**values, "after": after}):
             yield rows
             after = rows[-1][0]
 
