@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 from keepnet.alerts.messages import Message
 from keepnet.alerts.sending import Delivery
@@ -26,8 +26,10 @@ from keepnet.settings.crawl import CrawlSettings, extra_fields
 from keepnet.settings.files import Pathish, format_of
 from keepnet.settings.schema import as_flag, build, read_values
 from keepnet.settings.secrets import body_to_save
+from keepnet.store import Database
 from keepnet.store.maintenance import verification
 from keepnet.store.maintenance.locking import MaintenanceReport
+from keepnet.store.reading.coverage import view_shortfall
 from keepnet.store.reading.pages import Page, read_as
 from keepnet.store.reading.selection import Selection, WhichPages, newest_page, select_pages, selection_of
 from keepnet.store.reading.summaries import Run, describe_run
@@ -220,7 +222,7 @@ class Store:
         """
         chosen = None if rule is None else choose_rule(self._storage.db, rule, None, {})
         saved = crawls.crawl_named(self._storage.db, crawl)
-        self._warn_of_quarantines(crawl)
+        warn_of_quarantines(self._storage.db, crawl)
         comparison = changes.Comparison(_part(content_selector, drop), ["main_text"] * main)
         fields = values.each(values.text)(field)
         return changes.diff_runs(self._storage, saved, (from_run, to_run), chosen, comparison, fields)
@@ -315,14 +317,8 @@ class Store:
 
     def _selection(self, crawl: str | None, which: WhichPages) -> Selection:
         if (selection := selection_of(**which)) == Selection():
-            self._warn_of_quarantines(crawl)
+            warn_of_quarantines(self._storage.db, crawl)
         return selection
-
-    def _warn_of_quarantines(self, pattern: str | None) -> None:
-        """Says so where the newest view is older than the newest run."""
-        for crawl in crawls.crawls_covered(self._storage.db, pattern):
-            if (run := runs.last_run(self._storage.db, crawl.id)) and run.is_withheld:
-                log.warning("%s", quarantine_notice(crawl.name, run))
 
     def _key(self, text: str, json: Json, form: Form) -> str:
         """Gives a page's key. A URL that is typed without its scheme is http if only that is known."""
@@ -348,7 +344,7 @@ def bounded_query(store: Store, query: str, which: Mapping[str, Any], megabytes:
     """Runs a query in this process alone, with a limit on DuckDB's memory."""
     from keepnet.query.answers import Answer
 
-    return Answer(store._storage, query, selection_of(**which), 1, memory=megabytes)
+    return Answer(store._storage, query, selection_in(store, None, cast("WhichPages", which)), 1, memory=megabytes)
 
 
 def search_with_progress(
@@ -369,8 +365,18 @@ def search_with_progress(
 
 
 def selection_in(store: Store, crawl: str | None, which: WhichPages) -> Selection:
-    """Reads the choice of pages, and warns if a quarantine keeps the newest run out of it."""
-    return store._selection(crawl, which)
+    """Reads the choice of pages, and warns of what it lacks, for a caller who has seen no run's summary."""
+    selection, db = store._selection(crawl, which), store._storage.db
+    if selection.is_view and (line := view_shortfall(db, crawls.crawls_covered(db, crawl), selection.at)):
+        log.warning("%s", line)
+    return selection
+
+
+def warn_of_quarantines(db: Database, pattern: str | None) -> None:
+    """Says so where the newest view is older than the newest run."""
+    for crawl in crawls.crawls_covered(db, pattern):
+        if (run := runs.last_run(db, crawl.id)) and run.is_withheld:
+            log.warning("%s", quarantine_notice(crawl.name, run))
 
 
 def storage_of(store: Store) -> Storage:

@@ -21,6 +21,7 @@ from keepnet.page.document import WHOLE, Document, Part
 from keepnet.page.views import MAIN_VIEWS
 from keepnet.settings.rules.definition import Rule
 from keepnet.store.reading.bodies import Body, NoTextError
+from keepnet.store.reading.coverage import shortfall_of
 from keepnet.store.reading.pages import Page, source_of, stored
 from keepnet.store.reading.selection import Selection, pages_of_crawl
 from keepnet.store.rows.crawls import SavedCrawl
@@ -198,6 +199,8 @@ def pick_points(storage: Storage, crawl: SavedCrawl, first: object, second: obje
         raise UsageError(f"That compares {own} with itself. Give --from an earlier run or time.")
     if earlier.run is None:
         log.warning("%s has nothing from the time in --from or before, so all of it counts as added.", crawl.name)
+    if later.at is None and (shortfall := shortfall_of(storage.db, crawl, later.run)):
+        log.warning("%s The pages that it did not get count as unchanged.", shortfall)
     return earlier, later
 
 
