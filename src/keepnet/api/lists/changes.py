@@ -9,13 +9,12 @@ import msgspec
 
 from keepnet import clock
 from keepnet.api.lists.parts import Cursor, Entry, Listing, Row
-from keepnet.api.stores import Store, selection_in, storage_of
+from keepnet.api.stores import Store, storage_of, warn_of_quarantines
 from keepnet.errors import ConflictError
 from keepnet.history.changes import Comparison, change_between, paired_pages, pick_points
 from keepnet.history.item_changes import changed_items
 from keepnet.store.reading.pages import stored
-from keepnet.store.reading.positions import pinned
-from keepnet.store.reading.selection import Selection
+from keepnet.store.reading.positions import Snapshot, snapshot_of
 from keepnet.store.rows.crawls import crawl_named
 from keepnet.store.rows.rules import rules_for_crawl
 
@@ -41,7 +40,7 @@ def changes(
     storage = storage_of(store)
     crawl, comparison = crawl_named(storage.db, name), Comparison(views=["main_text"] * main)
     rules = [] if only == "pages" else sorted(rules_for_crawl(storage.db, name), key=lambda saved: saved.id)
-    selection_in(store, name, {})
+    warn_of_quarantines(storage.db, name)
     if start.subject:
         sides = (_side(start, 0), _side(start, 1))
     points = pick_points(storage, crawl, *sides)
@@ -49,12 +48,12 @@ def changes(
     versions = (*numbers, *(saved.id for saved in rules))
     if start.subject and start.versions[2:] != versions[2:]:
         raise ConflictError("A rule has been changed meanwhile. Begin again, without the cursor.")
-    through = start.through if start.subject else pinned(storage, Selection()).through_capture_id
-    before, after = (replace(point.view, through_capture_id=through) for point in points)
+    snapshot = snapshot_of(storage, name, start.snapshot and Snapshot(*start.snapshot))
+    before, after = (replace(point.view, through_capture_id=snapshot.capture_id) for point in points)
 
     def cursor(rule_id: int, url_id: int, skip: int) -> Cursor:
         times = (points[0].at, points[1].at, None)
-        return Cursor(skip=skip, position=(rule_id, 0, url_id), versions=versions, through=through, times=times)
+        return Cursor(skip=skip, position=(rule_id, 0, url_id), versions=versions, snapshot=snapshot, times=times)
 
     def entries() -> Iterator[Entry]:
         first_rule_id, _, url_id = start.position

@@ -24,7 +24,7 @@ class Cursor(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
     name: str = ""  # of the last row, in a list by name
     position: tuple[_Id, _Id, _Id] = (0, 0, 0)
     versions: tuple[_Id, ...] = ()  # of what the rows are made from
-    through: _Id = 0  # the newest capture when the list was begun
+    snapshot: tuple[_Id, _Id, _Id, _Id] | None = None  # from when the list was begun
     times: tuple[_Time, _Time, _Time] = (None, None, None)  # since "7d" is another time at each request
 
 
@@ -72,7 +72,7 @@ def read_cursor(text: str | None, subject: object) -> Cursor:
     try:
         cursor = msgspec.msgpack.decode(base64.urlsafe_b64decode(text + "=="), type=Cursor)
     except (ValueError, msgspec.MsgspecError):
-        raise UsageError("cursor: that is none. Give the one from the last answer, as it was.") from None
+        raise UsageError("cursor: that is not a cursor. Give the one from the last answer, as it was.") from None
     if cursor.subject != _checksum(subject):
         raise UsageError("cursor: it is for another list. Repeat the first request, and add only the cursor to it.")
     return cursor
