@@ -9,6 +9,10 @@ from support.disks import Disk, with_own_mounts
 from support.running import ROOT, assert_store_is_sound, cli, crawl, error_of, process, wait_until, write_files
 from support.site import hang, links
 
+import keepnet
+from keepnet.api.lists.hits import hits
+from keepnet.api.lists.parts import Cursor
+
 PATHS = [f"/{number}" for number in range(30)]
 
 
@@ -41,6 +45,9 @@ def test_a_store_is_read_and_copied(site, monkeypatch, harm):
     assert (editions(), len(cli("scrape", "r").rows()), len(cli("export", "s").rows())) == ({"1"}, 31, 31)
     assert cli("sql", "SELECT count(*) AS n FROM r").rows() == [{"n": 31}]
     assert len(cli("search", "1", "--limit", 0).rows()) >= 30
+    if harm is Disk.make_read_only:
+        with keepnet.open() as store:
+            assert len(list(hits(store, "1", None, {}, Cursor(), 50, print, 0).entries)) >= 30
     for command in (["status"], ["verify"], ["why", site.url], ["show", site.url]):
         cli(*command)
     cli("copy", disk.path / "store", "elsewhere")

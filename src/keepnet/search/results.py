@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
+from functools import partial
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
@@ -92,6 +93,8 @@ class Search:
     def index_a_little(self) -> Backlog:
         """Indexes the new pages if they are few, and waits for nothing."""
         db, index = self._storage.db, Index(self._storage.db)
+        if not self._storage.is_writable:  # `indexed` then makes an index of its own
+            return Backlog([], False)
         behind = [(crawl, run) for crawl in self._crawls for run in runs_behind(db, crawl)]
         if 0 < sum(tally_of(db, run.id).progress.done or 1 for _, run in behind) <= _FEW_PAGES:
             with suppress(UnwritableError), index_if_free(self._storage) as is_held:
@@ -101,12 +104,13 @@ class Search:
         return Backlog([*dict.fromkeys(crawl.name for crawl, _ in behind)], any(run.finished_at for _, run in behind))
 
     def indexed(self, start: int, limit: int) -> Found:
-        """Searches only what is indexed."""
+        """Searches only what is indexed, unless the store is read-only and so never will be."""
         index = Index(self._storage.db)
+        find = partial(self._ranked_as_it_is, index) if self._storage.is_writable else partial(self._ranked, Progress())
         try:
-            ranked = self._ranked_as_it_is(index) if self._query.wanted else None
+            ranked = find() if self._query.wanted else None
         except BusyError:  # its batches were merged meanwhile, which is seldom
-            ranked = self._ranked_as_it_is(index)
+            ranked = find()
         chosen = (
             list(islice(self._chosen(ranked, min(_AT_ONCE, start + 2 * limit)), start, start + limit + 1))
             if ranked
