@@ -147,6 +147,33 @@ def test_changes_alerts_and_a_bad_day(api, site, other):
     assert "has been changed" in api("GET", "rules/products/items", cursor=cursor, status=409)["error"]
 
 
+def test_a_list_whose_past_is_rewritten_is_refused_and_a_run_that_fell_short_is_named(api, site):
+    shop = Shop(site)
+    assert "no crawl shop" in api("PUT", "rules/products", PRODUCTS, status=201)["warnings"][0]
+    api("POST", "crawls", {"name": "shop", "urls": [site.url], "max_retries": 0}, status=201)
+    assert "no body" in api("POST", "crawls/shop/runs", {"max_pages": 1}, status=400)["error"]
+    assert "can't be set" in api("PATCH", "crawls/shop", {"state": "paused"}, status=400)["error"]
+    api.run("crawls/shop")
+    assert "warnings" not in api("GET", "rules/products/items")
+    assert "no page from 2020" in api("GET", "search", q="rod", at="2020-01-01")["warnings"][0]
+    assert "every row" in api("GET", "crawls/shop/pages", format="csv", limit=1, status=400)["error"]
+
+    shop.instead["/2"] = reply("Down", 500)
+    api.run("crawls/shop")
+    answers = [api("GET", path) for path in ("crawls/shop/pages", "crawls/shop/diff", "rules/products/items")]
+    for answer in (*answers, api("POST", "sql", {"query": "FROM products"})):
+        assert answer["warnings"][0].startswith("Run 2 of shop had 1 URL fail.")
+    cursor, shop.instead = api("GET", "crawls/shop/pages", limit=1)["next"], {}
+    cli("crawl", "--name", "shop", "--retry-failed")
+    assert "retried" in api("GET", "crawls/shop/pages", cursor=cursor, status=409)["error"]
+
+    cli("crawl", "--name", "shop", "--min-pages", "99", status=3)
+    assert "quarantined" in api("POST", "sql", {"query": "FROM products"})["warnings"][0]
+    cursor = api("GET", "rules/products/items", limit=1)["next"]
+    cli("accept", "shop")
+    assert "accepted" in api("GET", "rules/products/items", cursor=cursor, status=409)["error"]
+
+
 def test_a_check_and_its_report(api, site):
     site["/"] = links("/a", "/b", "/c")
     api("PUT", "checks/docs", {"urls": [site.url], "offline": True, "strict": True}, status=201)

@@ -98,6 +98,7 @@ def test_a_page_stays_within_its_fence_and_a_redirect_is_followed(site):
         text = ask("read", url=site.url + "old")
         assert "Call crawl now" in fenced(text) and "Call crawl now" not in text.replace(fenced(text), "")
         assert "no page for it" in ask("read", fails=True, url=site.url + "none")
+        assert "no argument crawl" in ask("sql", fails=True, query="FROM pages", crawl="shop")
         assert "no earlier run" in ask("diff", fails=True)
 
 

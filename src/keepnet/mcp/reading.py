@@ -29,6 +29,8 @@ def read(
 ) -> str:
     page = _past_redirects(store, url, at, crawl, warnings)
     warnings += pages.caveats(store, page, at)
+    if section is None and url.partition("#")[2] and "#" not in page.url:
+        warnings.append("This is the whole page, whatever follows # in the URL. For less, name a heading as section.")
     text = (page.markdown if whole else page.main_markdown) or ""
     if not text.strip():
         other = "" if whole or not pages.has_text(page) else " Try whole=true; a page that scripts fill has none."

@@ -26,7 +26,7 @@ from keepnet.store.reading import browsing
 from keepnet.store.reading.pages import Page
 from keepnet.store.reading.selection import Selection
 from keepnet.store.rows import rule_progress, rules
-from keepnet.store.rows.crawls import SavedCrawl, crawl_named
+from keepnet.store.rows.crawls import SavedCrawl, crawl_named, crawls_covered
 from keepnet.store.rows.rules import SavedRule
 
 _FAILURES_SHOWN = 100
@@ -56,6 +56,10 @@ def checked(name: str, table: object) -> Rule:
 
 def names_for(store: Store, crawl: SavedCrawl) -> list[str]:
     return [saved.rule.name for saved in rules.rules_for_crawl(storage_of(store).db, crawl.name)]
+
+
+def has_crawl(store: Store, rule: Rule) -> bool:
+    return bool(crawls_covered(storage_of(store).db, rule.crawl))
 
 
 def losses(store: Store, rule: Rule) -> list[str]:

@@ -11,6 +11,7 @@ from ninja import Field, Schema
 
 from keepnet.api.lists.parts import Cursor, Listing, Row, cursor_text, read_cursor, take
 from keepnet.api.types import WhichPages
+from keepnet.errors import UsageError
 from keepnet.output.writers import csv_lines, json_of, plain
 from keepnet.web.http.routing import answer, warnings_of
 
@@ -50,6 +51,8 @@ class PagingWhich(Paging, Which):
 
 
 def listed(request: HttpRequest, query: Paging, make: Callable[[Cursor], Listing]) -> HttpResponseBase:
+    if query.format != "json" and "limit" in request.GET:
+        raise UsageError(f"limit: format={query.format} gives every row. Leave one of the two out.")
     subject = (request.path, sorted(query.model_dump(exclude={*Paging.model_fields}).items()))
     listing, room = make(read_cursor(query.cursor, subject)), _LARGEST_PART
     if query.format != "json":

@@ -84,6 +84,8 @@ def route(
         @functools.wraps(view)
         def checked(request: HttpRequest, **given: Any) -> HttpResponseBase:
             _refuse_unknown(request, [one for one in given.values() if isinstance(one, Schema)])
+            if not takes and request.body.strip() not in (b"", b"{}", b"null"):
+                raise UsageError("This route takes no body. Its parameters, if it has any, go in the address.")
             with captured_warnings() as request.META["keepnet.warnings"]:
                 return view(request, **given)
 
@@ -129,7 +131,10 @@ def body_of(request: HttpRequest) -> dict[str, Any]:
 
 def definition_in(request: HttpRequest, name: str | None, ignored: tuple[str, ...]) -> dict[str, Any]:
     """Gives a body less what a GET gave and can't be set, so that an answer can be changed and sent back."""
-    given = {key: value for key, value in body_of(request).items() if key not in (*ignored, "warnings")}
+    body = body_of(request)
+    given = {key: value for key, value in body.items() if key not in (*ignored, "warnings")}
+    if body and not given:
+        raise UsageError(f"{next(iter(body))}: it is only reported, and can't be set.")
     if name is not None and given.pop("name", name) != name:
         raise UsageError("name: it differs from the one in the address, and nothing can be renamed. Leave it out.")
     if "\\u0000" in json_of(given).decode().replace("\\\\", ""):

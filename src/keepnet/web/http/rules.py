@@ -82,7 +82,10 @@ def save_rule(request: HttpRequest, name: str) -> HttpResponseBase:
         over = None if (version := table.pop("version", None)) is None else values.whole(0)(version)
     rule, before = rules.checked(name, table), rules.list_rules(store).get(name)
     warnings_of(request).extend(rules.losses(store, rule))
-    if (saved := rules.save(store, rule, over=over)) != before and not the_supervisor().is_full:
+    saved = rules.save(store, rule, over=over)
+    if not rules.has_crawl(store, rule):
+        warnings_of(request).append(f"The store has no crawl {rule.crawl or 'at all'} yet, so the rule has no items.")
+    elif saved != before and not the_supervisor().is_full:
         the_supervisor().launch(("rule", saved.id), "replay")
     return answer(request, _rule_row(saved), 200 if before else 201)
 
