@@ -33,6 +33,11 @@ class Referral(msgspec.Struct, array_like=True, frozen=True, gc=False):
     hops: int = 0
     details: Details | None = None
 
+    @property
+    def is_link(self) -> bool:
+        """Says whether a visitor could come this way. A feed's entries and `<link>` elements have the tag `link`."""
+        return self.via in (Via.START, Via.LINK, Via.REDIRECT, Via.NEXT) and self.tag != "link"
+
 
 Referred = tuple[Referral, list[str]]
 _decoder = msgspec.msgpack.Decoder(list[Referred])
@@ -81,7 +86,9 @@ class SeenCache:
         """Gives the URLs that have not been met at this depth or less, and notes them."""
         if referral.details is not None:  # the URL may be known, and these still news
             return list(urls)
-        depths = self._depths[referral.use, referral.tag in ("frame", "iframe"), referral.via is Via.START]
+        depths = self._depths[
+            referral.use, referral.tag in ("frame", "iframe"), referral.via is Via.START, referral.tag == "link"
+        ]
         depth, depth_of = referral.depth, depths.get
         if new := [url for url in urls if depth_of(url, _NEVER) > depth]:
             depths.update(dict.fromkeys(new, depth))
