@@ -8,6 +8,7 @@ import tempfile
 import tomllib
 import zlib
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import brotli
@@ -16,6 +17,10 @@ import msgspec
 from jmespath.exceptions import JMESPathError
 
 from keepnet.api.lists.parts import read_cursor
+from keepnet.checking.files.reading import LocalBody
+from keepnet.checking.fixing.edits import Editor
+from keepnet.checking.generators import docusaurus, mdbook, mkdocs
+from keepnet.checking.tracing.addresses import addresses_in
 from keepnet.crawling.download.robots_txt import RobotsTxt
 from keepnet.crawling.following.paging import Paging
 from keepnet.errors import DamageError, UsageError
@@ -33,11 +38,18 @@ from keepnet.page.extract.xpath import compile_xpath
 from keepnet.page.http.decoding import Decoded
 from keepnet.page.http.headers import location_of, next_links, parse_head, refresh_link
 from keepnet.page.learning.rules import Example, infer
-from keepnet.page.linking import sitemaps
+from keepnet.page.linking import manifests, sitemaps
 from keepnet.page.linking.links import Reach, links_of, unpack_links
-from keepnet.page.linking.positions import positions_in
+from keepnet.page.linking.positions import (
+    Wanted,
+    positions_in,
+    written_in_markdown,
+    written_in_notebook,
+    written_in_template,
+)
 from keepnet.page.linking.relinking import relinked
 from keepnet.page.linking.scripts import imports_in
+from keepnet.page.markdown.dialects import GITHUB
 from keepnet.page.missed import flags_for_json
 from keepnet.page.reading import ParseOptions, read_entry_point
 from keepnet.page.sections import parts_of, sections_of
@@ -89,7 +101,7 @@ def _links(data, kind):
         if url.startswith(("http:", "https:")):
             assert normalize(url) == url
             trail.trap_in(url)
-    assert all(spot.line >= 1 and spot.column >= 1 for spot in positions_in(document, lambda link: True))
+    assert all(min(written.start) >= 1 for _, written in positions_in(document, Wanted(frozenset(found.urls()))))
     return document
 
 
@@ -114,7 +126,26 @@ def css(data):
 
 
 def markdown(data):
-    _links(data, Kind.MARKDOWN)
+    source = data.decode("utf-8", "replace")
+    for dialect in (GITHUB, mkdocs.DEFAULT, mdbook.DEFAULT, docusaurus.DEFAULT):
+        assert all(min(*link.start, *link.address) >= 1 for link in written_in_markdown(source, dialect).links)
+    assert all(min(link.start) >= 1 for link in written_in_template(source))
+
+
+def notebook(data):
+    with suppress(msgspec.DecodeError):
+        assert all(min(link.start) >= 1 for link in written_in_notebook(data.decode("utf-8", "replace"), GITHUB).links)
+
+
+def site_sources(data):
+    """Whatever a file holds, its links are all that a rewrite changes."""
+    for name in ("a.md", "a.rst", "a.html", "a.toml", "a.js"):
+        body = LocalBody("about:blank", name, Kind.MARKDOWN if name == "a.md" else Kind.TEXT, "UTF-8")
+        editor = Editor(data, "UTF-8", partial(addresses_in, body), is_markup=False)
+        old = [link for link in editor.links if link.value == "http://old.example/a"]
+        new = editor.replaced(dict.fromkeys(old, "http://new.example/b"))[0]
+        assert len(addresses_in(body, new)) == len(editor.links)
+    assert all(0 <= offset <= len(data) for _, offset in manifests.images_in(data.decode("latin-1")))
 
 
 def sitemap(data):
@@ -305,7 +336,15 @@ SEEDS = {
     css: [b'@charset "euc-jp"; @import "a\\41 .css"; /* c */ a { b: url( x\\).png ); c: image-set("a" 1x, "b" 2x) }'],
     markdown: [
         b"---\na: b\n---\n# H {#i}\n[a](b#c) ![d](e) <a href=f> http://g.example/(h).\n\n"
-        b"| a |\n|-|\n| [i][j] |\n\n[j]: k\n> - [^1]\n\n[^1]: <http://l>"
+        b"| a |\n|-|\n| [i][j] |\n\n[j]: k\n> - [^1]\n\n[^1]: <http://l>",
+        b'!!! note "[a](b c.md)"\n    [d]({{< ref "e" >}}) [f][g] []()\n\n'
+        b'import X from "y"\n\n<X a={{b: "}"}} to="c">{/* d */}',
+    ],
+    notebook: [b'{"cells": [{"cell_type": "markdown", "source": ["# A\\n", "\\ud83d\\ude00 [b](c)"]}]}'],
+    site_sources: [
+        b'---\nurl: http://old.example/a\n---\n[a](http://old.example/a) <a href="http://old.example/a">\n'
+        b"`b <http://old.example/a>`_::\n\n  c\n",
+        b'{"icons": [{"src": "a.png"}]}',
     ],
     sitemap: [
         b'<?xml version="1.0" encoding="UTF-8"?><!DOCTYPE a [<!-- -->]><urlset><url>'

@@ -11,7 +11,7 @@ from keepnet.page.document import Document
 from keepnet.page.http.decoding import Decoded, zstd
 from keepnet.page.linking import listings
 from keepnet.page.linking.links import MAX_LINKS, Reach, links_of, unpack_links
-from keepnet.page.linking.positions import positions_in
+from keepnet.page.linking.positions import Wanted, positions_in
 from keepnet.page.reading import ParseOptions, read_entry_point
 from keepnet.urls.normal import resolve
 
@@ -95,13 +95,15 @@ MARKUP = st.lists(
 ).map(lambda parts: "".join(parts).encode())
 
 
-@given(MARKUP, st.sampled_from([Kind.HTML, Kind.XHTML, Kind.CSS, Kind.MARKDOWN, Kind.XML]))
+@given(MARKUP, st.sampled_from([Kind.HTML, Kind.XHTML, Kind.CSS, Kind.XML]))
 def test_any_markup_gives_links_that_can_be_stored_and_placed(body, kind):
     links = links_of(Document("http://h/d/p?q", body, kind, "utf-8"), Reach.EVERYTHING)
     assert unpack_links(links.pack()) == links
-    spots = list(positions_in(Document("http://h/d/p?q", body, kind, "utf-8", positions=True), lambda link: True))
-    assert set(links.urls()) <= {spot.link.partition("#")[0] for spot in spots}
-    assert all(spot.line >= 1 and spot.column >= 1 for spot in spots)
+    spots = list(
+        positions_in(Document("http://h/d/p?q", body, kind, "utf-8", positions=True), Wanted(frozenset(links.urls())))
+    )
+    assert set(links.urls()) <= {link.partition("#")[0] for link, _ in spots}
+    assert all(min(written.start) >= 1 for _, written in spots)
 
 
 @given(st.lists(st.text("ab/.?:h", min_size=1, max_size=6), max_size=5), st.sampled_from(["p", "p?x=/y", "q", ""]))

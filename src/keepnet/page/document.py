@@ -13,14 +13,14 @@ from keepnet.model import PAGE_KINDS, Kind
 from keepnet.page.extract.selectors import Selector, outermost
 from keepnet.page.http import charsets
 from keepnet.page.http.headers import kind_of
-from keepnet.page.markdown import markdown_to_html
+from keepnet.page.markdown.parser import markdown_to_html
 from keepnet.urls.normal import resolve
 
 MAX_TITLE = 1000
 _LOOKS_LIKE_HTML = re.compile(
     rb"\s*<(!doctype html|html|head|body|script|iframe|h1|div|font|table|a|style|title|b|br|p|meta|!--)[\s>]", re.I
 )
-_STYLE = re.compile(rb"<[sS][tT][yY]")
+_STYLE = re.compile(rb"<\0?[sS]\0?[tT]\0?[yY]")
 _SELF_CLOSED = re.compile(r"<(script|title|style|textarea|iframe|a|div|span)\b([^<>]*)/>")
 _XML_PART = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&#?\w+;|&|[\x00-\x08\x0b\x0c\x0e-\x1f]", re.DOTALL)
 

@@ -11,7 +11,7 @@ from keepnet.page.document import WHOLE, Document, Part, sniff_kind
 from keepnet.page.forms import asks_password
 from keepnet.page.http.decoding import GZIP_MAGIC, Decoded
 from keepnet.page.http.headers import LINKLESS, charset_of, declared_size, kind_of, media_type_of
-from keepnet.page.linking import sitemaps
+from keepnet.page.linking import manifests, sitemaps
 from keepnet.page.linking.links import Links, Reach, links_of, links_of_entries, says_nofollow
 from keepnet.page.linking.scripts import is_script
 from keepnet.page.pdf import is_pdf
@@ -64,6 +64,9 @@ def read_entry_point(response: Response, options: ParseOptions, payload_digest: 
 
 def _read(response: Response, options: ParseOptions, payload_digest: str | None) -> tuple[Reading, Document | None]:
     media_type = media_type_of(response.headers)
+    is_manifest = options.reach is Reach.EVERYTHING and manifests.is_manifest(response.url)
+    if is_manifest and kind_of(media_type) is Kind.OTHER:  # many servers don't know its extension
+        media_type = manifests.MEDIA_TYPE
     if kind_of(media_type) is Kind.OTHER or (response.cut and not response.size):
         return Reading(_describe_file(response, media_type, payload_digest), None), None
     decoded = Decoded(response.pieces(), response.headers.get("content-encoding"))
@@ -79,7 +82,9 @@ def _read(response: Response, options: ParseOptions, payload_digest: str | None)
     identity = _identity(digest, media_type, document.encoding, is_cut, options.part.selector, *options.part.drop)
     content = Content(identity, kind, media_type, document.encoding, len(body), is_cut, document.title, len(text))
     views = _views(document, options, response.headers) if options.views else None
-    if not is_success(response.status) or (kind in LINKLESS and not options.reads_links_in(media_type)):
+    if not is_success(response.status) or (
+        kind in LINKLESS and not (is_manifest or options.reads_links_in(media_type))
+    ):
         return Reading(content, None, views=views), document
     links = links_of(document, options.reach, keeps_routes=options.keeps_routes)
     links.nofollow = says_nofollow(document, response.headers, options.agent)

@@ -14,15 +14,15 @@ from turbohtml import Element
 from keepnet.model import PAGE_KINDS, Kind, Use
 from keepnet.page.document import Document
 from keepnet.page.http.decoding import zstd
-from keepnet.page.linking import listings, references, scripts, sitemaps
+from keepnet.page.linking import listings, manifests, references, scripts, sitemaps
 from keepnet.page.linking.joining import Resolver
-from keepnet.page.markdown import read_markdown
 from keepnet.urls.keys import route_in
 from keepnet.urls.normal import has_scheme
 from keepnet.urls.traps import has_date
 
 MAX_LINKS = 100_000
 SPACE = "".join(map(chr, range(0x21)))
+EMPTY_ANCHOR = '<a href="">'  # stands among the invalid links for one that has no address
 NOT_LINKS = ("javascript:", "data:", "about:", "blob:")
 _DATE_WORDS = re.compile(
     r"(?i)(?<![\d.,])-?(\d{4}|\d\d?)(st|nd|rd|th)?(?![.,]?\d)"
@@ -40,7 +40,8 @@ class Reach(IntEnum):
 
 # In place of a tag, for links that are not in the page's markup. Their groups come first.
 FOLLOW_TAG, NEXT_TAG, HEADER_TAG, XHR_TAG = ADDED_TAGS = ("follow", "next", "header", "xhr")
-CSS_TAG, IMPORT_TAG = FILE_TAGS = ("css", "import")  # for links in a style sheet, and in a script
+# For links in a style sheet, in a script, and in a web app's manifest.
+CSS_TAG, IMPORT_TAG, MANIFEST_TAG = FILE_TAGS = ("css", "import", "manifest")
 
 
 class Details(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -72,6 +73,11 @@ class Links(msgspec.Struct, array_like=True, gc=False):
 
     has_more: bool = False  # than the limit on links let in
 
+    @property
+    def refresh(self) -> str | None:
+        """Gives where a meta refresh leads."""
+        return next((group.urls[0] for group in self.groups if group.tag == "meta" and group.use is Use.PAGE), None)
+
     def urls(self) -> list[str]:
         return list(dict.fromkeys(url for group in self.groups for url in group.urls))
 
@@ -98,12 +104,12 @@ def links_of(document: Document, reach: Reach, *, keeps_routes: bool = False) ->
     written: Written = defaultdict(list)
     anchors = None
     if document.kind in PAGE_KINDS:
+        if reach is Reach.EVERYTHING:
+            anchors = anchors_in(document)
+            references.drop_unloaded(document.tree)
         _read_html(document, reach, written)
-        anchors = _anchors(document) if reach is Reach.EVERYTHING else None
-        if written.get(("meta", Use.PAGE)) and not anchors:
-            anchors = None  # a stub that stands in for a redirect, and may pass the fragment on
-    elif document.kind is Kind.MARKDOWN:
-        anchors = _read_markdown(document, written)
+    elif reach is Reach.EVERYTHING and manifests.is_manifest(document.url):
+        written[MANIFEST_TAG, Use.REQUISITE] = [value for value, _ in manifests.images_in(document.source)]
     elif document.kind is Kind.CSS and reach >= Reach.REQUISITES:
         written[CSS_TAG, Use.REQUISITE] = [found.value for found in references.css_references(document.source)]
     elif document.kind is Kind.TEXT and reach is Reach.REQUISITES:
@@ -116,6 +122,8 @@ def links_of(document: Document, reach: Reach, *, keeps_routes: bool = False) ->
     links = _resolve_all(document.base, document.encoding, written, reach)
     links.groups += routes
     links.anchors = anchors
+    if anchors is not None and "" in written["a", Use.PAGE]:
+        links.invalid += [EMPTY_ANCHOR] * any(map(references.is_empty_anchor, document.tree.select("a[href='']")))
     if document.kind in PAGE_KINDS and has_date(document.url):
         links.gist = zlib.crc32(_DATE_WORDS.sub("", document.text() or "").encode())
     return links
@@ -172,21 +180,9 @@ def _take_routes(document: Document, written: Written) -> list[Group]:
     return [Group("a", Use.PAGE, True, [*dict.fromkeys(urls)])] if urls else []
 
 
-def _anchors(document: Document) -> list[str]:
+def anchors_in(document: Document) -> list[str]:
     names = cast("list[str]", document.tree.xpath("//@id")) + cast("list[str]", document.tree.xpath("//a/@name"))
     return list(dict.fromkeys(names))
-
-
-def _read_markdown(document: Document, written: Written) -> list[str]:
-    marks, anchors = read_markdown(document.source)
-    for mark in marks:
-        if mark.tag != "html":
-            written[mark.tag, Use.PAGE if mark.tag == "a" else Use.REQUISITE].append(mark.value)
-        elif not mark.value.startswith("</"):  # each alone: a <title> that prose names would swallow the rest
-            raw = Document(document.url, mark.value.encode(), Kind.HTML, "UTF-8")
-            _read_html(raw, Reach.EVERYTHING, written)
-            anchors += _anchors(raw)
-    return anchors
 
 
 def _resolve_all(base: str, encoding: str | None, written: Written, reach: Reach) -> Links:

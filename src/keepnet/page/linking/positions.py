@@ -1,84 +1,198 @@
-"""Where a page's links stand. Only pages that a report names are read this closely."""
+"""Where a page's links stand, and how they are written. A built page is read this closely only if a report names it."""
 
-from collections.abc import Callable, Iterator
-from functools import cache
-from typing import NamedTuple
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Set
+from functools import cache, cached_property, lru_cache
+from itertools import chain
+from typing import NamedTuple, cast
 
 from turbohtml import Element
 
-from keepnet.model import PAGE_KINDS, Kind
+from keepnet.model import PAGE_KINDS, Kind, Use
 from keepnet.page.document import Document
-from keepnet.page.linking import references, sitemaps
+from keepnet.page.linking import manifests, references, sitemaps
 from keepnet.page.linking.joining import Resolver
-from keepnet.page.linking.links import SPACE
-from keepnet.page.markdown import read_markdown
+from keepnet.page.linking.links import EMPTY_ANCHOR, SPACE, Links, anchors_in
+from keepnet.page.markdown.dialects import Dialect
+from keepnet.page.markdown.marks import Form, Spot, read_markdown
+from keepnet.page.markdown.notebooks import cells_in
+from keepnet.page.templating import shielded, unshielded
 from keepnet.wording import one_line
 
 _MAX_TEXT = 200
+Placed = tuple[str, int, int, str, str]  # a link, its line, its column, its text, and how it is written
+Tags = tuple[str, ...] | None  # the only elements that need be looked at, if that is known
+
+_PLAIN_NAME = re.compile(r"[\w.-]+\.html?", re.ASCII)
 
 
-class LinkPosition(NamedTuple):
-    link: str  # in normal form with its fragment, or as written if it is invalid
-    line: int
-    column: int
+class WrittenLink(NamedTuple):
+    value: str
     text: str
+    start: Spot
+    address: Spot  # of the value, or of the tag if there is an `attribute`
+    use: Use = Use.PAGE
+    form: Form = Form.HTML
+    attribute: str | None = None
 
 
-LinkOf = Callable[[str], str | None]
+class Wanted(NamedTuple):
+    links: frozenset[str]
+    tags: Tags = None
+
+    def has(self, link: str) -> bool:
+        return link in self.links or link.partition("#")[0] in self.links
 
 
-def positions_in(document: Document, is_wanted: Callable[[str], bool]) -> Iterator[LinkPosition]:
-    """Yields where the wanted links stand. The document must have been made with `positions`."""
-    resolve = Resolver(document.base, document.encoding)
+class Written(NamedTuple):
+    links: list[WrittenLink]
+    anchors: list[str]
+    has_inclusions: bool = False
+    is_template: bool = False
+
+
+class Lines:
+    """Converts between offsets in a text and lines and columns."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def spot(self, offset: int) -> Spot:
+        line = bisect_right(self._starts, offset)
+        return line, offset - self._starts[line - 1] + 1
+
+    def offset(self, spot: Spot) -> int:
+        return self._starts[min(spot[0], len(self._starts)) - 1] + spot[1] - 1
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *(found.end() for found in re.finditer(r"\r\n?|\n", self._text))]
+
+
+def wanted_in(links: Links, listed: Set[str], others: Iterable[str] = ()) -> Wanted:
+    """Gives those of a page's links, and of some others, that are listed."""
+    of_any_tag = {link for link in chain(others, links.invalid, links.fragments) if link in listed}
+    groups = [(group, found) for group in links.groups if (found := [url for url in group.urls if url in listed])]
+    is_in_a_style = any(group.tag == "a" and group.use is Use.REQUISITE for group, _ in groups)
+    tags = None if of_any_tag or is_in_a_style else tuple({group.tag for group, _ in groups})
+    return Wanted(frozenset(of_any_tag.union(*(found for _, found in groups))), tags)
+
+
+def placed(found: Iterable[tuple[str, WrittenLink]]) -> list[Placed]:
+    return [(link, *one.start, one_line(one.text, _MAX_TEXT), one.value.strip(SPACE)) for link, one in found]
+
+
+def link_for(written: str, resolve: Resolver) -> str:
+    """Gives a link in normal form with its fragment, or as it is written if it is invalid."""
+    value = written.strip(SPACE)
+    reference, _, fragment = value.partition("#")
+    url = resolve(reference)
+    return value if url is None else f"{url}#{fragment}" if fragment else url
+
+
+def positions_in(document: Document, wanted: Wanted) -> Iterator[tuple[str, WrittenLink]]:
+    """Yields the wanted links, each after its normal form. The document must have been made with `positions`."""
+    resolve, names = Resolver(document.base, document.encoding), {None, *map(_plain_name_in, wanted.links)}
 
     @cache
     def link_of(written: str) -> str | None:
-        value = written.strip(SPACE)
-        reference, _, fragment = value.partition("#")
-        url = resolve(reference)
-        link = value if url is None else f"{url}#{fragment}" if fragment else url
-        return link if (reference or fragment) and is_wanted(link) else None
+        link = written if written == EMPTY_ANCHOR else link_for(written, resolve)
+        return link if written.strip(SPACE) not in ("", "#") and wanted.has(link) else None
 
-    for position in _written(document, link_of):
-        if link := link_of(position.link):
-            yield position._replace(link=link, text=one_line(position.text, _MAX_TEXT))
+    def is_wanted(written: str) -> object:
+        """Most links end in a plain name that no wanted one has, and need not be resolved."""
+        return _plain_name_in(written) in names and link_of(written)
+
+    for found in written_in(document, is_wanted, wanted.tags):
+        if link := link_of(found.value):
+            yield link, found
 
 
-def _written(document: Document, link_of: LinkOf) -> Iterator[LinkPosition]:
+def written_in(
+    document: Document, is_wanted: Callable[[str], object] = bool, tags: Tags = None
+) -> Iterator[WrittenLink]:
+    """Yields the links of any document but Markdown. Anchors that are not wanted may be left out."""
     if document.kind in PAGE_KINDS:
-        yield from _in_html(document, link_of, 1, 1)
-    elif document.kind is Kind.CSS:
-        counter = _LineCounter(document.source, 1, 1)
-        for found in references.css_references(document.source):
-            yield LinkPosition(found.value, *counter.position(found.start), "")
-    elif document.kind is Kind.MARKDOWN:
-        for mark in read_markdown(document.source)[0]:
-            if mark.tag == "html":
-                raw = Document(document.url, mark.value.encode(), Kind.HTML, "UTF-8", positions=True)
-                yield from _in_html(raw, link_of, mark.line, mark.column)
-            else:
-                yield LinkPosition(mark.value, mark.line, mark.column, mark.text)
+        yield from _in_html(document, is_wanted, tags)
+        return
+    source = sitemaps.unpack([document.body], None)[0] if document.kind is Kind.OTHER else document.source
+    if document.kind is Kind.CSS:
+        found = ((one.value, one.use, one.start) for one in references.css_references(source))
+    elif manifests.is_manifest(document.url):
+        found = ((value, Use.REQUISITE, offset) for value, offset in manifests.images_in(source))
     else:
-        source = sitemaps.unpack([document.body], None)[0] if document.kind is Kind.OTHER else document.source
-        counter = _LineCounter(source, 1, 1)
-        for entry in sitemaps.entries_in(source, as_sitemap=True):
-            yield LinkPosition(entry.value, *counter.position(entry.offset), "")
+        found = ((one.value, one.use, one.offset) for one in sitemaps.entries_in(source, as_sitemap=True))
+    lines = Lines(source)
+    yield from (WrittenLink(value, "", spot := lines.spot(offset), spot, use) for value, use, offset in found)
 
 
-def _in_html(document: Document, link_of: LinkOf, first_line: int, first_column: int) -> Iterator[LinkPosition]:
-    tags = ("a", *references.OTHER_TAGS)
-    for element in references.elements_with_references(document.tree, tags):
-        if element.tag == "a" and not link_of(element.attr("href") or "") and element.attr("style") is None:
+def written_in_template(source: str) -> Iterator[WrittenLink]:
+    for link in _in_html(_html(shielded(source)), bool):
+        yield link._replace(value=unshielded(link.value), text=unshielded(link.text))
+
+
+def written_in_markdown(source: str, dialect: Dialect) -> Written:
+    markdown = read_markdown(source, dialect)
+    links, anchors = list[WrittenLink](), markdown.anchors
+    for form, value, text, start, address in markdown.marks:
+        if form is not Form.HTML:
+            links.append(
+                WrittenLink(value, text, start, address, Use.REQUISITE if form is Form.IMAGE else Use.PAGE, form)
+            )
+        elif not value.startswith("</"):  # each alone: a <title> that prose names would swallow the rest
+            anchors += anchors_in(raw := _html(value))
+            links += [
+                one._replace(
+                    value=unshielded(one.value), start=_after(start, one.start), address=_after(start, one.address)
+                )
+                for one in _in_html(raw, bool)
+            ]
+    return Written(links, anchors, markdown.has_inclusions)
+
+
+def written_in_notebook(text: str, dialect: Dialect) -> Written:
+    """Reads its Markdown cells. Positions are those in its JSON."""
+    links, anchors, lines = list[WrittenLink](), list[str](), Lines(text)
+    for source, offsets in cells_in(text):
+        cell, own_lines = written_in_markdown(source, dialect._replace(has_jupyter_anchors=True)), Lines(source)
+        anchors += cell.anchors
+        for link in cell.links:
+            own = (min(own_lines.offset(spot), len(offsets) - 1) for spot in (link.start, link.address))
+            start, address = (lines.spot(offsets[offset]) for offset in own)
+            links.append(link._replace(start=start, address=address))
+    return Written(links, anchors)
+
+
+def _html(markup: str) -> Document:
+    return Document("about:blank", markup.encode("utf-8", "replace"), Kind.HTML, "UTF-8", positions=True)
+
+
+def _in_html(document: Document, is_wanted: Callable[[str], object], tags: Tags = None) -> Iterator[WrittenLink]:
+    references.drop_unloaded(document.tree)
+    tree, every_tag = document.tree, ("a", *references.OTHER_TAGS)
+    hrefs = set(cast("list[str]", tree.xpath("//a/@href")))
+    has_styled_anchor = not tags and tree.select_one("a[style*='(']") is not None
+    unwanted = set() if has_styled_anchor else hrefs - {"", *filter(is_wanted, hrefs)}
+    for element in tree.iter_elements(tags) if tags else references.elements_with_references(tree, every_tag):
+        if (href := element.attr("href")) in unwanted and element.tag == "a":
             continue
         if (position := element.position) is None:
             continue  # a copy that the parser made of a misnested tag
+        tag = (position[0], position[1] + 1)
+        if href == "" and element.tag == "a" and references.is_empty_anchor(element):
+            yield WrittenLink(EMPTY_ANCHOR, _label(element), tag, tag, form=Form.EMPTY)
+        lines = Lines(element.text) if element.tag == "style" else None
         for found in references.references_in(element):
-            line, column = position[0], position[1] + 1
-            if found.attribute is None and (location := element.source_location):
-                start = location.start_tag
-                line, column = _LineCounter(element.text, start.end_line, start.end_col + 1).position(found.start)
-            shifted = column + first_column - 1 if line == 1 else column
-            yield LinkPosition(found.value, line + first_line - 1, shifted, _label(element))
+            start, use = tag, Use.REQUISITE if element.tag in ("frame", "iframe") else found.use
+            if lines and found.attribute is None and (location := element.source_location):
+                start = _after((location.start_tag.end_line, location.start_tag.end_col + 1), lines.spot(found.start))
+            yield WrittenLink(found.value, _label(element), start, start, use, Form.HTML, found.attribute)
+
+
+def _after(origin: Spot, inner: Spot) -> Spot:
+    """Gives the position of a spot within a piece of text that starts at `origin`."""
+    return origin[0] + inner[0] - 1, inner[1] + (origin[1] - 1) * (inner[0] == 1)
 
 
 def _label(element: Element) -> str:
@@ -90,17 +204,7 @@ def _label(element: Element) -> str:
     return (image.attr("alt") if image else element.attr("aria-label") or element.attr("title")) or ""
 
 
-class _LineCounter:
-    """Turns rising offsets into lines and columns."""
-
-    def __init__(self, text: str, line: int, column: int) -> None:
-        self._text, self._line, self._column, self._offset = text, line, column, 0
-
-    def position(self, offset: int) -> tuple[int, int]:
-        if breaks := self._text.count("\n", self._offset, offset):
-            self._line += breaks
-            self._column = offset - self._text.rfind("\n", self._offset, offset)
-        else:
-            self._column += offset - self._offset
-        self._offset = offset
-        return self._line, self._column
+@lru_cache(maxsize=20_000)
+def _plain_name_in(link: str) -> str | None:
+    """Gives the file's name that a link ends in, if resolving the link would leave that as it is."""
+    return name if _PLAIN_NAME.fullmatch(name := link.partition("#")[0].rpartition("/")[2]) else None

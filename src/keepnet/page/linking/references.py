@@ -83,6 +83,22 @@ def may_lead_to_page(element: Element) -> bool:
     return _use_of_link(element.attr("rel")) is Use.PAGE if tag == "link" else tag in _PAGES
 
 
+def drop_unloaded(tree: Node) -> None:
+    """Takes out what a browser asks nothing for, such as a template that a script has yet to fill in."""
+    for element in list(tree.iter_elements(("template", "input"))):
+        if element.tag == "template" and element.attr("shadowrootmode") is None:
+            element.clear()
+        elif element.attr("src") is not None and (element.attr("type") or "").lower() != "image":
+            del element.attrs["src"]
+
+
+def is_empty_anchor(element: Element) -> bool:
+    """Says whether a link has text and no address. Themes link to the page itself that way, but with classes."""
+    is_in_menu = isinstance(parent := element.parent, Element) and parent.attr("class") is not None
+    is_plain = {*element.attrs} <= {"href", "title"} and not is_in_menu
+    return element.attr("href") == "" and is_plain and bool(element.text.strip())
+
+
 def references_in(element: Element) -> Iterator[Reference]:
     tag = element.tag
     if attribute := _PAGES.get(tag):

@@ -1,0 +1,1 @@
+"""Markdown as GitHub and the site generators read it."""

@@ -1,0 +1,144 @@
+"""A Markdown file's links, with their positions, and its anchors."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from keepnet.page.markdown.anchors import explicit_ids, heading_anchors
+from keepnet.page.markdown.dialects import GITHUB, Dialect, Flavor
+from keepnet.page.markdown.parser import link_parser, prepared
+from keepnet.page.templating import has_expression, unshielded
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
+Spot = tuple[int, int]  # a line and a column, from 1
+
+_RAW_HEADING = re.compile(r"(?is)<h([1-6])\b[^<>]*>(.{0,2000}?)</h\1>")
+_DEFINITION = re.compile(r"\]:[ \t]*<?")
+# Other files' text, or what a plugin makes: mkdocstrings, snippets, mdBook's and Liquid's includes, shortcodes.
+_INCLUSION = re.compile(r"(?m)^(?:::: +[\w.-]+$|-+8<-+|\{[{%!])|^import .*\.mdx?['\"]")
+
+
+class Form(StrEnum):
+    LINK = "a"
+    IMAGE = "img"
+    HTML = "html"  # a piece of it
+    COMPONENT = "component"  # an address that MDX passes to one
+    WORD = "word"  # what looks like an address, in text that is not parsed
+    EMPTY = "empty"
+    UNDEFINED = "undefined"  # a reference with no definition
+
+
+class Mark(NamedTuple):
+    """A link or a piece of raw HTML."""
+
+    form: Form
+    value: str
+    text: str
+    start: Spot
+    address: Spot  # where its value is written, which for a reference is in the definition
+
+
+class Markdown(NamedTuple):
+    marks: list[Mark]
+    anchors: list[str]
+    has_inclusions: bool  # so that it may have more anchors and definitions than can be seen
+
+
+def read_markdown(source: str, dialect: Dialect = GITHUB) -> Markdown:
+    text, found = prepared(source, dialect), dict[str, Any]()
+    tokens, lines = link_parser(dialect).parse(text, found), text.split("\n")
+    definitions = {label: _address_in(lines, *one["map"]) for label, one in found.get("references", {}).items()}
+    marks, headings, explicit = list[Mark](), list[str](), list[str]()
+    block, previous = _Block(lines, 0), ""
+    has_inclusions = dialect.has_tab_anchors and '=== "' in source
+    for token in tokens:
+        if token.map and token.type != "inline":  # the cells of a table's row share one
+            block = _Block(lines, token.map[0])
+        if token.type == "html_block":
+            marks.append(Mark(Form.HTML, block.indented(token.content), "", (block.first + 1, 1), (0, 0)))
+            if dialect.flavor is Flavor.GITHUB:
+                headings += [re.sub(r"<[^<>]*>", "", text) for _, text in _RAW_HEADING.findall(token.content)]
+        elif token.type == "inline":
+            marks += _inline_marks(token, block, definitions)
+            explicit += explicit_ids(unshielded(token.content)) if dialect.has_explicit_ids else []
+            if previous == "heading_open":
+                headings.append(_plain(token.children or [], images=False))
+            elif dialect.flavor is Flavor.MKDOCS and token.content.startswith("#"):  # it needs no space there
+                headings.append(token.content.partition("\n")[0].strip("#"))
+        if token.type in ("inline", "module_code") and _INCLUSION.search(token.content):
+            has_inclusions = has_inclusions or not dialect.is_mdx or token.type == "module_code"
+        previous = token.type
+    anchors = explicit + heading_anchors(headings, explicit, dialect)
+    anchors += [heading.replace(" ", "-") for heading in headings] * dialect.has_jupyter_anchors
+    return Markdown(marks, anchors, has_inclusions or any(map(has_expression, headings)))
+
+
+def _inline_marks(inline: "Token", block: "_Block", definitions: dict[str, Spot]) -> Iterator[Mark]:
+    tokens, content = inline.children or [], inline.content
+    shift = block.take(content.partition("\n")[0])
+    starts = [0, *(found.end() for found in re.finditer("\n", content))]
+
+    def spot(offset: int) -> Spot:
+        start = starts[line := bisect_right(starts, offset) - 1]
+        indent = block.indent_of(line, content[start : start + 200].partition("\n")[0]) if line else shift
+        return block.first + line + 1, indent + offset - start + 1
+
+    for index, token in enumerate(tokens):
+        if "offset" not in (meta := token.meta):
+            continue
+        start = spot(meta["offset"])
+        address = definitions[meta["label"]] if "label" in meta else spot(meta.get("address", meta["offset"]))
+        if token.type == "link_open":
+            end = next(at for at in range(index, len(tokens)) if tokens[at].type == "link_close")
+            text, value = _plain(tokens[index:end]), unshielded(str(token.attrs["href"]))
+            if value:
+                yield Mark(Form.LINK, value, text, start, address)
+            elif text and not content.startswith("{", meta["end"]):  # with attributes, it is there for its ID
+                yield Mark(Form.EMPTY, f"[{text}]()", text, start, address)
+        elif token.type == "image":
+            text, value = unshielded(token.content), unshielded(str(token.attrs["src"]))
+            yield Mark(Form.IMAGE if value else Form.EMPTY, value or f"![{text}]()", text, start, address)
+        elif token.type == "component":
+            yield from (Mark(Form.COMPONENT, value, "", start, spot(at)) for value, at in meta["addresses"] if value)
+        elif token.type == "html_inline":
+            yield Mark(Form.HTML, token.content, "", start, address)
+        else:
+            form = Form.UNDEFINED if token.type == "undefined" else Form.LINK
+            yield Mark(form, unshielded(token.content), meta.get("text", ""), start, address)
+
+
+def _address_in(lines: list[str], first: int, end: int) -> Spot:
+    """Finds where a definition's address starts."""
+    for number in range(first, min(end, len(lines))):
+        if found := _DEFINITION.search(lines[number]):
+            return (number + 1, found.end() + 1) if lines[number][found.end() :] else (number + 2, 1)
+    return first + 1, 1
+
+
+class _Block:
+    """The source lines of a block, whose content has lost its markers and indents."""
+
+    def __init__(self, lines: list[str], first: int) -> None:
+        self._lines, self.first, self._taken = lines, first, 0
+
+    def take(self, text: str) -> int:
+        """Says where the next piece of the first line starts."""
+        start = max(self._lines[self.first].find(text, self._taken), self._taken)
+        self._taken = start + len(text)
+        return start
+
+    def indent_of(self, line: int, text: str) -> int:
+        return max(0, "".join(self._lines[self.first + line : self.first + line + 1]).find(text))
+
+    def indented(self, content: str) -> str:
+        return "\n".join(" " * self.indent_of(line, text) + text for line, text in enumerate(content.split("\n")))
+
+
+def _plain(tokens: list["Token"], *, images: bool = True) -> str:
+    kinds = ("text", "code_inline", "image") if images else ("text", "code_inline")
+    parts = (" " if token.type == "softbreak" else token.content * (token.type in kinds) for token in tokens)
+    return unshielded("".join(parts))
