@@ -33,7 +33,6 @@ _LONGEST_TRAP = 500  # a trap's name is indexed, and PostgreSQL's entries hold 2
 # No other link can change these.
 _FINAL_SKIPS = (Skip.TRAP, Skip.ROBOTS, Skip.ROBOTS_UNAVAILABLE, Skip.THROTTLED, Skip.HOST_LIMIT, Skip.LIMIT)
 _LINK_SKIPS = (Skip.TAGS, Skip.NOFOLLOW, Skip.RELATIVE)
-_LINKED = (Via.START, Via.LINK, Via.REDIRECT, Via.NEXT)
 _QUEUED, _SKIPPED = State.QUEUED, State.SKIPPED  # an enum's attributes are slow to look up
 _KEPT_LENGTH = MAX_LENGTH + 1  # enough to show that a URL is too long
 _USE_OF_ROLE = (Use.MENTION, Use.REQUISITE, Use.PAGE, Use.SITEMAP)
@@ -68,6 +67,8 @@ class Discovery:
 
     def offer(self, urls: Sequence[str], referral: Referral, traps: TrapDetector | None = None) -> None:
         new = self._seen.take_new(urls, referral)
+        if self._policy.remaps and referral.parent_id is not None:
+            new = list(map(self._policy.remaps, new))
         # A redirect that adds a parameter would otherwise lead back to itself.
         if (dropped := self._policy.settings.drop_param) and not referral.hops and referral.via not in AS_WRITTEN:
             new = [without_params(url, dropped) for url in new]
@@ -176,7 +177,7 @@ class Discovery:
         self._meta.forget()
         for urls, referral, traps in offers:
             depth, parent_id, via, hops = referral.depth, referral.parent_id, referral.via, referral.hops
-            is_linked, details = via in _LINKED, referral.details
+            is_linked, details = referral.is_link, referral.details
             for url, verdict in zip(urls, self._judge(urls, referral), strict=True):
                 if (visit := known.get(url := url[:_KEPT_LENGTH])) is None:
                     visit = known[url] = Visit(
@@ -212,7 +213,7 @@ class Discovery:
         if is_better := isinstance(verdict, Role) or is_nearer:
             visit.depth, visit.parent_id = referral.depth, referral.parent_id
             visit.via, visit.hops = referral.via, referral.hops
-            visit.is_linked = visit.is_linked or referral.via in _LINKED
+            visit.is_linked = visit.is_linked or referral.is_link
             self._decide(visit, verdict, referral, traps)
         return is_better
 
@@ -265,7 +266,7 @@ class Discovery:
                 or (referral.via is Via.START and visit.via != Via.START)
             )
         )
-        is_newly_linked = not visit.is_linked and referral.via in (Via.LINK, Via.REDIRECT)
+        is_newly_linked = not visit.is_linked and referral.is_link
         if not is_nearer and not is_newly_linked:
             return False
         visit.is_linked = visit.is_linked or is_newly_linked

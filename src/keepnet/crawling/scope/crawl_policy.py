@@ -15,6 +15,7 @@ from keepnet.store.rows.visits import Visit
 from keepnet.urls import filters
 from keepnet.urls.keys import url_of
 from keepnet.urls.normal import FTP_SCHEMES
+from keepnet.urls.remaps import Remaps
 
 # A mirror keeps a page of any size, and reads this much of it for links.
 _MIRROR_READING = 64 * 1024**2
@@ -24,6 +25,7 @@ _FRAMES = ("frame", "iframe")
 class CrawlPolicy:
     max_retry_after = 300.0
     checks_links = False
+    remaps = Remaps()
 
     def __init__(self, settings: CrawlSettings, urls: list[str], *, has_account: bool = False) -> None:
         self.settings = settings

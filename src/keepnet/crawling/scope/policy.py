@@ -10,6 +10,7 @@ from keepnet.page.reading import ParseOptions
 from keepnet.settings.common import Settings
 from keepnet.settings.following import Following
 from keepnet.store.rows.visits import Visit
+from keepnet.urls.remaps import Remaps
 
 
 class FetchOptions(NamedTuple):
@@ -27,6 +28,7 @@ class Policy(Protocol):
 
     site: Site
     following: Following
+    remaps: Remaps
     reading: ParseOptions
     max_retry_after: float  # the longest Retry-After that is waited for
     checks_links: bool  # past a page limit, links are still asked for, but lead no further
