@@ -8,6 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 from support.programs import browser_page
 from support.running import cli, error_of, write_files
+from support.site import links
 
 import keepnet
 
@@ -55,6 +56,17 @@ def test_github_annotations(report):
     *commands, _ = report.render("github").splitlines()
     assert all(line.startswith("::error title=") for line in commands)
     assert "file=site/a%2Cb.html,line=1,col=1::http://[x/%250A ::error::" in commands[-1]
+    assert len(commands) == 10 and "It is in 29 more places." in commands[0]
+
+
+def test_sarif_names_a_served_page_by_a_relative_path(site):
+    site["/"] = links("/gone")
+    (result,) = json.loads(keepnet.check(site.url).render("sarif"))["runs"][0]["results"]
+    uri = result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
+    assert (uri, f"Found at {site.url}:1:1" in result["message"]["text"]) == (
+        f"127.0.0.1%3A{site.port}/index.html",
+        True,
+    )
 
 
 def test_markdown_stays_text(report):

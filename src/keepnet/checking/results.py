@@ -14,13 +14,15 @@ class Verdict(StrEnum):
     OK = "ok"
 
 
-class Position(Struct, frozen=True, order=True, gc=False):
+class Position(Struct, frozen=True, order=True, gc=False, omit_defaults=True):
     """Lines and columns count from 1."""
 
     page: str
     line: int
     column: int
     text: str
+    written: str = ""  # the address, as it stands there
+    built: str = ""  # a page that was made of this source, with --sources
 
 
 class Link(Struct, kw_only=True):
@@ -39,11 +41,21 @@ class Link(Struct, kw_only=True):
     last_ok: datetime | None = None
 
 
+class Fix(Struct, frozen=True):
+    page: str
+    line: int
+    column: int
+    old: str
+    new: str
+
+
 class CheckResult(Struct, kw_only=True):
     summary: dict[str, int]
     links: list[Link]
     mended: list[str] = []  # faults in the baseline that are gone
     notes: list[str] = []
+    fixes: list[Fix] = []
+    diff: str = ""  # of those
 
     @property
     def ok(self) -> bool:

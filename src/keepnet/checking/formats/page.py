@@ -36,7 +36,8 @@ def as_html(report: CheckResult) -> str:
 
 def _entry(link: Link) -> str:
     places = "".join(
-        f"<li>{_anchor(position.page)}:{position.line}:{position.column} <q>{escape(one_line(position.text))}</q></li>"
+        f"<li>{_anchor(position.page)}:{position.line}:{position.column} <q>{escape(one_line(position.text))}</q>"
+        f" <code>{escape(one_line(position.written, 200)) * (position.written != link.url)}</code></li>"
         for position in link.places[:_PLACES_SHOWN]
     )
     more = f"<li>and {len(link.places) - _PLACES_SHOWN:,} more</li>" * (len(link.places) > _PLACES_SHOWN)

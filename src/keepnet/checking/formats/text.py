@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
-from keepnet.checking.formats.words import explanation, name, needing_attention, totals, where
+from keepnet.checking.formats.words import explanation, name, needing_attention, quoted, title, totals
 from keepnet.checking.results import CheckResult, Link, Verdict
+from keepnet.checking.verdicts import NEEDS_GENERATOR
 from keepnet.wording import one_line, plural
 
 _PLACES_SHOWN = 5
@@ -35,15 +36,10 @@ def styled_lines(report: CheckResult) -> Iterator[tuple[str, str]]:
             if verdict is Verdict.OK:
                 yield _defused(f"  {name(link.url)}"), ""
                 continue
-            yield _defused(f"  {name(link.url)}  [{link.reason}]"), "bold"
+            yield _defused(f"  {title(link)}  [{link.reason}]"), "bold"
             yield _defused(f"    {explanation(link)}"), ""
             for position in link.places[:_PLACES_SHOWN]:
-                yield (
-                    _defused(
-                        f"    {where(position)}" + (f'  "{one_line(position.text, 60)}"' if position.text else "")
-                    ),
-                    "dim",
-                )
+                yield _defused(f"    {quoted(link, position)}"), "dim"
             if more := _more_places(link):
                 yield f"    {more}", "dim"
         yield "", ""
@@ -58,11 +54,9 @@ def as_markdown(report: CheckResult) -> str:
         links = list(group)
         lines += [f"## {_HEADINGS[verdict]} ({len(links):,})", "", "| Link | Why | Where |", "|---|---|---|"]
         for link in links[:_MARKDOWN_ROWS]:
-            places = [
-                _escaped(f"{where(position)} {one_line(position.text, 60)}") for position in link.places[:_PLACES_SHOWN]
-            ]
+            places = [_escaped(quoted(link, position)) for position in link.places[:_PLACES_SHOWN]]
             cells = (
-                _escaped(name(link.url)),
+                _escaped(title(link)),
                 _escaped(explanation(link)),
                 "<br>".join(filter(None, [*places, _more_places(link)])),
             )
@@ -73,11 +67,15 @@ def as_markdown(report: CheckResult) -> str:
 
 
 def _closing(report: CheckResult) -> Iterator[str]:
+    for fix in report.fixes:
+        yield f"{name(fix.page)}:{fix.line}:{fix.column}  {one_line(fix.old)} -> {one_line(fix.new)}"
     for url in report.mended:
         yield f"Mended since the baseline: {one_line(url)}"
     yield from map(one_line, report.notes)
     if skipped := Counter(link.reason for link in report.links if link.verdict is Verdict.SKIPPED):
         yield "Skipped: " + ", ".join(f"{count:,} {reason}" for reason, count in skipped.most_common())
+    if NEEDS_GENERATOR.reason in skipped:
+        yield "Only the site's generator can resolve some links. Build the site, and check that with --sources."
 
 
 def _more_places(link: Link) -> str:

@@ -9,6 +9,17 @@ def name(url: str) -> str:
     return one_line(shown(url))
 
 
+def title(link: Link) -> str:
+    """Names a link for people, with the slash that a local path ended in."""
+    return name(link.url) + "/" * (link.url.startswith("file:") and link.url.endswith("/"))
+
+
+def quoted(link: Link, position: Position) -> str:
+    """Gives a place with the link's text, and with its address if that is written another way there."""
+    text, written = one_line(position.text, 60), one_line(position.written, 200)
+    return "  ".join(filter(None, [where(position), text and f'"{text}"', written * (written != title(link))]))
+
+
 def where(position: Position) -> str:
     return f"{name(position.page)}:{position.line}:{position.column}"
 

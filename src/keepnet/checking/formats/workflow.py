@@ -2,16 +2,18 @@
 
 import json
 from collections import Counter
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 from xml.etree import ElementTree
 
-from keepnet.checking.formats.words import explanation, name, needing_attention, totals, where
+from keepnet.checking.formats.words import explanation, name, needing_attention, quoted, title, totals, where
 from keepnet.checking.results import CheckResult, Link, Position, Verdict
 from keepnet.version import VERSION
-from keepnet.wording import one_line
+from keepnet.wording import one_line, plural
 
-# A dead footer link must not use up a system's whole allowance of annotations.
-_MOST_PLACES = 20
+_MOST_PLACES = 20  # for a link, in SARIF
+_ANNOTATIONS = 10  # of each level, which GitHub shows for one step
+# SARIF reads brackets as links and braces as placeholders.
+_SARIF_ESCAPES = {ord("["): "\\[", ord("]"): "\\]", ord("{"): "{{", ord("}"): "}}"}
 
 
 def as_junit(report: CheckResult) -> str:
@@ -28,7 +30,9 @@ def as_junit(report: CheckResult) -> str:
             else "system-out"
         )
         detail = ElementTree.SubElement(case, tag, {} if tag == "system-out" else {"message": explanation(link)})
-        detail.text = "\n".join([f"{link.reason}: {explanation(link)}", *map(where, link.places[:100])])
+        detail.text = "\n".join(
+            [f"{link.reason}: {explanation(link)}", *(quoted(link, one) for one in link.places[:100])]
+        )
         counts[tag] += 1
     suite.attrib |= {
         "tests": str(len(suite)),
@@ -52,10 +56,7 @@ def as_sarif(report: CheckResult) -> str:
         {
             "ruleId": link.reason,
             "level": _level(link, "note"),
-            # SARIF reads brackets as links and braces as placeholders.
-            "message": {
-                "text": _line(link).translate({ord("["): "\\[", ord("]"): "\\]", ord("{"): "{{", ord("}"): "}}"})
-            },
+            "message": {"text": _line(link, position).translate(_SARIF_ESCAPES)},
             "locations": [_location(position)],
         }
         for link in links
@@ -66,33 +67,53 @@ def as_sarif(report: CheckResult) -> str:
 
 
 def as_github(report: CheckResult) -> str:
-    lines = []
-    for link in needing_attention(report):
-        opening = f"::{_level(link, 'notice')} title={link.reason}"
-        files = [position for position in link.places if position.page.startswith("file:")]
-        for position in files[:_MOST_PLACES]:
-            file = _data(name(position.page)).replace(":", "%3A").replace(",", "%2C")
-            lines.append(f"{opening},file={file},line={position.line},col={position.column}::{_data(_line(link))}")
-        if not files:
-            more = f" and {len(link.places) - 3:,} more" * (len(link.places) > 3)
-            found = f" Found at {', '.join(map(where, link.places[:3]))}{more}" * bool(link.places)
-            lines.append(f"{opening}::{_data(_line(link) + found)}")
-    lines += [f"::notice::{_data(one_line(note))}" for note in report.notes]
-    return "".join(line + "\n" for line in [*lines, totals(report)])
+    """Gives each link one annotation, and its further places only the room that is left."""
+    links = sorted(needing_attention(report), key=lambda link: not link.fails)
+    room = Counter(dict.fromkeys(("error", "warning", "notice"), _ANNOTATIONS))
+    room.subtract(_level(link, "notice") for link in links)
+    own = [[_annotation(link, next(iter(link.places), None), len(link.places) - 1)] for link in links]
+    for turn in range(1, _ANNOTATIONS):
+        for link, lines in zip(links, own, strict=True):
+            if room[level := _level(link, "notice")] > 0 and link.places[turn:] and _is_file(link.places[turn]):
+                room[level] -= 1
+                lines.append(_annotation(link, link.places[turn], 0))
+    lines = [line for some in own for line in some]
+    hidden = -min(0, room["error"]) - min(0, room["warning"])
+    notes = [f"GitHub shows ten annotations of a kind. The log has {hidden:,} more."] * bool(hidden) + report.notes
+    return "".join(
+        line + "\n" for line in [*lines, *(f"::notice::{_data(one_line(one))}" for one in notes), totals(report)]
+    )
+
+
+def _annotation(link: Link, position: Position | None, others: int) -> str:
+    opening = f"::{_level(link, 'notice')} title={link.reason}"
+    if position and _is_file(position):
+        file = _data(name(position.page)).replace(":", "%3A").replace(",", "%2C")
+        opening += f",file={file},line={position.line},col={position.column}"
+    more = f" It is in {plural(others, 'more place')}." * (others > 0)
+    return f"{opening}::{_data(_line(link, position) + more)}"
 
 
 def _level(link: Link, least: str) -> str:
     return "error" if link.fails else least if link.verdict is Verdict.UNVERIFIED else "warning"
 
 
-def _line(link: Link) -> str:
-    return f"{name(link.url)}: {explanation(link)}"
+def _line(link: Link, position: Position | None) -> str:
+    if position is None or _is_file(position):
+        return f"{one_line(position.written) if position and position.written else title(link)}: {explanation(link)}"
+    return f"{title(link)}: {explanation(link)} Found at {where(position)}."
 
 
 def _location(position: Position) -> dict[str, object]:
-    uri = quote(name(position.page)) if position.page.startswith("file:") else position.page
+    # GitHub refuses the whole file for one URI that is not a path in the checkout, so a served page's is made one.
+    served = unquote(position.page.partition("://")[2] or position.page).lstrip("/")
+    uri = quote(name(position.page) if _is_file(position) else served + "index.html" * served.endswith("/"))
     region = {"startLine": position.line, "startColumn": position.column}
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
+
+
+def _is_file(position: Position) -> bool:
+    return position.page.startswith("file:")
 
 
 def _data(text: str) -> str:
