@@ -1,0 +1,1 @@
+"""`--sources`: from a place in a built page to the line that it came from."""
