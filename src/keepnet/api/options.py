@@ -110,3 +110,8 @@ class CheckOptions(SharedOptions, total=False):
     update_baseline: bool
     all: bool
     cache_age: Duration
+    flavor: str
+    sources: Pathish | None
+    remap: Several
+    fix: bool
+    dry_run: bool

@@ -70,7 +70,7 @@ class Baseline:
         return mended
 
     def _fault(self, key: str, link: Link) -> _Fault:
-        pages = sorted({position.page for position in link.places})[:_PAGES_KEPT]
+        pages = sorted({position.built or position.page for position in link.places})[:_PAGES_KEPT]
         return _Fault(key, link.verdict.value, link.reason, list(map(self._key, pages)))
 
     def _key(self, url: str) -> str:

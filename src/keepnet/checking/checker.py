@@ -1,18 +1,24 @@
 """One check, from its inputs to its report."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from keepnet import clock
+from keepnet.checking import verdicts
 from keepnet.checking.baseline import Baseline
+from keepnet.checking.files.reading import LocalBody
+from keepnet.checking.fixing.fixer import Fixer
 from keepnet.checking.inputs import Inputs
 from keepnet.checking.judging import Judge, Targets
 from keepnet.checking.local import LocalSite
 from keepnet.checking.policy import CheckPolicy
 from keepnet.checking.positions import add_positions
+from keepnet.checking.referrers import Referrer
 from keepnet.checking.report import Report
 from keepnet.checking.results import Link, Verdict
 from keepnet.checking.saved import reported_links, save_report
-from keepnet.checking.sources import LocalBody, Source
+from keepnet.checking.tracing.sources import sources_in
+from keepnet.checking.tracing.tracer import Tracer
 from keepnet.checking.web import WebAnswers
 from keepnet.crawling.run.local import ActiveRun, holding_run
 from keepnet.crawling.run.plan import Plan, prepare
@@ -52,6 +58,10 @@ class Checker:
         self._settings, self._control, self._urls = settings, control, inputs.starts.urls
         if (settings.base_url or settings.root_dir) and not inputs.paths:
             raise UsageError("--base-url and --root-dir describe local files. Give a folder to check.")
+        if settings.fix and not (inputs.paths or settings.sources):
+            raise UsageError("--fix rewrites local files. Give some to check, or the site's sources in --sources.")
+        if settings.fix and settings.offline and not self._urls:
+            raise UsageError("--fix must ask where each link leads, which --offline forbids. Leave one of them out.")
         self._policy = CheckPolicy(settings, self._urls, has_account=bool(inputs.starts.accounts))
         self._plan = Plan(
             CHECK,
@@ -63,13 +73,17 @@ class Checker:
             due_at=due_at,
         )
         self._prepared = prepare(self._plan)
-        self._has_files = bool(inputs.paths)
+        self._has_files = bool(inputs.paths or settings.sources)
         self._local = LocalSite(inputs.paths, self._policy)
+        self._sources = sources_in(Path(settings.sources), inputs.paths, settings) if settings.sources else {}
+        self._tops = [url_of(path).rstrip("/") + "/" for path in inputs.paths]
+        self._tops += [url.partition("?")[0].rpartition("/")[0] + "/" for url in self._urls]
         self._baseline = (
             Baseline(settings.baseline, self._urls, may_be_missing=settings.update_baseline)
             if settings.baseline
             else None
         )
+        self.is_dry_run = settings.dry_run
         self._helpers = helpers_for(settings.processes, most=8)
 
     def run(self, place: Pathish | None, *, locates_skipped: bool = True) -> Report:
@@ -79,10 +93,10 @@ class Checker:
         """
         control, local = self._control, self._local
         local.read(self._helpers, control)
-        if not local.sources and not self._urls:
+        if not local.referrers and not self._urls:
             raise StartError("None of the files could be read, so nothing was checked. Check their rights.")
-        on_disk = Targets(local.sources, control, self._is_secure)
-        leaving = (local.file_url(url) or url for url in on_disk.urls)
+        on_disk = Targets(local.referrers, control, self._is_secure)
+        leaving = (self._policy.remaps(local.name_of(url)) for url in on_disk.urls)
         mentions = [url for url in leaving if self._policy.judge(url, Use.MENTION, 1, "a") is Role.PROBE]
         with Storage(NO_STORE if place is None else place, create=True) as storage:
             web = WebAnswers(storage, self._policy)
@@ -102,9 +116,9 @@ class Checker:
                 active.crawl(self._prepared, [web.ask_failures_again, web.probe_hosts])
                 control.raise_if_stopped()
                 control.stage = "Judging links"
-                judge = Judge(local, web, self._settings, control)
-                on_site = Targets(web.sources(), control, self._is_secure)
-                for targets, sources in ((on_disk, local.sources), (on_site, web.sources())):
+                judge = Judge(local, web, self._policy, control)
+                on_site = Targets(web.referrers(), control, self._is_secure)
+                for targets, referrers in ((on_disk, local.referrers), (on_site, web.referrers())):
                     listed = judge.judge(
                         targets, are_local=targets is on_disk, keeps_fragments=not storage.is_temporary
                     )
@@ -113,7 +127,7 @@ class Checker:
                         for url, link in listed.items()
                         if locates_skipped or link.verdict is not Verdict.SKIPPED
                     }
-                    add_positions(sources, located, self._helpers, control)
+                    add_positions(referrers, located, self._helpers, control)
                 active.end(active.conclude())
                 for url in self._urls:
                     judge.judge_start(url)
@@ -121,13 +135,38 @@ class Checker:
                     judge.note_unreadable(url)
                 if not storage.is_temporary:
                     _remember(storage, active, judge)
+                self._trace(judge)
+                fixer = self._fix(judge, web) if self._settings.fix else None
                 report = self._report(judge, on_disk.pages | on_site.pages, active.describe())
+                if fixer:
+                    report.fixes, report.diff, report.notes = fixer.fixes, fixer.diff, report.notes + fixer.notes()
                 if not storage.is_temporary:
                     save_report(storage.db, active.saved_crawl.id, active.describe().number, report)
                 return report
 
-    def _is_secure(self, source: Source) -> bool:
-        url = (self._settings.base_url or "") if isinstance(source.body, LocalBody) else source.page
+    def _trace(self, judge: Judge) -> None:
+        faults = [link for link in judge.links.values() if link.verdict not in (Verdict.OK, Verdict.SKIPPED)]
+        if self._sources and faults:
+            self._control.stage = "Reading sources"
+            tracer = Tracer(self._sources, self._tops, self._helpers, self._control)
+            for link in faults:
+                self._control.raise_if_stopped()
+                tracer.trace(link)
+
+    def _fix(self, judge: Judge, web: WebAnswers) -> Fixer:
+        bodies = {path: source.body for path, source in self._sources.items()} or self._local.bodies
+        fixer = Fixer(web, bodies, are_sources=bool(self._sources), dry_run=self._settings.dry_run)
+        # The answer for a remapped link is another server's.
+        links = [link for link in judge.links.values() if link.places and link.url not in judge.remapped]
+        fixer.fix(links)
+        for link in links:
+            if not link.places:
+                del judge.links[link.url]
+                judge.findings[link.url] = verdicts.OK
+        return fixer
+
+    def _is_secure(self, referrer: Referrer) -> bool:
+        url = (self._settings.base_url or "") if isinstance(referrer.body, LocalBody) else referrer.page
         return url.startswith("https:")
 
     def _report(self, judge: Judge, pages: set[str], run: Run) -> Report:
@@ -175,8 +214,8 @@ def _remember(storage: Storage, active: ActiveRun, judge: Judge) -> None:
             working[url] = finding.seen_at or now
     history.note_broken(broken)
     history.note_working(working)
-    for link in judge.links.values():
-        link.broken_since, link.last_ok = (None if at is None else clock.to_datetime(at) for at in history.of(link.url))
+    for key, link in judge.links.items():
+        link.broken_since, link.last_ok = (None if at is None else clock.to_datetime(at) for at in history.of(key))
 
 
 def _name_of(inputs: Inputs) -> str:

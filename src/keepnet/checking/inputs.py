@@ -16,10 +16,11 @@ from keepnet.urls.local import path_in
 
 KINDS = {
     **dict.fromkeys((".html", ".htm"), Kind.HTML),
-    **dict.fromkeys((".md", ".markdown", ".mdown", ".mkd", ".mdx"), Kind.MARKDOWN),
+    **dict.fromkeys((".md", ".markdown", ".mdown", ".mkd", ".mdx", ".ipynb"), Kind.MARKDOWN),
     **dict.fromkeys((".xml", ".rss", ".atom"), Kind.XML),
     ".xhtml": Kind.XHTML,
     ".css": Kind.CSS,
+    ".webmanifest": Kind.TEXT,
 }
 _HOST = re.compile(r"(localhost|\[.*\]|[\w-]+(\.[\w-]+)+)(:\d+)?|[\w-]+:\d+")
 
@@ -55,11 +56,17 @@ class Inputs:
         self.paths += [Path(os.path.abspath(one)) for one in found]  # noqa: PTH100 - keeps symbolic links as named
 
 
+def kind_of_file(path: Pathish) -> Kind | None:
+    name = os.fspath(path).rpartition(os.sep)[2]
+    return Kind.TEXT if name == "manifest.json" else KINDS.get(name[name.rfind(".") :].lower())
+
+
 def files_in(path: Path) -> list[Path]:
     if not path.is_dir():
-        if path.suffix.lower() not in KINDS:
+        if kind_of_file(path) is None:
             raise UsageError(
-                f"{path.name} is not HTML, Markdown, CSS or a feed. If it is a list of URLs, give it with --input-file."
+                f"{path.name} is not HTML, Markdown, a notebook, CSS or a feed. "
+                "If it is a list of URLs, give it with --input-file."
             )
         return [path]
     found: list[Path] = []
@@ -73,7 +80,7 @@ def files_in(path: Path) -> list[Path]:
         subfolders[:] = sorted(
             name for name in subfolders if not name.startswith(".") and name not in (*looping, "node_modules")
         )
-        found += [Path(folder, name) for name in sorted(names) if Path(name).suffix.lower() in KINDS]
+        found += [Path(folder, name) for name in sorted(names) if kind_of_file(name)]
     if not found:
         raise UsageError(f"{path} holds no HTML or Markdown file, so nothing was checked. Was the site built there?")
     return found

@@ -1,20 +1,18 @@
-"""A built site or a set of Markdown files, checked with no server.
-
-Each file gets a made-up web address, so that its links resolve as they would in a browser: `/x` is told from `x`,
-and `//host/x` leaves the site.
-"""
+"""A built site or a set of source files, checked with no server."""
 
 import os
-from collections import defaultdict
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 from keepnet.checking import verdicts
-from keepnet.checking.inputs import KINDS, files_in
+from keepnet.checking.files.addresses import GENERATED, ON_GITHUB, SERVED, address_of, meaning_of, read_address
+from keepnet.checking.files.reading import Anchors, LocalBody, Scanned, scan
+from keepnet.checking.files.serving import Disk
+from keepnet.checking.generators.finding import Generators
+from keepnet.checking.inputs import files_in, kind_of_file
 from keepnet.checking.policy import CheckPolicy
-from keepnet.checking.sources import LocalBody, Scanned, Source, scan
-from keepnet.checking.suggestions import nearest
+from keepnet.checking.referrers import Referrer
 from keepnet.checking.verdicts import Finding
 from keepnet.crawling.run.progress import Control
 from keepnet.errors import UsageError
@@ -23,9 +21,6 @@ from keepnet.procpool.pool import Pool
 from keepnet.urls.local import path_in, url_of
 from keepnet.urls.normal import host_of, normalize, origin_of, path_of
 
-_ORIGIN = ".files.invalid"
-_DISK = "/~disk~"  # under this, an address spells out a file's whole path
-_INDEXES = ("index.html", "index.htm", "index.xhtml")
 INLINE_FILES = 40
 
 
@@ -34,153 +29,134 @@ class LocalSite:
         self._settings, self._policy = policy.settings, policy
         base = self._settings.base_url
         self._base = base and base.partition("?")[0].rstrip("/") + "/"
+        self._generators = Generators(self._settings.flavor)
         self._roots: list[Path] = []
-        self._bodies: dict[str, LocalBody] = {}
-        self._anchors: dict[str, str | None] = {}
-        self.sources: list[Source] = []
+        self.bodies: dict[str, LocalBody] = {}
+        self._anchors: dict[tuple[str, bool], Anchors | None] = {}  # by path, and whether a generator makes them
+        self.referrers: list[Referrer] = []
         self.unreadable: list[str] = []
-        self._listing = lru_cache(maxsize=2000)(_listing)
-        folders = sorted((path for path in paths if path.is_dir()), key=lambda path: len(path.parts))
+        self._folders = sorted((path for path in paths if path.is_dir()), key=lambda path: len(path.parts))
         # The folders that are known to be whole sites.
         self._sites = (
             [Path(self._settings.root_dir)]
             if self._settings.root_dir
-            else [one for one in folders if (one / "index.html").exists()]
+            else [one for one in self._folders if (one / "index.html").exists()]
         )
         for path in paths:
             for file in files_in(path):
                 if not (self._settings.exclude and policy.site.why_filtered(url_of(file)) is Skip.EXCLUDE):
-                    self._bodies[str(file)] = self._body(file, self._root_of(file, folders))
-        if paths and not self._bodies:
+                    self.bodies[str(file)] = self._body(file)
+        if paths and not self.bodies:
             raise UsageError("--exclude matches every file, so nothing was checked. It is searched in the whole path.")
+        self._disk = Disk(self.bodies)
 
     def read(self, helpers: int, control: Control) -> None:
-        control.stage, control.queued = "Reading files", len(self._bodies)
+        control.stage, control.queued = "Reading files", len(self.bodies)
         with Pool(scan, helpers) as pool:
-            for body, scanned in pool.map(((body, body) for body in self._bodies.values()), INLINE_FILES):
+            for body, scanned in pool.map(((body, body) for body in self.bodies.values()), INLINE_FILES):
                 control.raise_if_stopped()
                 control.done, control.queued = control.done + 1, control.queued - 1
                 if isinstance(scanned, Scanned):
-                    self._anchors[body.path] = scanned.anchors
-                    self.sources.append(Source(url_of(Path(body.path)), body, scanned.links))
+                    self._anchors[body.path, body.generator is not None] = scanned.anchors
+                    self.referrers.append(
+                        Referrer(url_of(Path(body.path)), body, scanned.links, scanned.settled, scanned.placed)
+                    )
                 else:
                     self.unreadable.append(url_of(Path(body.path)))
         control.done = 0
 
-    def file_url(self, url: str) -> str | None:
-        """Gives the `file:` URL or the web address that a local page's link means; None for other links."""
+    def name_of(self, url: str) -> str:
+        """Gives the `file:` URL or the web address that a local page's link means."""
         if url.startswith("file:"):
             return url.partition("?")[0]
-        host, path = host_of(url), path_of(url)
-        if (
-            host.endswith(_ORIGIN)
-            and (number := host.removesuffix(_ORIGIN)[1:]).isdigit()
-            and int(number) < len(self._roots)
-        ):
-            if path.startswith(_DISK + "/"):
-                return "file://" + path.removeprefix(_DISK)
+        if (address := read_address(url)) and address.root < len(self._roots):
+            root = self._roots[address.root]
+            if not address.is_from_root:
+                name = "file://" + address.path
+                return self._held_in_site(name, root) if address.meaning == SERVED else name
             if self._base is None:
-                return url_of(self._roots[int(number)]).rstrip("/") + path
-            url = origin_of(self._base) + url.removeprefix(origin_of(url))
-            return self.file_url(url) or url
-        if self._base and host == host_of(self._base) and (path + "/").startswith(prefix := path_of(self._base)):
-            return f"{url_of(self._roots[0]).rstrip('/')}/{path[len(prefix) :]}"
-        return None
+                return url_of(root).rstrip("/") + address.path
+            return self.name_of(origin_of(self._base) + url.removeprefix(origin_of(url)))
+        if self._base and host_of(url) == host_of(self._base):
+            path, prefix = path_of(url), path_of(self._base)
+            if (path + "/").startswith(prefix):
+                return f"{url_of(self._roots[0]).rstrip('/')}/{path[len(prefix) :]}"
+        return url
 
-    def judge(self, url: str) -> Finding:
-        if skip := self._policy.site.why_filtered(url):
+    def judge(self, name: str) -> Finding:
+        if skip := self._policy.site.why_filtered(name):
             return verdicts.of_skip(skip)
-        if self._locate(url) is not None:
-            return verdicts.OK
-        return verdicts.MISSING_FILE._replace(suggestion=self._nearest_file(Path(path_in(url))))
+        return verdicts.OK if self._disk.locate(name) is not None else self._disk.why_missing(name)
 
-    def anchors(self, url: str) -> frozenset[str] | None:
-        path = self._locate(url)
-        kind = KINDS.get(Path(path).suffix.lower()) if path else None
-        if path is None or kind is None:
+    def anchors(self, url: str, name: str) -> Anchors | None:
+        """A link from a generator's page sees the generator's anchors, and any other sees GitHub's."""
+        if (path := self._disk.locate(name)) is None or kind_of_file(path) is None:
             return None
-        if path not in self._anchors:
-            scanned = scan(LocalBody("https://files.invalid/", path, kind, self._settings.encoding))
-            self._anchors[path] = scanned.anchors if scanned else None
-        anchors = self._anchors[path]
-        return None if anchors is None else frozenset(anchors.split("\n"))
+        body = self.bodies.get(path) or self._body(Path(path))
+        body = body if meaning_of(url) == GENERATED else body._replace(generator=None)
+        if (key := (path, body.generator is not None)) not in self._anchors:
+            self._anchors[key] = scanned.anchors if (scanned := scan(body)) else None
+        return self._anchors[key]
 
-    def is_markdown(self, url: str) -> bool:
-        return KINDS.get(Path(self._locate(url) or "").suffix.lower()) is Kind.MARKDOWN
+    def is_markdown(self, name: str) -> bool:
+        return kind_of_file(self._disk.locate(name) or "") is Kind.MARKDOWN
 
-    def is_folder_in_markdown(self, url: str, name: str) -> bool:
+    def is_folder_on_github(self, url: str, name: str) -> bool:
         """Says whether a Markdown link names a folder, which GitHub shows even with no index."""
-        return url.startswith("https://m") and host_of(url).endswith(_ORIGIN) and Path(path_in(name)).is_dir()
+        return meaning_of(url) == ON_GITHUB and os.path.isdir(path_in(name))  # noqa: PTH112 - never raises
 
     def deployment_warning(self, url: str, name: str) -> Finding | None:
         """Gives a warning for a link that works here, or was not asked for, and is likely to fail once deployed."""
         if url.startswith("file:"):
             return verdicts.OUTSIDE_SITE
         if name.startswith("file:"):
-            root = (
-                self._roots[int(host_of(url)[1:].removesuffix(_ORIGIN))]
-                if url.startswith("https://r") and _DISK in url
-                else None
-            )
-            is_outside = root in self._sites and not (name + "/").startswith(url_of(root or Path()).rstrip("/") + "/")
+            address = read_address(url)
+            is_outside = address and address.meaning == SERVED and self._leaves(name, self._roots[address.root])
             return verdicts.OUTSIDE_SITE if is_outside else None
         if self._base and host_of(name) == host_of(self._base) and (path := path_of(name)) != "/":
-            is_there = self._locate(url_of(self._roots[0]).rstrip("/") + path) is not None
+            is_there = self._disk.locate(url_of(self._roots[0]).rstrip("/") + path) is not None
             return verdicts.OUTSIDE_SITE._replace(suggestion=self._base + path[1:]) if is_there else None
         return None
 
-    def _root_of(self, file: Path, folders: list[Path]) -> Path:
+    def _leaves(self, name: str, root: Path) -> bool:
+        return root in self._sites and not (name + "/").startswith(_folder_url(root))
+
+    def _held_in_site(self, name: str, root: Path) -> str:
+        """A browser stops at the top of the site, however many `../` a link has."""
+        if not self._leaves(name, root) or self._disk.locate(name):
+            return name
+        above = os.path.commonprefix([name, _folder_url(root)]).rpartition("/")[0]
+        held = _folder_url(root) + name[len(above) + 1 :]
+        return held if self._disk.locate(held) else name
+
+    def _body(self, file: Path) -> LocalBody:
+        kind = kind_of_file(file) or Kind.OTHER
+        folder = next((one for one in self._folders if str(file).startswith(f"{one}{os.sep}")), None)
+        root = self._root_of(folder or file.parent, kind)
+        if root not in self._roots:
+            self._roots.append(root)
+        is_built = bool(self._settings.sources) and kind is not Kind.MARKDOWN
+        generator = None if is_built else self._generators.of_page(file, folder or root)
+        if generator and kind is not Kind.MARKDOWN and not generator.copies_html:
+            generator = None
+        if generator or kind is Kind.MARKDOWN:
+            url = address_of(file, GENERATED if generator else ON_GITHUB, self._roots.index(root))
+        elif self._base and root == self._roots[0] and file.is_relative_to(root):
+            url = normalize(written := self._base + quote(os.fsencode(file.relative_to(root).as_posix()))) or written
+        else:
+            url = address_of(file, SERVED, self._roots.index(root))
+        is_template = not is_built and self._generators.is_template(file)
+        return LocalBody(url, str(file), kind, self._settings.encoding, generator, is_template, is_built)
+
+    def _root_of(self, folder: Path, kind: Kind) -> Path:
         """Gives the outermost folder given. Markdown that is not part of a site has its repository's, as on GitHub."""
         if self._settings.root_dir:
             return self._sites[0]
-        folder = next((one for one in folders if str(file).startswith(f"{one}{os.sep}")), file.parent)
-        if KINDS[file.suffix.lower()] is Kind.MARKDOWN and folder not in self._sites and not self._base:
+        if kind is Kind.MARKDOWN and folder not in self._sites and not self._base:
             return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder)
         return folder
 
-    def _body(self, file: Path, root: Path) -> LocalBody:
-        if root not in self._roots:
-            self._roots.append(root)
-        is_markdown = KINDS[file.suffix.lower()] is Kind.MARKDOWN
-        if self._base and root == self._roots[0] and file.is_relative_to(root) and not is_markdown:
-            url = self._base + quote(os.fsencode(file.relative_to(root).as_posix()))
-        else:
-            host = f"{'m' if is_markdown else 'r'}{self._roots.index(root)}{_ORIGIN}"
-            url = f"https://{host}{_DISK}{file.as_uri().removeprefix('file://')}"
-        return LocalBody(normalize(url) or url, str(file), KINDS[file.suffix.lower()], self._settings.encoding)
 
-    def _locate(self, url: str) -> str | None:
-        """Finds the file for a URL, as a static server would."""
-        if "%2F" in url or "\0" in unquote(url):
-            return None
-        path = path_in(url)
-        bare = os.path.normpath(path)
-        candidates = [] if url.endswith("/") else [bare, bare + ".html"]
-        for candidate in (*candidates, *(f"{bare}{os.sep}{index}" for index in _INDEXES)):
-            folder, name = os.path.split(candidate)
-            # By the listing, so that letter case counts here as it will on the server.
-            if self._listing(folder).get(name) is False:
-                return candidate
-        return None
-
-    def _nearest_file(self, path: Path) -> str | None:
-        if name := nearest(path.name, list(self._listing(str(path.parent)))):
-            return url_of(path.with_name(name)) if name != path.name else None
-        namesakes = self._by_name.get(path.name, [])
-        return url_of(Path(namesakes[0])) if len(namesakes) == 1 else None
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[str]]:
-        files = defaultdict(list)
-        for path in self._bodies:
-            files[path.rpartition(os.sep)[2]].append(path)
-        return files
-
-
-def _listing(folder: str) -> dict[str, bool]:
-    """Lists a folder's names, and whether each is a folder. A dangling symbolic link is neither."""
-    try:
-        with os.scandir(folder) as entries:
-            return {entry.name: entry.is_dir() for entry in entries if entry.is_dir() or entry.is_file()}
-    except (OSError, ValueError):
-        return {}
+@lru_cache(maxsize=64)
+def _folder_url(folder: Path) -> str:
+    return url_of(folder).rstrip("/") + "/"

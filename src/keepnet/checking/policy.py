@@ -5,12 +5,14 @@ from keepnet.crawling.scope.policy import FetchOptions
 from keepnet.crawling.scope.site import DEFAULT_RATE, Site
 from keepnet.fetch.request import SizeLimits
 from keepnet.model import Role, Skip, Use, Via
+from keepnet.page.linking import manifests
 from keepnet.page.linking.links import Group, Reach
 from keepnet.page.reading import ParseOptions
 from keepnet.settings.check import CheckSettings
 from keepnet.settings.following import Following
 from keepnet.store.rows.visits import Visit
 from keepnet.urls.normal import WEB_SCHEMES
+from keepnet.urls.remaps import Remaps
 
 _OWN_SITE_RATE = 20.0
 
@@ -23,6 +25,7 @@ class CheckPolicy:
     def __init__(self, settings: CheckSettings, urls: list[str], *, has_account: bool = False) -> None:
         self.settings = settings
         self.site = Site(settings, urls, has_account=has_account)
+        self.remaps = Remaps(settings.remap)
         self.doubted: set[str] = set()  # outside pages that the last report had a warning for
         agent = product_token(settings.user_agent)
         self.reading = ParseOptions(
@@ -48,7 +51,8 @@ class CheckPolicy:
     def fetch_options(self, visit: Visit) -> FetchOptions:
         is_internal = visit.url in self.site
         # An ordinary file is judged from its headers; a sitemap may be plain text or gzip.
-        limits = SizeLimits(self.settings.page_size, 64 * 1024 * (visit.via == Via.START))
+        file_size = manifests.MAX_BYTES if manifests.is_manifest(visit.url) else 64 * 1024 * (visit.via == Via.START)
+        limits = SizeLimits(self.settings.page_size, file_size)
         return FetchOptions(
             limits,
             is_internal and not self.settings.ignore_robots,

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from keepnet.checking.results import Verdict
 from keepnet.crawling.run.explanations import FAULTS, SKIPS
 from keepnet.model import Fault, Skip, is_success
+from keepnet.page.linking.links import EMPTY_ANCHOR
 from keepnet.store.rows.captures import Capture
 
 _NO_EVIDENCE = (
@@ -47,6 +48,12 @@ MIXED = Finding(
 OUTSIDE_SITE = Finding(
     Verdict.WARNING, "outside-site", "It leads out of the site's folder, and may fail once deployed."
 )
+UNDEFINED = Finding(Verdict.BROKEN, "undefined-reference", "No definition has its label, so it shows as plain text.")
+NEEDS_GENERATOR = Finding(
+    Verdict.SKIPPED,
+    "needs-generator",
+    "Not checked: only the site's generator can resolve it. Check the built site, with --sources.",
+)
 MOVED = Finding(Verdict.WARNING, "moved-permanently", "It has moved permanently.")
 
 
@@ -85,6 +92,11 @@ def of_mailto(url: str) -> Finding:
     if all(len(address) < 320 and _ADDRESS.fullmatch(address) for address in addresses):
         return OK
     return Finding(Verdict.BROKEN, "invalid-mailto", "It is not a valid e-mail address.")
+
+
+def of_empty(written: str) -> Finding:
+    """In HTML, a link with no address may be meant to load its page again."""
+    return Finding(Verdict.WARNING if written == EMPTY_ANCHOR else Verdict.BROKEN, "empty-link", "It has no address.")
 
 
 def of_missing_fragment(*, internal: bool) -> Finding:

@@ -6,14 +6,17 @@ from functools import cached_property
 from typing import NamedTuple
 
 from keepnet.checking import verdicts
+from keepnet.checking.files.reading import Anchors
 from keepnet.checking.policy import CheckPolicy
+from keepnet.checking.referrers import Referrer
 from keepnet.checking.results import Verdict
-from keepnet.checking.sources import Source
 from keepnet.checking.suggestions import nearest
 from keepnet.checking.verdicts import Finding
 from keepnet.crawling.frontier.discovery import Discovery
 from keepnet.crawling.frontier.referrals import Referral
 from keepnet.model import PAGE_KINDS, PASSING_FAULTS, Content, Fault, Kind, Role, Skip, Use, Via, is_success
+from keepnet.page.document import Document
+from keepnet.page.linking.manifests import is_manifest
 from keepnet.store.reading.pages import pages_with_ids, stored
 from keepnet.store.rows.captures import OWN_FRAGMENT, Capture, get_capture, get_content, get_links, get_packed_links
 from keepnet.store.rows.visits import Visit, Visits
@@ -63,13 +66,13 @@ class WebAnswers:
                     origins[visit.host] = origin_of(visit.url)
         discovery.offer([origin + PROBE_PATH for origin in origins.values()], Referral(Use.MENTION, 1, Via.GUESS))
 
-    def sources(self) -> Iterator[Source]:
+    def referrers(self) -> Iterator[Referrer]:
         for visit in self.visits.followed():
             for page in pages_with_ids(self._storage, [visit.capture_id or 0]):
                 body = stored(page).body
                 packed = get_packed_links(self._db, stored(page).links_id)
-                if packed and (visit.role > Role.REQUISITE or body.kind is Kind.CSS):
-                    yield Source(visit.url, body, packed)
+                if packed and (visit.role > Role.REQUISITE or body.kind is Kind.CSS or is_manifest(visit.url)):
+                    yield Referrer(visit.url, body, packed)
 
     def judge(self, url: str) -> Finding | None:
         """Gives a link's finding, or None for a URL that the run had no cause to ask for."""
@@ -84,12 +87,23 @@ class WebAnswers:
         seen_at = min((capture.fetched_at for capture in chain.captures), default=None)
         return finding._replace(redirects=tuple(chain.urls[1:]), seen_at=seen_at)
 
-    def anchors(self, url: str) -> frozenset[str] | None:
+    def anchors(self, url: str) -> Anchors | None:
         captures = self._chain(visit).captures if (visit := self._visit(url)) else []
         links = get_links(self._db, captures[-1].links_id) if captures else None
         if any(capture.detail == OWN_FRAGMENT for capture in captures):
             return None
-        return None if links is None or links.anchors is None else frozenset(links.anchors)
+        return (
+            None if links is None or links.anchors is None else Anchors("\n".join(links.anchors), True, links.refresh)
+        )
+
+    def move_of(self, url: str) -> Chain | None:
+        """Gives the redirects of a link that has moved permanently and works."""
+        chain = self._chain(visit) if (visit := self._visit(url)) else None
+        return chain if chain and self._judge_chain(chain).reason == verdicts.MOVED.reason else None
+
+    def document_at_end(self, chain: Chain) -> Document | None:
+        pages = pages_with_ids(self._storage, [chain.end.capture_id or 0] if self._page_at_end(chain) else [])
+        return next((stored(page).body.document() for page in pages), None)
 
     def is_own(self, url: str) -> bool:
         return url in self._policy.site

@@ -117,6 +117,7 @@ def _crawl(terminal: Terminal, request: "RunRequest", output: str | None) -> int
     "keepnet check https://blog.example",
     "keepnet check ./public --base-url https://blog.example",
     "keepnet check README.md docs/ --offline",
+    "keepnet check ./public --sources . --fix --dry-run",
 )
 @click.argument("inputs", nargs=-1)
 @click.option("--input-file", metavar="FILE", help="URLs and paths, as a list or CSV; - is standard input.")
@@ -144,6 +145,7 @@ def check(
     from keepnet.cli.progress import STOP_STATUSES, live, run_status, stopping_on_signals
     from keepnet.settings.config import find_config
     from keepnet.settings.files import format_of, writing
+    from keepnet.wording import one_line
 
     format, control = format_of(output, format, _REPORT_FORMATS, "text"), Control()
     checker = checker_for(inputs, given(flags) | {"config": find_config(config)}, control, as_flag)
@@ -155,6 +157,10 @@ def check(
             if format != "text" or output not in (None, "-"):
                 file.write(report.render(format).encode("utf-8", "replace"))
                 terminal.say(totals(report), "bold")
+            elif checker.is_dry_run:
+                file.write(report.diff.encode())
+                for line in [*report.notes, totals(report)]:
+                    terminal.say(one_line(line))
             elif not (terminal.quiet and report.ok):
                 for line, style in styled_lines(report):
                     terminal.print(line, style)

@@ -42,6 +42,7 @@ SECTIONS = {
     "accept": "wget's filters",
     "mirror": "Mirrors",
     "offline": "Checking",
+    "flavor": "Sources and fixes",
 }
 
 # wget's other names for our settings. Those with no target are accepted and change nothing.

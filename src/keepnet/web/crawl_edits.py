@@ -16,7 +16,10 @@ from keepnet.settings.starts import Starts, default_name
 from keepnet.web import guards
 
 # These are for a command line. A saved crawl keeps what it has for them.
-_NOT_OFFERED = ("browser", "metrics_port", "with_", "base_url", "root_dir", "update_baseline")
+_NOT_OFFERED = frozenset(
+    {"browser", "metrics_port", "with_", "base_url", "root_dir", "update_baseline"}
+    | {"flavor", "sources", "remap", "fix", "dry_run"}
+)
 
 
 def offered_options(kind: str) -> dict[str, Option]:

@@ -1,0 +1,1 @@
+"""Site generators: how each is recognised, and where it leads a link in its sources."""
