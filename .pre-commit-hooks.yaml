@@ -1,7 +1,7 @@
 - id: keepnet-check
   name: keepnet check
   description: Finds broken links and anchors in Markdown and HTML files, without the network.
-  entry: keepnet check --offline --quiet
+  entry: python -m keepnet.cli.pre_commit
   language: python
-  types_or: [markdown, html]
-  require_serial: true
+  pass_filenames: false
+  always_run: true
