@@ -56,16 +56,16 @@ install_conda() {
     echo "$*" >"$root/.programs/.stamp"
 }
 
-# `install_peers` installs other people's replay tools. Their dependencies clash with ours and with each other's.
+# `install_peers` installs other people's replay tools and site generators. Their dependencies clash with ours.
 install_peers() {
-    local name folder viewer=replaywebpage@2.4.6
-    for name in pywb wacz; do
-        folder=$root/.venv-$name
-        if cmp -s "$root/tests/transfer/peers/$name.txt" "$folder/requirements.txt"; then continue; fi
+    local list folder viewer=replaywebpage@2.4.6
+    for list in "$root"/tests/transfer/peers/*.txt "$root/tests/check/generators.txt"; do
+        folder=$root/.venv-$(basename "$list" .txt)
+        if cmp -s "$list" "$folder/requirements.txt"; then continue; fi
         "$(find_python)" -m venv --clear "$folder"
         "$folder/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
-            --requirement "$root/tests/transfer/peers/$name.txt" >&2
-        cp "$root/tests/transfer/peers/$name.txt" "$folder/requirements.txt"
+            --requirement "$list" >&2
+        cp "$list" "$folder/requirements.txt"
     done
     folder=$root/.venv-replaywebpage
     if [ "$(cat "$folder/.stamp" 2>/dev/null)" = "$viewer" ]; then return; fi
