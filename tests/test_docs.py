@@ -41,6 +41,11 @@ def test_the_command_reference_is_current():
     assert PATH.read_text() == reference(), "run `python -m support.reference` in tests/"
 
 
+def test_help_has_every_command_under_a_job():
+    listed = re.findall(r"(?m)^  ([a-z]+)  +[A-Z]", cli("--help").out)
+    assert sorted(listed) == sorted(options.keepnet.commands)
+
+
 def test_every_page_code_and_public_name_is_documented():
     methods = [name for name in vars(keepnet.Store) if not name.startswith("_")]
     assert [name for name in PAGES if name != "README.md" and f"docs/{name}" not in PAGES["README.md"]] == []

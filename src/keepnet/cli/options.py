@@ -13,6 +13,13 @@ from keepnet.version import VERSION
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 _SECTIONS = SECTIONS | {"level": "Other names", "store": "Everywhere"}
+_JOBS = {
+    "Crawl and check": ("crawl", "check", "status", "why", "stop", "demo"),
+    "Get data out": ("show", "search", "sql", "learn", "scrape", "mend", "export"),
+    "Follow changes": ("diff", "history", "replay", "alerts", "accept"),
+    "Run it as a service": ("apply", "serve", "password", "token", "mcp", "init", "worker"),
+    "Keep the store": ("import", "copy", "verify", "repair", "prune", "compact", "delete"),
+}
 
 
 class Command(click.Command):
@@ -37,8 +44,13 @@ class Command(click.Command):
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        first = ["crawl", "check", "learn", "scrape", "sql", "search", "serve", "demo"]
-        return first + [name for name in self.commands if name not in first]
+        return [name for names in _JOBS.values() for name in names]
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for job, names in _JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(one.ljust(width), self.commands[one].get_short_help_str(100)) for one in names])
 
 
 def stacked(*decorators: Decorator) -> Decorator:
