@@ -13,7 +13,8 @@ _STRING = r"""(?:"[^"\n]*+"|'[^'\n]*+'|`[^`]*+`)"""
 _BRACE = re.compile(rf"/\*.*?\*/|{_STRING}|[{{}}]", re.DOTALL)
 _NAME = re.compile(r"<([A-Za-z][\w.]*+)(?=[\s/>])")
 _IN_TAG = re.compile(r"""\s*+(?:(/?>)|(?:([\w:.-]++)\s*+(?:=\s*+("[^"]*+"|'[^']*+')?)?)|(?=\{))""")
-_LONGEST = 20_000  # characters of a tag or an expression, so that unclosed ones can't take quadratic time
+_LONGEST = 20_000  # characters of a tag or an expression
+_MOST_UNCLOSED = 100  # braces in a file, after which they are text. Seeking their ends takes quadratic time
 _ADDRESSES = ("to", "href", "src")
 
 
@@ -36,7 +37,7 @@ def module_code(state: "StateBlock", start: int, end: int, silent: bool) -> bool
 
 def expression(state: "StateInline", silent: bool) -> bool:
     """Takes `{…}`. It stays as text, in which an explicit ID can be found, but holds no link."""
-    if state.src[state.pos] != "{" or (end := _end_of_braces(state.src, state.pos, state.posMax)) is None:
+    if state.src[state.pos] != "{" or (end := _end_of_braces(state, state.pos)) is None:
         return False
     if not silent:
         text = state.src[state.pos : end]
@@ -55,7 +56,7 @@ def component(state: "StateInline", silent: bool) -> bool:
             addresses.append((part[3][1:-1], part.start(3) + 1))
         at = part.end()
         if not (part[1] or part[3]) and state.src.startswith("{", at):
-            if (at := _end_of_braces(state.src, at, state.posMax) or 0) == 0:
+            if (at := _end_of_braces(state, at) or 0) == 0:
                 return False
             markup += blanked(state.src[part.start() : at])
             continue
@@ -70,10 +71,11 @@ def component(state: "StateInline", silent: bool) -> bool:
     return False
 
 
-def _end_of_braces(source: str, start: int, limit: int) -> int | None:
-    depth = 0
-    for found in _BRACE.finditer(source, start, min(limit, start + _LONGEST)):
+def _end_of_braces(state: "StateInline", start: int) -> int | None:
+    depth, reach = 0, _LONGEST if state.env.get("unclosed", 0) < _MOST_UNCLOSED else 0
+    for found in _BRACE.finditer(state.src, start, min(state.posMax, start + reach)):
         depth += (found[0] == "{") - (found[0] == "}")
         if depth == 0:
             return found.end()
+    state.env["unclosed"] = state.env.get("unclosed", 0) + 1
     return None
