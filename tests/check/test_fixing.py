@@ -77,6 +77,8 @@ def test_only_a_permanent_chain_that_ends_well_is_followed(site, other):
         "/to/language": redirect("/en-us/", 301),
         "/docs/section/old": redirect("/docs/section/", 301),
         "/private": redirect("/users/sign_in", 301),
+        "/docs/auth/tokens": redirect("/users/sign_in", 301),
+        "/issues/404": redirect("/oops", 301),
         "/members": redirect("/door", 301),
         "/sorry": redirect("/oops", 301),
         "/anchored": redirect("/page#b", 301),
@@ -92,19 +94,20 @@ def test_only_a_permanent_chain_that_ends_well_is_followed(site, other):
     out = cli("check", ".", "--fix", "--rate", "1000/s", status=1).out
     assert Path("a.md").read_text() == f"{kept}[b]({site.url}a_%28b?c=1&copy=2)"
     assert Path("a.html").read_text() == links(site.url + "a_(b?c=1&amp;copy=2")
+    assert "to a login. It leads to" in out and f"Use {site.url}users" not in out
     assert f"Left {site.url}private as it is, since it leads to a login." in out
 
 
 def test_a_dry_run_prints_a_patch_and_a_file_keeps_its_mode(site):
     site["/old"], site["/new"] = redirect("/new", 301), "A page"
-    write_files({"docs/a.md": (text := f"# A\r\n\r\n[a]({site.url}old)")})
+    write_files({"docs/a.md": (text := f"# Café\r\n\r\n[a]({site.url}old)".encode("latin-1"))})
     Path("docs/a.md").chmod(0o640)
     patch = cli("check", "docs", "--fix", "--dry-run")
-    assert Path("docs/a.md").read_bytes() == text.encode() and "Would rewrite 1 link in 1 file." in patch.err
+    assert Path("docs/a.md").read_bytes() == text and "Would rewrite 1 link in 1 file." in patch.err
     cli("check", "docs", "--fix", "--strict")
     assert [(path.name, path.stat().st_mode & 0o777) for path in Path("docs").iterdir()] == [("a.md", 0o640)]
     subprocess.run(["git", "apply", "--reverse"], input=patch.data, check=True)
-    assert Path("docs/a.md").read_bytes() == text.encode()
+    assert Path("docs/a.md").read_bytes() == text
     assert "Add --fix" in error_of("check", "docs", "--dry-run")
     assert "--offline" in error_of("check", "docs", "--fix", "--offline")
     assert "--sources" in error_of("check", site.url, "--fix")
@@ -119,3 +122,18 @@ def test_a_served_site_is_fixed_in_its_sources_where_they_are_sure(site):
     report = keepnet.check(site.url, sources="src", fix=True)
     assert [Path(name).read_text() for name in sources] == ["[Old](/new)", "[Again](/new#top)", "[Theme](/theme)"]
     assert [(link.url, link.places[0].page) for link in report.links] == [(site.url + "theme", site.url)]
+
+
+def test_what_only_looks_like_a_link_in_a_source_is_not_rewritten(site):
+    site["/old"], site["/new"], url = redirect("/new", 301), "A page", site.url + "old"
+    sources = {
+        "a.md": "---\nsource: %\n---\n[a]($)",
+        "b.rst": "$ :code:`%`\n\n.. testcode::\n\n   x = '%'\n",
+        "c.rst": "+---+\n| % |\n+---+\n",
+        "d.rst": "% and :unknown:`%`",
+    }
+    write_files({f"src/{name}": text.replace("%", url).replace("$", url) for name, text in sources.items()})
+    write_files({f"out/{name[0]}.html": f'<a href="{url}">{"a" if name == "a.md" else url}</a>' for name in sources})
+    keepnet.check("out", sources="src", fix=True)
+    for name, text in sources.items():
+        assert Path("src", name).read_text() == text.replace("%", url).replace("$", site.url + "new")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from keepnet.checking import verdicts
 from keepnet.checking.files.reading import Anchors
+from keepnet.checking.landings import Landing, wrong_landing
 from keepnet.checking.policy import CheckPolicy
 from keepnet.checking.referrers import Referrer
 from keepnet.checking.results import Verdict
@@ -153,7 +154,12 @@ class WebAnswers:
         moves = next(
             hop for hop, capture in enumerate(chain.captures) if capture.status not in (301, 308) or capture is last
         )
-        return verdicts.MOVED._replace(status=last.status, suggestion=chain.urls[moves]) if moves else finding
+        if not moves:
+            return finding
+        title = content.title if content and moves == len(chain.urls) - 1 else None
+        if wrong := wrong_landing(chain.urls[0], Landing(chain.urls[moves], title or "")):
+            return verdicts.MOVED._replace(status=last.status, message=f"It has moved permanently, to {wrong}.")
+        return verdicts.MOVED._replace(status=last.status, suggestion=chain.urls[moves])
 
     def _page_at_end(self, chain: Chain) -> Content | None:
         last = chain.captures[-1] if chain.captures else None

@@ -158,7 +158,7 @@ def check(
                 file.write(report.render(format).encode("utf-8", "replace"))
                 terminal.say(totals(report), "bold")
             elif checker.is_dry_run:
-                file.write(report.diff.encode())
+                file.write(report.diff.encode("utf-8", "surrogateescape"))
                 for line in [*report.notes, totals(report)]:
                     terminal.say(one_line(line))
             elif not (terminal.quiet and report.ok):

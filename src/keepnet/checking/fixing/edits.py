@@ -9,11 +9,14 @@ from urllib.parse import quote
 
 from keepnet.page.linking.links import SPACE
 from keepnet.page.linking.positions import Lines, WrittenLink
+from keepnet.page.markdown.marks import Form
 
 Reader = Callable[[bytes], list[WrittenLink]]
 Span = tuple[int, int]
 
 _ATTRIBUTE = re.compile(r"""[\s/]*+([^\s/>=]++)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]*+))?""")
+# A row of one of reStructuredText's tables, whose columns must keep their widths.
+_IN_A_TABLE = re.compile(r"[ \t]*\|.*\|[ \t]*\r?$|(?:[ \t]*+\S.*\n){1,50}?[ \t]*=+(?: +=+)+[ \t]*\r?$", re.MULTILINE)
 _REACH = 2000  # characters after a link's start in which its address must begin
 _PYTHON_NAMES = {"windows-874": "cp874", "shift_jis": "cp932", "euc-kr": "cp949", "gbk": "gb18030"}
 
@@ -29,8 +32,8 @@ class Editor:
             raise ValueError(encoding)
         self._read, self._is_markup, self.links = read, is_markup, read(content)
 
-    def replaced(self, changes: dict[WrittenLink, str]) -> tuple[bytes, str, set[WrittenLink]]:
-        """Gives the new bytes and text, and the links that have their new address, before the fragment.
+    def replaced(self, changes: dict[WrittenLink, str]) -> tuple[bytes, set[WrittenLink]]:
+        """Gives the new bytes, and the links that have their new address, before the fragment.
 
         Each result is read again, and is taken only if its links are the old ones with just those changed.
         """
@@ -41,11 +44,13 @@ class Editor:
         plain = {span: next(iter(own.values())) for span, own in by_span.items()}
         accepted = plain if self._is_sound(plain, by_span) else dict(self._one_by_one(plain, by_span))
         accepted = accepted if accepted is plain or self._is_sound(accepted, by_span) else {}
-        text = self._with(accepted, by_span)
-        return self._encoded(text), text, {link for span in accepted for link in by_span[span]}
+        return self._encoded(self._with(accepted, by_span)), {link for span in accepted for link in by_span[span]}
 
-    def diff(self, new: str, name: str) -> str:
-        old_lines, new_lines = (re.findall(r"[^\n]*\n|[^\n]+", self._mark + text) for text in (self._text, new))
+    def diff(self, new: bytes, name: str) -> str:
+        """Bytes that are not UTF-8 are kept as surrogates, since a patch must have them as they are."""
+        codec = self._codec if self._codec.startswith("utf-16") else "utf-8"
+        texts = (content.decode(codec, "surrogateescape") for content in (self._encoded(self._text), new))
+        old_lines, new_lines = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in texts)
         lines = difflib.unified_diff(old_lines, new_lines, f"a/{name}", f"b/{name}", n=2)
         return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
 
@@ -80,6 +85,8 @@ class Editor:
             if found is None:
                 return []
             start, stop = found.span(2)
+        elif link.form is Form.WORD and _IN_A_TABLE.match(self._text, start - link.address[1] + 1):
+            return []
         value = link.value.strip(SPACE).partition("#")[0]
         pattern = "".join(map(_spellings_of, value))
         if not link.attribute and (exact := re.compile(pattern).match(self._text, start)):

@@ -11,16 +11,17 @@ import msgspec
 from keepnet.checking import verdicts
 from keepnet.checking.files.reading import LocalBody, written_in
 from keepnet.checking.fixing.edits import Editor
-from keepnet.checking.fixing.moves import Landing, why_not_to_follow
+from keepnet.checking.landings import Landing, wrong_landing
 from keepnet.checking.results import Fix, Link, Position
 from keepnet.checking.tracing.addresses import addresses_in
 from keepnet.checking.web import Chain, WebAnswers
 from keepnet.errors import KeepnetError
-from keepnet.model import PAGE_KINDS, Kind
+from keepnet.model import PAGE_KINDS, Kind, is_success
 from keepnet.page.forms import asks_password
 from keepnet.page.linking.links import SPACE
 from keepnet.page.linking.positions import WrittenLink
 from keepnet.settings.files import writing
+from keepnet.store.rows.captures import OWN_FRAGMENT
 from keepnet.urls.local import path_in, shown
 from keepnet.urls.normal import origin_of, resolve
 from keepnet.wording import plural
@@ -49,7 +50,7 @@ class Fixer:
         for link in moved:
             if (chain := self._web.move_of(link.url)) is None:
                 continue
-            if reason := why_not_to_follow(chain, self._landing_of(chain)):
+            if reason := self._why_not_to_follow(chain):
                 self._leave(link, reason)
                 continue
             for place in link.places:
@@ -82,7 +83,7 @@ class Fixer:
             found = [
                 (at.get((place.line, place.column, place.written)), (link, place, new)) for link, place, new in changes
             ]
-            new_content, text, done = editor.replaced({written: change[2] for written, change in found if written})
+            new_content, done = editor.replaced({written: change[2] for written, change in found if written})
             if done and not self._dry_run:
                 if Path(path).read_bytes() != content:
                     raise PermissionError(0, "it is being edited")
@@ -92,7 +93,7 @@ class Fixer:
             cause = getattr(error, "strerror", None) or (error if isinstance(error, KeepnetError) else _UNENCODABLE)
             self._left[f"Left {shown(page)} as it is: {str(cause).rstrip('.')}."] = None
             return []
-        self.diff += editor.diff(text, shown(page)).encode("utf-8", "replace").decode()
+        self.diff += editor.diff(new_content, shown(page))
         for written, (link, place, new) in found:
             if written in done:
                 fragment = "".join(place.written.partition("#")[1:])
@@ -101,10 +102,17 @@ class Fixer:
                 self._leave(link, f"it can't be replaced safely at {shown(page)}:{place.line}")
         return [change for written, change in found if written in done]
 
-    def _landing_of(self, chain: Chain) -> Landing:
-        if (found := self._web.document_at_end(chain)) is None:
-            return Landing()
-        return Landing(found.title or "", len(found.text() or ""), asks_password(found))
+    def _why_not_to_follow(self, chain: Chain) -> str | None:
+        old, landing, (*hops, last) = chain.urls[0], Landing(chain.urls[-1]), chain.captures
+        if page := self._web.document_at_end(chain):
+            landing = Landing(landing.url, page.title or "", len(page.text() or ""), asks_password(page))
+        if any(hop.status not in (301, 308) for hop in hops):
+            return "one of its redirects is temporary"
+        if wrong := wrong_landing(old, landing) if is_success(last.status) else "an error page":
+            return f"it leads to {wrong}"
+        if old.startswith("https:") and not landing.url.startswith("https:"):
+            return "it leads from https to http"
+        return "the redirect names an anchor of its own" if any(hop.detail == OWN_FRAGMENT for hop in hops) else None
 
     def _leave(self, link: Link, reason: str) -> None:
         self._left[f"Left {link.url} as it is, since {reason}."] = None
