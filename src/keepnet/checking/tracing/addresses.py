@@ -15,6 +15,7 @@ from keepnet.page.templating import blanked, has_expression, without_expressions
 _MARKUP_SUFFIXES = ".html .htm .xml .j2 .jinja .jinja2 .njk .liquid .hbs .tmpl .gohtml .vue .astro .svelte"
 _CODE_SUFFIXES = ".js .mjs .cjs .ts .jsx .tsx .css .scss .json .webmanifest"
 _LISTS_PACKAGES = re.compile(r"pyproject\.toml|Cargo\.toml|package(-lock)?\.json|pnpm-lock\.yaml|setup\.py")
+_CODE_DIRECTIVES = r"(?:source)?code[\w-]*|(?:doc)?test\w*|ipython|jupyter-\w+|prompt|plot|graphviz|mermaid|math"
 _INDENTED = r"(?:\n(?:\1[ \t]+\S.*|[ \t\r]*$))*+"
 _NOT_LINKS_IN = {
     **dict.fromkeys(
@@ -27,9 +28,9 @@ _NOT_LINKS_IN = {
     **dict.fromkeys(
         (".rst", ".py"),
         re.compile(
-            rf"(?m)^([ \t]*)(?:(?![ \t]|\.\. )(?P<prose>.*)::\r?$|\.\. (?:code|code-block|sourcecode|doctest)::.*"
+            rf"(?m)^([ \t]*)(?:(?![ \t]|\.\. )(?P<prose>.*)::\r?$|\.\. (?:{_CODE_DIRECTIVES})::.*"
             rf"|\.\.(?![^\r\n])\r?|\.\. (?![_\[|]|[\w:-]+::).*){_INDENTED}|``[^`]++``|^[ \t]*(?:# |>>> ).*"
-            r"|(?<=`)\w+://[^`<]*+(?=<)"
+            r"|:(?:code|samp|literal|file|command|kbd):`[^`]++`|(?<=`)\w+://[^`<]*+(?=<)"
         ),
     ),
 }

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 Steps = tuple[str, ...]
 
 _PAGE_SUFFIX = re.compile(r"\.(?:mdx?|markdown|rst|html?|ipynb)$")
+_LANGUAGE = re.compile(r"(?i)(.*)\.(?!js|py|rs|ts|sh|rb|go)([a-z]{2}(?:-[a-z]{2,4})?)\.md")
 _ORDERING = re.compile(r"^(?:\d{4}-\d\d-\d\d-|\d+[-_.] ?(?=\D))")
 
 
@@ -18,6 +19,12 @@ def steps_of(path: str) -> Steps:
     ]
     steps = steps[:-1] if steps and steps[-1] in ("index", "_index", "readme") else steps
     return tuple(_ORDERING.sub("", step).replace(" ", "-") for step in steps)
+
+
+def steps_of_source(path: str) -> Steps:
+    """Does the same for a source, where `about.de.md` is the page at `de/about/`."""
+    translated = _LANGUAGE.fullmatch(path)
+    return steps_of(f"{translated[2]}/{translated[1]}.md" if translated else path)
 
 
 def shared_ending(one: Steps, other: Steps) -> int:

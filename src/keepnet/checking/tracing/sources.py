@@ -11,7 +11,7 @@ from keepnet.checking.generators.base import is_foreign
 from keepnet.checking.generators.finding import Generators
 from keepnet.checking.inputs import kind_of_file
 from keepnet.checking.tracing.addresses import addresses_in, can_hold_addresses
-from keepnet.checking.tracing.paths import Steps, steps_of
+from keepnet.checking.tracing.paths import Steps, steps_of_source
 from keepnet.errors import UsageError
 from keepnet.model import Kind
 from keepnet.page.linking.positions import WrittenLink
@@ -26,6 +26,7 @@ _INCLUDES = (b"--8<--", b"{{", b"{%", b"{!", b"::: ", b"include::", b".. auto", 
 class Source(NamedTuple):
     body: LocalBody
     steps: Steps | None  # of a page
+    top: Path  # the folder of its pages
 
 
 class ReadSource(NamedTuple):
@@ -48,7 +49,9 @@ def sources_in(folder: Path, built: list[Path], settings: CheckSettings) -> dict
                 is_page = (is_markdown or file.suffix == ".rst") and (generator or not generators.has_any(file))
                 kind = Kind.MARKDOWN if is_markdown else Kind.TEXT
                 body = LocalBody("about:blank", str(file), kind, settings.encoding, generator)
-                sources[str(file)] = Source(body, steps_of(file.relative_to(top).as_posix()) if is_page else None)
+                sources[str(file)] = Source(
+                    body, steps_of_source(file.relative_to(top).as_posix()) if is_page else None, top
+                )
     if not sources or folder in built:
         raise UsageError(f"--sources: {folder} holds no sources. Give the folder that the site is built from.")
     return sources
@@ -63,7 +66,7 @@ def read_source(body: LocalBody) -> ReadSource | None:
         return None
     facts = front_matter_of(content[:20_000].decode("utf-8-sig", "replace"))
     alias = next((facts[key] for key in ("url", "permalink", "slug", "id") if key in facts), None)
-    is_list = not steps_of(path.name)
+    is_list = path.name.lower().startswith(("index.", "_index.", "readme."))
     return ReadSource(addresses, alias, is_list or any(mark in content for mark in _INCLUDES))
 
 

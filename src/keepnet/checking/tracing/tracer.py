@@ -1,12 +1,13 @@
 """Moves each place of a fault to the source that it came from, where that is sure."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from keepnet.checking.generators.base import first_file, joined
 from keepnet.checking.local import INLINE_FILES
 from keepnet.checking.results import Link, Position
 from keepnet.checking.tracing.paths import PageSources, Steps, shared_ending, steps_of
@@ -21,6 +22,8 @@ from keepnet.procpool.pool import Pool
 from keepnet.urls.local import url_of
 from keepnet.urls.normal import has_scheme, path_of
 
+_CERTAIN = 1000
+_ABSENT = ("missing-file", "http-404")
 _ON_THE_WEB = Resolver("https://site.invalid/", None)
 
 
@@ -44,7 +47,7 @@ class Tracer:
         self._addresses: dict[object, dict[str, list[_Address]]] = defaultdict(lambda: defaultdict(list))
         self._show_others, pages = set[str](), list[tuple[Steps, str]]()
         with Pool(read_source, helpers) as pool:
-            for (body, steps), read in pool.map(((one, one.body) for one in sources.values()), INLINE_FILES):
+            for (body, steps, _), read in pool.map(((one, one.body) for one in sources.values()), INLINE_FILES):
                 control.raise_if_stopped()
                 if not isinstance(read, ReadSource):
                     continue
@@ -61,39 +64,44 @@ class Tracer:
         self._pages, self._sources_of = PageSources(pages), cache(self._find_sources)
 
     def trace(self, link: Link) -> None:
-        own = [self._in_own_source(place, link) for place in link.places]
+        on_page = Counter(place.page for place in link.places)
+        own = {place: self._in_own_source(place, link, on_page[place.page]) for place in link.places}
         # On a page whose whole source lacks it, it is from a template. Then no other page's source is its cause.
         is_of_theme = any(
             not found and len(sources := self._sources_of(place.page)) == 1 and sources[0] not in self._show_others
-            for place, found in zip(link.places, own, strict=True)
+            for place, found in own.items()
         )
-        sure = {one for found in own for one in found}
+        sure = {one for found in own.values() for one in found}
         elsewhere: dict[object, list[_Address]] = {}
         traced: dict[tuple[str, int, int], Position] = {}
-        for place, found in zip(link.places, own, strict=True):
-            if not found:
-                if (key := (_target_of(place), place.written, place.text)) not in elsewhere:
-                    elsewhere[key] = self._elsewhere(place, link, sure, in_pages=not is_of_theme)
-                found = elsewhere[key]
-            for one in [_position_of(address, place) for address in found] or [place]:
+        for place in sorted(own, key=lambda place: not own[place]):
+            if not own[place] and (key := (_target_of(place), place.written, place.text)) not in elsewhere:
+                elsewhere[key] = self._elsewhere(place, link, sure, in_pages=not is_of_theme)
+            for one in [_position_of(address, place) for address in own[place] or elsewhere[key]] or [place]:
                 traced.setdefault((one.page, one.line, one.column), one)
         link.places = list(traced.values())
 
-    def _find_sources(self, page: str) -> list[str]:
-        own = next((page.removeprefix(site) for site in self._sites if page.startswith(site)), path_of(page))
-        return self._pages.sources_of(steps_of(own.partition("?")[0]))
+    def _steps_in_site(self, url: str) -> Steps:
+        own = next((url.removeprefix(site) for site in self._sites if url.startswith(site)), path_of(url))
+        return steps_of(re.split("[?#]", own)[0])
 
-    def _in_own_source(self, place: Position, link: Link) -> list[_Address]:
+    def _find_sources(self, page: str) -> list[str]:
+        return self._pages.sources_of(self._steps_in_site(page))
+
+    def _in_own_source(self, place: Position, link: Link, times: int) -> list[_Address]:
+        """`times` is how often the page has the link. A source that has it more often has some that are no links."""
         matches = (one for source in self._sources_of(place.page) for one in self._matches(place, link, source))
         found = [one for one in matches if one.may_have_text(place.text)]
         found = [one for one in found if one.has_text(place.text)] or found
-        return found if len({one.path for one in found}) == 1 else []
+        if len(found) > times:
+            found = [one for one in found if one.link.form is not Form.WORD]
+        return found if len({one.path for one in found}) == 1 and len(found) <= times else []
 
     def _elsewhere(self, place: Position, link: Link, sure: set[_Address], *, in_pages: bool) -> list[_Address]:
         """Looks in templates and configuration, and for a summary or an included file, in other pages."""
 
         def may_be_cause(one: _Address) -> bool:
-            body, steps = self._sources[one.path]
+            body, steps, _ = self._sources[one.path]
             if steps is None and body.kind is not Kind.MARKDOWN:
                 return True
             return in_pages and (one.has_text(place.text) or not (place.text or one.link.text))
@@ -104,31 +112,38 @@ class Tracer:
         return found if len(found) == 1 or sure.issuperset(found) else []
 
     def _matches(self, place: Position, link: Link, source: str | None) -> list[_Address]:
-        """Gives the addresses that could have become the link, and of those the closest."""
-        if not place.written:
-            return []
+        """Gives the addresses that are likeliest to have become the link, in one file or in any."""
         target = _target_of(place)
-        steps, fragment = steps_of(path_of(target)), unquote(target.partition("#")[2])
-        keys = [_key_of(place.written), target]
+        fragment, keys = unquote(target.partition("#")[2]), [_key_of(place.written), target]
         if link.internal or not has_scheme(place.written):
-            keys += [(steps[-1:], fragment), *([((), fragment)] if source and fragment else [])]
+            keys += [(steps_of(path_of(target))[-1:], fragment), *[((), fragment)] * bool(source and fragment)]
         if place.written.startswith("#"):  # MyST writes a link that it can't resolve as an anchor
             keys.append(_key_of(place.written[1:]))
         scored = defaultdict(list)
-        for by_file in (self._addresses.get(key, {}) for key in dict.fromkeys(keys)):
+        for by_file in (self._addresses.get(key, {}) for key in dict.fromkeys(keys) if place.written):
             for one in by_file.get(source, ()) if source else (one for own in by_file.values() for one in own):
-                value = one.link.value
-                own = steps_of(re.split("[?#]", value)[0])
-                if (
-                    place.written in (value, f"#{value}")
-                    or isinstance(_key_of(value), str)
-                    or one.link.form is Form.EMPTY
-                ):
-                    scored[len(steps) + 1].append(one)
-                elif shared_ending(own, steps) == len(own) and (own or source):
-                    scored[len(own)].append(one)
-        # Within one page, two spellings of a link are two places. Across files, only the closest is believed.
-        return [one for score in scored if source or score == max(scored) for one in scored[score]]
+                scored[self._likeness(one, place, link, target)].append(one)
+        return scored[best] if (best := max(scored, default=0)) else []
+
+    def _likeness(self, one: _Address, place: Position, link: Link, target: str) -> int:
+        """Scores an address with the link's last step and fragment. 0 is for one that can't have become the link."""
+        value, form = one.link.value, one.link.form
+        if form is Form.EMPTY or isinstance(_key_of(value), str) or f"#{value}" == place.written:
+            return _CERTAIN
+        path, top = re.split("[?#]", value)[0], self._sources[one.path].top
+        is_rewritten = form in (Form.LINK, Form.IMAGE) and path and not path.startswith("/")
+        beside = joined(Path(one.path).parent, unquote(path))
+        if is_rewritten and link.reason in _ABSENT and first_file(beside):
+            return 1  # its generator has most likely led it to that file
+        if value == place.written or link_for(value, Resolver(place.page, None)) == target:
+            return _CERTAIN
+        if form is Form.HTML and not path.endswith(".md") and not path.startswith("/"):
+            return 0  # raw HTML stays as it is written
+        is_inside = is_rewritten and beside.is_relative_to(top)
+        if is_inside and steps_of(beside.relative_to(top).as_posix()) == self._steps_in_site(target):
+            return _CERTAIN
+        own = steps_of(path)
+        return 2 + len(own) if shared_ending(own, steps_of(path_of(target))) == len(own) else 0
 
 
 def _key_of(value: str) -> object:
