@@ -38,6 +38,7 @@ DOCUSAURUS = {
     "docusaurus.config.js": "export default {};",
     "static/img/logo.png": "",
     "docs/01-guide/02-setup.mdx": "# Setup\n## Own {#my-id}\n## Newer {/* #new-id */}\n## Plain one\n",
+    "docs/draft.md": "---\ndraft: true\n---\n",
     "docs/slugged.md": "---\nslug: /elsewhere\n---\n",
     "docs/intro.md": """\
 import Tabs from '@theme/Tabs';
@@ -66,6 +67,8 @@ import logo from './no.png';
 ![a](/img/logo.png) ![b](@site/static/img/logo.png) <img src="/img/logo.png" /> <Link to="/docs/guide/setup">c</Link>
 ![FAULT](/img/gone.png)
 <Link to="/docs/guide/setup#gone">FAULT</Link>
+[FAULT](01-guide/02-setup.mdx#setup)
+[FAULT](./draft.md)
 [SKIP](/docs/category/guide)
 """,
 }
@@ -89,6 +92,22 @@ HUGO = {
 {{< highlight md >}}
 [no](no.md)
 {{< /highlight >}}
+""",
+}
+
+MYST = {
+    "conf.py": "",
+    "index.md": """\
+- ```{note}
+  A [FAULT](gone.md)
+  ```
+
+```{image} FAULT.png
+```
+```{code-block} md
+[no](no.md)
+```
+[SKIP](a-label)
 """,
 }
 
@@ -119,7 +138,7 @@ But not a[i][j], [1][2], [a-z][0-9], \\[a][b], `[x][y]`, [^a][^b] or [x][ok].
 
 
 @pytest.mark.parametrize("form", ["clean", "byte-order mark", "CRLF"])
-@pytest.mark.parametrize("files", [BOOK, DOCUSAURUS, HUGO, GITHUB], ids=["mdbook", "docusaurus", "hugo", "github"])
+@pytest.mark.parametrize("files", [BOOK, DOCUSAURUS, HUGO, MYST, GITHUB], ids=lambda files: next(iter(files)))
 def test_sources_are_read_by_their_generators_rules(files, form):
     write_files({name: SAVED_FORMS[form](text) for name, text in files.items()})
     report = assert_found_as_planted(files, ".")

@@ -16,12 +16,14 @@ pytestmark = pytest.mark.slow
 MKDOCS = {
     "mkdocs.yml": """\
 site_name: Fish
+exclude_docs: drafts/
 theme: {name: material, font: false}
 markdown_extensions:
   [admonition, attr_list, def_list, footnotes, md_in_html, pymdownx.details, pymdownx.superfences, pymdownx.tabbed]
 """,
     "docs/img/rod.png": "",
     "docs/my file.md": "",
+    "docs/drafts/a.md": "",
     "docs/guide/index.md": "[up](../index.md#fish) [FAULT](../gone.md)\n",
     "docs/guide/usage.md": """\
 # Q & A
@@ -43,7 +45,10 @@ An *inline*{#inline} one.[](){#empty}
 
 [a](../../img/rod.png) <img src="../../img/rod.png"> [b](../) [c](../../my%20file/) [d](/guide/usage/#usage)
 <img src="../img/rod.png" alt="FAULT">
+![](../img/rod.png) <a href="../../guide/">up</a>
+<a href="../guide/">up</a><!-- FAULT -->
 <a href="index.md">FAULT</a>
+[FAULT](../drafts/a.md)
 [FAULT](../gone.md)
 """,
     "docs/index.md": """\
@@ -98,6 +103,10 @@ baseURL = "https://fish.test/"
 disableKinds = ["taxonomy", "term"]
 [permalinks]
 posts = "/:year/:slug/"
+[languages.en]
+weight = 1
+[languages.de]
+weight = 2
 [[menu.main]]
 name = "About"
 url = "/abut/" # FAULT
@@ -108,13 +117,14 @@ url = "/abut/" # FAULT
 <link rel="stylesheet" href="{{ "css/FAULT.css" | relURL }}">
 {{/* <a href="/imprint/">Imprint</a> */}}
 {{ range site.Menus.main }}<a href="{{ .URL }}">{{ .Name }}</a>{{ end }}
-{{ block "main" . }}{{ end }}
+{{ block "main" . }}{{ end }}{{ range .Translations }}<a href="{{ .RelPermalink }}">{{ .Lang }}</a>{{ end }}
 <a href="/imprint/">Imprint, FAULT</a>
 """,
     "layouts/_default/single.html": '{{ define "main" }}{{ .Content }}{{ end }}',
     "layouts/_default/list.html": '{{ define "main" }}{{ range site.RegularPages }}'
     '<a href="{{ .RelPermalink }}">{{ .Title }}</a>{{ .Content }}{{ end }}{{ end }}',
     "content/about.md": "---\ntitle: About\naliases: [/old/]\n---\n## Team\n[FAULT, twice](/gone/)\n",
+    "content/about.de.md": "---\ntitle: Über\n---\n\n\n\n[FAULT, twice](/gone/)\n",
     "content/posts/a/index.md": """\
 ---
 title: A

@@ -94,7 +94,10 @@ class Checker:
         control, local = self._control, self._local
         local.read(self._helpers, control)
         if not local.referrers and not self._urls:
-            raise StartError("None of the files could be read, so nothing was checked. Check their rights.")
+            raise StartError(
+                "None of the files could be read, so nothing was checked. Check their rights, "
+                "and that a notebook is whole and of format 4."
+            )
         on_disk = Targets(local.referrers, control, self._is_secure)
         leaving = (self._policy.remaps(local.name_of(url)) for url in on_disk.urls)
         mentions = [url for url in leaving if self._policy.judge(url, Use.MENTION, 1, "a") is Role.PROBE]

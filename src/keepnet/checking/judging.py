@@ -116,7 +116,7 @@ class Judge:
                 self._note(url, finding, internal=True)
 
     def note_unreadable(self, url: str) -> None:
-        self._note(url, verdicts.UNREADABLE_FILE, internal=True)
+        self._note(url, verdicts.NO_NOTEBOOK if url.endswith(".ipynb") else verdicts.UNREADABLE_FILE, internal=True)
 
     def _target(self, url: str, is_local: bool) -> Target:
         name = self._local.name_of(url) if is_local else url

@@ -38,6 +38,9 @@ INVALID = Finding(Verdict.BROKEN, "invalid-url", "It is not a valid URL.")
 LOOP = Finding(Verdict.BROKEN, "redirect-loop", "It redirects in a loop.")
 MISSING_FILE = Finding(Verdict.BROKEN, "missing-file", "There is no such file.")
 UNREADABLE_FILE = Finding(Verdict.BROKEN, "unreadable-file", "The file can't be read, so its links were not checked.")
+NO_NOTEBOOK = UNREADABLE_FILE._replace(
+    message="It can't be read as a notebook of format 4, so its links were not checked. Save it again in Jupyter."
+)
 PARTLY_READ = Finding(
     Verdict.WARNING, "partly-read", "The page was only partly read, so links on it may have been missed."
 )

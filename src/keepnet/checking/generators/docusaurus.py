@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from keepnet.checking.generators.base import Generator, Target, files_under, first_file, joined
+from keepnet.checking.generators.base import Generator, Target, files_under, first_file, joined, unserved
 from keepnet.page.markdown.dialects import Dialect, Flavor
 from keepnet.page.markdown.parser import front_matter_of
 from keepnet.settings.files import read_text
@@ -32,8 +32,10 @@ class Docusaurus(Generator):
         if path.endswith(_PAGES) and not is_raw:
             own = [file.parent] * (not path.startswith("/")) + [folder, self.root] * (not path.startswith("."))
             candidates = [joined(place, path) for place in own]
+            if (page := first_file(*candidates)) and not _is_published(page) and _is_published(file):
+                return unserved(page, "It is a draft or a partial, so Docusaurus makes no page of it.")
             # A translation falls back on the page in the default language.
-            return first_file(*candidates) or (None if folder.name == "i18n" else candidates[0])
+            return page or (None if folder.name == "i18n" else candidates[0])
         routes = _routes_of(self)
         if (base := "/" if path.startswith("/") else routes.get(file)) is not None:
             route = posixpath.normpath(posixpath.join(posixpath.dirname(base), path))
@@ -59,13 +61,25 @@ def read_config(path: Path) -> Docusaurus:
     )
 
 
+def _is_published(file: Path) -> bool:
+    return not file.name.startswith("_") and _front_matter_in(file).get("draft") != "true"
+
+
+def _front_matter_in(file: Path) -> dict[str, str]:
+    try:
+        with file.open(encoding="utf-8-sig", errors="replace") as text:
+            return front_matter_of(text.read(20_000))
+    except OSError:  # reading the page itself reports that
+        return {}
+
+
 @lru_cache(maxsize=8)
 def _routes_of(site: Docusaurus) -> dict[Path, str]:
     """Gives each doc's route. That of a folder's index ends in a slash."""
     routes, docs = {}, site.content[0]
     for file in files_under(docs):
-        if file.suffix in _PAGES and not file.name.startswith("_"):
-            facts = front_matter_of(file.read_text("utf-8-sig", "replace"))
+        if file.suffix in _PAGES and _is_published(file):
+            facts = _front_matter_in(file)
             *folders, name = (_NUMBER.sub("", part) for part in file.relative_to(docs).with_suffix("").parts)
             is_index = name.lower() in ("index", "readme", *(one.lower() for one in folders[-1:]))
             own = posixpath.join("/", *folders, facts.get("slug") or ("" if is_index else facts.get("id", name)))

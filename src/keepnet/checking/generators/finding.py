@@ -73,6 +73,6 @@ def _configured_in(folder: Path, names: set[str]) -> Generator | None:
         return Generator(root=folder, content=(folder,), templates=templates)
     is_sphinx = "conf.py" in names and any(name.startswith(("index.", "contents.")) for name in names)
     if is_sphinx or any(map(_OTHERS.fullmatch, names)):
-        dialect = GITHUB._replace(has_unknown_anchors=True)
+        dialect = GITHUB._replace(has_unknown_anchors=True, has_directives=is_sphinx)
         return Generator(root=folder, content=(folder,), templates=templates, dialect=dialect)
     return None

@@ -1,17 +1,22 @@
 """MkDocs, and Zensical, which reads the same pages."""
 
+import os
 import posixpath
 import re
 import tomllib
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from keepnet.checking.generators.base import Generator, Target, first_file, joined, unserved
 from keepnet.errors import UsageError
 from keepnet.page.markdown.dialects import Dialect, Flavor
 from keepnet.settings.files import read_text
 from keepnet.urls.normal import normalize, path_of
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 CONFIGS = ("mkdocs.yml", "mkdocs.yaml", "zensical.toml", "zensical.yml")
 DEFAULT = Dialect(Flavor.MKDOCS, links_bare_urls=False)
@@ -21,6 +26,8 @@ _MAKES_PAGES = re.compile(
 )
 _DEFINES_REFERENCES = {"autorefs", "mkdocstrings"}
 _BUILT_IN = re.compile(r"(sitemap\.xml(\.gz)?|404\.html|search/.*|assets/(images/favicon\.png|javascripts/.*))")
+_LISTS_LEFT_OUT = ("exclude_docs", "draft_docs")
+_ALWAYS_LEFT_OUT = (".*", "/templates/")
 _MOST_INHERITED = 5
 
 
@@ -29,10 +36,20 @@ class MkDocs(Generator):
     has_folder_urls: bool = True
     base_path: str = "/"
     makes_pages: bool = False
+    left_out: tuple[str, ...] = _ALWAYS_LEFT_OUT  # patterns, as in .gitignore
 
     copies_html: ClassVar[bool] = True
 
     def resolve(self, file: Path, path: str, *, is_raw: bool) -> Target:
+        target = self._target(file, path, is_raw=is_raw)
+        if isinstance(target, Path) and first_file(target) and self._leaves_out(target) and not self._leaves_out(file):
+            return unserved(target, "It is hidden, or named in exclude_docs or draft_docs, so MkDocs leaves it out.")
+        return target
+
+    def _leaves_out(self, file: Path) -> bool:
+        return _spec_of(self.left_out).match_file(os.path.relpath(file, self.content[0]))
+
+    def _target(self, file: Path, path: str, *, is_raw: bool) -> Target:
         """A link to a file is rewritten. Any other stays, and the browser resolves it against the page's address."""
         (docs,) = self.content
         beside = joined(docs if path.startswith("/") else file.parent, path)
@@ -99,6 +116,7 @@ def read_config(path: Path) -> MkDocs:
         dialect=dialect,
         has_folder_urls=str(config.get("use_directory_urls")).lower() not in ("false", "no"),
         base_path=path_of(site_url).rstrip("/") + "/" if site_url else "/",
+        left_out=(*_ALWAYS_LEFT_OUT, *"\n".join(str(config.get(key, "")) for key in _LISTS_LEFT_OUT).splitlines()),
         makes_pages=any(map(_MAKES_PAGES.search, plugins)) or "hooks" in config,
     )
 
@@ -119,6 +137,13 @@ def _loaded(path: Path, depth: int) -> dict[str, Any]:
         key: _by_name(inherited.get(key)) | _by_name(config.get(key)) for key in ("markdown_extensions", "plugins")
     }
     return inherited | config | merged
+
+
+@lru_cache(maxsize=8)
+def _spec_of(patterns: tuple[str, ...]) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(patterns)
 
 
 def _by_name(entries: object) -> dict[str, dict[str, Any]]:

@@ -20,6 +20,7 @@ class Dialect(NamedTuple):
     has_explicit_ids: bool = True
     has_unknown_anchors: bool = False  # a plugin makes some, or its slugs are not ours
     has_unknown_references: bool = False  # a plugin defines some
+    has_directives: bool = False  # as in MyST, where a fence such as ```{note} holds Markdown
     has_jupyter_anchors: bool = False
     # These are for MkDocs.
     has_unicode_slugs: bool = False

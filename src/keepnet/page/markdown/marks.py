@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
 Spot = tuple[int, int]  # a line and a column, from 1
 
 _RAW_HEADING = re.compile(r"(?is)<h([1-6])\b[^<>]*>(.{0,2000}?)</h\1>")
+_DIRECTIVE = re.compile(
+    r"\{(image|figure|note|tip|hint|warning|caution|danger|error|attention|important|admonition|seealso|topic|sidebar"
+    r"|dropdown|card|list-table|deprecated|version\w+)\}\s*(.*?)\s*"
+)
 _DEFINITION = re.compile(r"\]:[ \t]*<?")
 # Other files' text, or what a plugin makes: mkdocstrings, snippets, mdBook's and Liquid's includes, shortcodes.
 _INCLUSION = re.compile(r"(?m)^(?:::: +[\w.-]+$|-+8<-+|\{[{%!])|^import .*\.mdx?['\"]")
@@ -53,7 +58,7 @@ def read_markdown(source: str, dialect: Dialect = GITHUB) -> Markdown:
     tokens, lines = link_parser(dialect).parse(text, found), text.split("\n")
     definitions = {label: _address_in(lines, *one["map"]) for label, one in found.get("references", {}).items()}
     marks, headings, explicit = list[Mark](), list[str](), list[str]()
-    block, previous = _Block(lines, 0), ""
+    block, previous, level, titles = _Block(lines, 0), "", "", list[str]()
     has_inclusions = dialect.has_tab_anchors and '=== "' in source
     for token in tokens:
         if token.map and token.type != "inline":  # the cells of a table's row share one
@@ -62,17 +67,22 @@ def read_markdown(source: str, dialect: Dialect = GITHUB) -> Markdown:
             marks.append(Mark(Form.HTML, block.indented(token.content), "", (block.first + 1, 1), (0, 0)))
             if dialect.flavor is Flavor.GITHUB:
                 headings += [re.sub(r"<[^<>]*>", "", text) for _, text in _RAW_HEADING.findall(token.content)]
+        elif token.type == "fence" and dialect.has_directives and (directive := _DIRECTIVE.fullmatch(token.info)):
+            marks += _directive_marks(directive, token.content, block, dialect)
         elif token.type == "inline":
             marks += _inline_marks(token, block, definitions)
             explicit += explicit_ids(unshielded(token.content)) if dialect.has_explicit_ids else []
             if previous == "heading_open":
                 headings.append(_plain(token.children or [], images=False))
+                titles += headings[-1:] * (level == "h1")
             elif dialect.flavor is Flavor.MKDOCS and token.content.startswith("#"):  # it needs no space there
                 headings.append(token.content.partition("\n")[0].strip("#"))
         if token.type in ("inline", "module_code") and _INCLUSION.search(token.content):
             has_inclusions = has_inclusions or not dialect.is_mdx or token.type == "module_code"
-        previous = token.type
+        previous, level = token.type, token.tag
     anchors = explicit + heading_anchors(headings, explicit, dialect)
+    if dialect.flavor is Flavor.DOCUSAURUS:  # which gives a page's title no anchor
+        anchors = [*(Counter(anchors) - Counter(heading_anchors(titles, [], dialect)))]
     anchors += [heading.replace(" ", "-") for heading in headings] * dialect.has_jupyter_anchors
     return Markdown(marks, anchors, has_inclusions or any(map(has_expression, headings)))
 
@@ -109,6 +119,19 @@ def _inline_marks(inline: "Token", block: "_Block", definitions: dict[str, Spot]
         else:
             form = Form.UNDEFINED if token.type == "undefined" else Form.LINK
             yield Mark(form, unshielded(token.content), meta.get("text", ""), start, address)
+
+
+def _directive_marks(directive: re.Match[str], content: str, block: "_Block", dialect: Dialect) -> Iterator[Mark]:
+    if directive[1] in ("image", "figure") and directive[2]:
+        yield Mark(Form.IMAGE, directive[2], "", spot := (block.first + 1, block.take(directive[2]) + 1), spot)
+    inner = content.split("\n")
+
+    def moved(spot: Spot) -> Spot:
+        return block.first + spot[0] + 1, spot[1] + block.indent_of(spot[0], "".join(inner[spot[0] - 1 : spot[0]]))
+
+    for mark in read_markdown(content, dialect._replace(has_directives=False)).marks:
+        if mark.form is not Form.UNDEFINED:  # the page around it may have the definition
+            yield mark._replace(start=moved(mark.start), address=moved(mark.address))
 
 
 def _address_in(lines: list[str], first: int, end: int) -> Spot:
