@@ -39,11 +39,19 @@ def test_each_recipe_finds_its_fault_and_nothing_else(site):
     assert ask("Canonicals") == ["/b,/gone,404"]
     assert ask("Pages marked") == ["/b,metatag", "/file,header"]
     assert ask("Redirect") == ["/one,2,/end"]
-    assert ask("Images") == ["/bare.png,1,/a"]
+    assert ask("Images") == ["/a,[/bare.png]"]
     assert ask("Orphans") == ["/orphan"]
 
-    site.update({"/a": redirect("/", 301), "/b": redirect("/new", 301), "/new": "B", "/end": redirect("/gone")})
+    site.update(
+        {
+            "/a": redirect("/en/?a", 301),
+            "/en/?a": "Home",
+            "/b": redirect("/new", 301),
+            "/new": "B",
+            "/end": redirect("/gone"),
+        }
+    )
     del site["/untitled"]
     for line in re.findall(r"\$ keepnet (.*)", PAGE.partition("## URLs")[2]):
         cli(*shlex.split(line))
-    assert ask("URLs") == ["/a,/,200", "/end,/gone,404", "/untitled,/untitled,404"]
+    assert ask("URLs") == ["/a,/en/?a,200", "/end,/gone,404", "/untitled,/untitled,404"]
