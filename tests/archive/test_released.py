@@ -15,6 +15,8 @@ from keepnet.store.db.locks import FileLocks
 from keepnet.store.db.postgres import Postgres
 from keepnet.store.db.sqlite import Sqlite
 
+OLDER = pytest.mark.parametrize("released", [one for one in RELEASED if one < schema.FORMAT], indirect=True)
+
 
 @pytest.fixture(params=RELEASED, ids="format {}".format)
 def released(request):
@@ -44,6 +46,12 @@ def test_it_gives_the_same_answers(released):
     for flags in ((), ("--pack",)):
         cli("compact", *flags)
         assert_same_answers(released)
+
+
+@pytest.mark.parametrize("released", RELEASED[1:], indirect=True)
+def test_it_keeps_its_token_and_its_quarantine(released):
+    assert "reader" in cli("token").out
+    assert "quarantined" in cli("export", "posts").err
 
 
 def test_it_can_be_copied_to_postgres(released, postgres):
@@ -103,6 +111,7 @@ def test_a_kill_within_the_upgrade_leaves_the_older_format(statement):
     assert_same_answers(json.loads((FIXTURES / "format-1" / "answers.json").read_text()))
 
 
+@OLDER
 def test_a_store_is_not_upgraded_under_an_older_crawl(released):
     before, release = format_of(), FileLocks(Path("keepnet-store/locks")).take("crawl-1")
     assert ("older Keepnet is running shop" in error_of("status"), format_of()) == (True, before)
@@ -110,6 +119,7 @@ def test_a_store_is_not_upgraded_under_an_older_crawl(released):
     assert ("shop" in cli("status").out, format_of()) == (True, schema.FORMAT)
 
 
+@OLDER
 def test_a_long_upgrade_shows_progress(released, monkeypatch):
     monkeypatch.setattr(schema, "_PROGRESS_PERIOD", -1)
     assert "to format 2: 50%" in cli("status").err
