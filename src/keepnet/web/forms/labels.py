@@ -80,6 +80,11 @@ LABELS = {
     "update_baseline": "Update that file",
     "all": "List working links too",
     "cache_age": "Trust an outside link for",
+    "flavor": "Flavor of Markdown",
+    "sources": "Folder of sources",
+    "remap": "Check at other addresses",
+    "fix": "Rewrite moved links",
+    "dry_run": "Only show those rewrites",
 }
 TITLES = {
     "Scope": "Which pages",
