@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from html.entities import codepoint2name
 from urllib.parse import quote
 
+from keepnet.page.lines import Lines
 from keepnet.page.linking.links import SPACE
-from keepnet.page.linking.positions import Lines, WrittenLink
+from keepnet.page.linking.positions import WrittenLink
 from keepnet.page.markdown.marks import Form
 
 Reader = Callable[[bytes], list[WrittenLink]]

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from keepnet.checking.files.reading import LocalBody, written_in
 from keepnet.model import Kind
-from keepnet.page.linking.positions import Lines, WrittenLink
+from keepnet.page.lines import Lines
+from keepnet.page.linking.positions import WrittenLink
 from keepnet.page.markdown.marks import Form
 from keepnet.page.markdown.parser import FRONT_MATTER, trimmed
 from keepnet.page.templating import blanked, has_expression, without_expressions

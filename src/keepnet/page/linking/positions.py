@@ -1,9 +1,8 @@
 """Where a page's links stand, and how they are written. A built page is read this closely only if a report names it."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Set
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from itertools import chain
 from typing import NamedTuple, cast
 
@@ -11,11 +10,12 @@ from turbohtml import Element
 
 from keepnet.model import PAGE_KINDS, Kind, Use
 from keepnet.page.document import Document
+from keepnet.page.lines import Lines, Spot
 from keepnet.page.linking import manifests, references, sitemaps
 from keepnet.page.linking.joining import Resolver
 from keepnet.page.linking.links import EMPTY_ANCHOR, SPACE, Links, anchors_in
 from keepnet.page.markdown.dialects import Dialect
-from keepnet.page.markdown.marks import Form, Spot, read_markdown
+from keepnet.page.markdown.marks import Form, read_markdown
 from keepnet.page.markdown.notebooks import cells_in
 from keepnet.page.templating import shielded, unshielded
 from keepnet.wording import one_line
@@ -50,24 +50,6 @@ class Written(NamedTuple):
     anchors: list[str]
     has_inclusions: bool = False
     is_template: bool = False
-
-
-class Lines:
-    """Converts between offsets in a text and lines and columns."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    def spot(self, offset: int) -> Spot:
-        line = bisect_right(self._starts, offset)
-        return line, offset - self._starts[line - 1] + 1
-
-    def offset(self, spot: Spot) -> int:
-        return self._starts[min(spot[0], len(self._starts)) - 1] + spot[1] - 1
-
-    @cached_property
-    def _starts(self) -> list[int]:
-        return [0, *(found.end() for found in re.finditer(r"\r\n?|\n", self._text))]
 
 
 def wanted_in(links: Links, listed: Set[str], others: Iterable[str] = ()) -> Wanted:

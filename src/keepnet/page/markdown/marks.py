@@ -1,12 +1,12 @@
 """A Markdown file's links, with their positions, and its anchors."""
 
 import re
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from keepnet.page.lines import Lines, Spot
 from keepnet.page.markdown.anchors import explicit_ids, heading_anchors
 from keepnet.page.markdown.dialects import GITHUB, Dialect, Flavor
 from keepnet.page.markdown.parser import link_parser, prepared
@@ -14,8 +14,6 @@ from keepnet.page.templating import has_expression, unshielded
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
-
-Spot = tuple[int, int]  # a line and a column, from 1
 
 _RAW_HEADING = re.compile(r"(?is)<h([1-6])\b[^<>]*>(.{0,2000}?)</h\1>")
 _DIRECTIVE = re.compile(
@@ -90,12 +88,13 @@ def read_markdown(source: str, dialect: Dialect = GITHUB) -> Markdown:
 def _inline_marks(inline: "Token", block: "_Block", definitions: dict[str, Spot]) -> Iterator[Mark]:
     tokens, content = inline.children or [], inline.content
     shift = block.take(content.partition("\n")[0])
-    starts = [0, *(found.end() for found in re.finditer("\n", content))]
+    lines = Lines(content)
 
     def spot(offset: int) -> Spot:
-        start = starts[line := bisect_right(starts, offset) - 1]
-        indent = block.indent_of(line, content[start : start + 200].partition("\n")[0]) if line else shift
-        return block.first + line + 1, indent + offset - start + 1
+        line, column = lines.spot(offset)
+        start = offset - column + 1
+        indent = block.indent_of(line - 1, content[start : start + 200].partition("\n")[0]) if line > 1 else shift
+        return block.first + line, indent + column
 
     for index, token in enumerate(tokens):
         if "offset" not in (meta := token.meta):
