@@ -10,7 +10,7 @@ from keepnet.checking.results import Link, Verdict
 from keepnet.errors import UsageError
 from keepnet.settings.files import read_text, writing
 from keepnet.urls.local import path_in
-from keepnet.urls.normal import origin_of
+from keepnet.urls.normal import fragment_of, origin_of
 
 _FAULTS = (Verdict.BROKEN, Verdict.WARNING)
 _PAGES_KEPT = 3
@@ -77,5 +77,5 @@ class Baseline:
         """Names a link without the checkout's folder or the site's origin, which differ between runs of CI."""
         if url.startswith("file:///"):
             relative = Path(os.path.relpath(path_in(url), self._path.parent)).as_posix()
-            return relative + "".join(url.partition("#")[1:])
+            return relative + fragment_of(url)
         return url.removeprefix(self._origin) if self._origin and url.startswith(self._origin + "/") else url

@@ -27,6 +27,7 @@ from keepnet.urls.normal import MAX_LENGTH, WEB_SCHEMES, host_of, origin_of, pat
 
 # The same on every run, so that a site's owner can tell what it is and --cache-age covers it.
 PROBE_PATH = "/keepnet-probe-for-a-page-that-does-not-exist"
+PERMANENT = (301, 308)
 _HOME_PATHS = ("/", "/index.html", "/index.htm", "/index.php")
 
 
@@ -152,7 +153,7 @@ class WebAnswers:
             return verdicts.PARTLY_READ._replace(status=last.status)
         # The new address is where the permanent hops end: a temporary one may lead elsewhere tomorrow.
         moves = next(
-            hop for hop, capture in enumerate(chain.captures) if capture.status not in (301, 308) or capture is last
+            hop for hop, capture in enumerate(chain.captures) if capture.status not in PERMANENT or capture is last
         )
         if not moves:
             return finding

@@ -70,6 +70,11 @@ def has_scheme(reference: str) -> bool:
     return _SCHEME.match(reference) is not None
 
 
+def fragment_of(reference: str) -> str:
+    """Gives the fragment with its `#`, or nothing."""
+    return "".join(reference.partition("#")[1:])
+
+
 def origin_of(url: str) -> str:
     return "/".join(url.split("/", 3)[:3])
 

@@ -11,6 +11,7 @@ from keepnet.page.lines import Lines
 from keepnet.page.linking.links import SPACE
 from keepnet.page.linking.positions import WrittenLink
 from keepnet.page.markdown.marks import Form
+from keepnet.urls.normal import fragment_of
 
 Reader = Callable[[bytes], list[WrittenLink]]
 Span = tuple[int, int]
@@ -66,7 +67,8 @@ class Editor:
 
     def _is_sound(self, edits: dict[Span, str], by_span: dict[Span, dict[WrittenLink, str]]) -> bool:
         new = {link: address for span, address in edits.items() for link in by_span[span]}
-        expected = [new[one] + _fragment_of(one) if one in new else one.value.strip(SPACE) for one in self.links]
+        old = ((link, link.value.strip(SPACE)) for link in self.links)
+        expected = [new[link] + fragment_of(value) if link in new else value for link, value in old]
         return [one.value.strip(SPACE) for one in self._read(self._encoded(self._with(edits, by_span)))] == expected
 
     def _with(self, edits: dict[Span, str], by_span: dict[Span, dict[WrittenLink, str]]) -> str:
@@ -107,10 +109,6 @@ def _spellings_of(letter: str) -> str:
     name = f"|{codepoint2name[ord(letter)]}" if ord(letter) in codepoint2name else ""
     entity = rf"&(?:#0*{ord(letter)}|#(?i:x0*{ord(letter):x}){name});"
     return rf"(?:{entity}|\\u(?i:{ord(letter):04x})|\\{{0,2}}{re.escape(letter)})"
-
-
-def _fragment_of(link: WrittenLink) -> str:
-    return "".join(link.value.strip(SPACE).partition("#")[1:])
 
 
 def _percent_encoded(found: re.Match[str]) -> str:

@@ -14,7 +14,7 @@ from keepnet.checking.fixing.edits import Editor
 from keepnet.checking.landings import Landing, wrong_landing
 from keepnet.checking.results import Fix, Link, Position
 from keepnet.checking.tracing.addresses import addresses_in
-from keepnet.checking.web import Chain, WebAnswers
+from keepnet.checking.web import PERMANENT, Chain, WebAnswers
 from keepnet.errors import KeepnetError
 from keepnet.model import PAGE_KINDS, Kind, is_success
 from keepnet.page.forms import asks_password
@@ -23,7 +23,7 @@ from keepnet.page.linking.positions import WrittenLink
 from keepnet.settings.files import writing
 from keepnet.store.rows.captures import OWN_FRAGMENT
 from keepnet.urls.local import path_in, shown
-from keepnet.urls.normal import origin_of, resolve
+from keepnet.urls.normal import fragment_of, origin_of, resolve
 from keepnet.wording import plural
 
 _UNENCODABLE = "it can't be written back in its encoding"
@@ -96,8 +96,7 @@ class Fixer:
         self.diff += editor.diff(new_content, shown(page))
         for written, (link, place, new) in found:
             if written in done:
-                fragment = "".join(place.written.partition("#")[1:])
-                self.fixes.append(Fix(page, place.line, place.column, place.written, new + fragment))
+                self.fixes.append(Fix(page, place.line, place.column, place.written, new + fragment_of(place.written)))
             else:
                 self._leave(link, f"it can't be replaced safely at {shown(page)}:{place.line}")
         return [change for written, change in found if written in done]
@@ -106,7 +105,7 @@ class Fixer:
         old, landing, (*hops, last) = chain.urls[0], Landing(chain.urls[-1]), chain.captures
         if page := self._web.document_at_end(chain):
             landing = Landing(landing.url, page.title or "", len(page.text() or ""), asks_password(page))
-        if any(hop.status not in (301, 308) for hop in hops):
+        if any(hop.status not in PERMANENT for hop in hops):
             return "one of its redirects is temporary"
         if wrong := wrong_landing(old, landing) if is_success(last.status) else "an error page":
             return f"it leads to {wrong}"

@@ -12,6 +12,7 @@ from keepnet.page.linking.links import FILE_TAGS, Details, Links
 from keepnet.store.rows.captures import Capture
 from keepnet.store.rows.visits import Visit
 from keepnet.urls.keys import key_for
+from keepnet.urls.normal import fragment_of
 
 AS_WRITTEN = (Via.NEXT, Via.XHR)  # --drop-param leaves these alone
 _CACHED_URLS = 100_000
@@ -73,7 +74,7 @@ def redirected(visit: Visit, capture: Capture) -> tuple[str, str | None]:
     if visit.body is not None:
         body = visit.body if capture.status in (307, 308) else None
         return key_for(capture.redirect, body), body
-    return capture.redirect + "".join(visit.url.partition("#")[1:]), None  # a hash route is kept (10.2.2)
+    return capture.redirect + fragment_of(visit.url), None  # a hash route is kept (10.2.2)
 
 
 class SeenCache:

@@ -9,7 +9,7 @@ from turbohtml import Element, Markdown, Node, Text
 from keepnet.page.content.markup import BLOCK_TAGS, HEADINGS, is_data_table
 from keepnet.page.content.tables import grid_of, rows_of
 from keepnet.page.content.tidying import tidy
-from keepnet.urls.normal import resolve
+from keepnet.urls.normal import fragment_of, resolve
 
 _HEADING = ",".join(HEADINGS)
 _TABLE_PARTS = ":scope > :is(thead, tbody, tfoot), :scope > * > tr, :scope > * > tr > :is(td, th)"
@@ -110,7 +110,7 @@ def _absolute(reference: str | None, base: str) -> str | None:
     if reference is None or re.match(r"\s*(data|javascript|blob|vbscript):", reference, re.I):
         return None
     url = resolve(base, reference)
-    return url + "".join(reference.partition("#")[1:]) if url else reference
+    return url + fragment_of(reference) if url else reference
 
 
 def _place_image(image: Element, base: str) -> None:

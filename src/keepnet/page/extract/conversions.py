@@ -16,7 +16,7 @@ from keepnet.page.extract.matches import FieldProblem, Json, Match, Warn, WholeP
 from keepnet.page.extract.numbers import read_number
 from keepnet.page.extract.selectors import Attribute
 from keepnet.page.extract.text import number_text
-from keepnet.urls.normal import resolve
+from keepnet.urls.normal import fragment_of, resolve
 
 _MACHINE_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
 _YES = frozenset("true yes y on 1 ✓ ✔ ✅ ☑ ja oui sí si sì sim tak да はい 是".split())  # noqa: SIM905
@@ -39,7 +39,7 @@ def converted(match: Match, kind: str, document: Document, locale: str | None) -
     if kind == "url":
         reference = _reference(match, document)
         url = resolve(document.base, reference, document.encoding) if reference else None
-        return url and url + "".join((reference or "").strip().partition("#")[1:])
+        return url and url + fragment_of((reference or "").strip())
     if kind == "date":
         text = (match.attr("datetime") if isinstance(match, Element) else None) or text_of(_or_content(match))
         day = read_date(text, locale)
