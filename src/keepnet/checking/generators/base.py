@@ -3,7 +3,7 @@
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -42,7 +42,7 @@ class Generator:
         """Finds the file that a link means, which need not exist. `is_raw` is for one that stays as it is written."""
         places = [self.root / "static", *self.content] if path.startswith(("/", "@/")) else [file.parent]
         candidates = [joined(place, path.removeprefix("@")) for place in places]
-        if found := next(filter(os.path.isfile, candidates), None):
+        if found := first_file(*candidates):
             return found
         name = candidates[0].name
         is_missing = _COPIED.fullmatch(name) and (name.endswith(".md") or name not in _names_under(self))
@@ -68,15 +68,15 @@ def unserved(path: Path, cause: str) -> Unserved:
     return Unserved(path, verdicts.MISSING_FILE._replace(message=cause))
 
 
-def files_under(folder: Path) -> Iterator[Path]:
-    """Yields a project's own files, in order."""
+def files_under(folder: Path, is_left_out: Callable[[Path], bool] = lambda _: False) -> Iterator[Path]:
+    """Yields a project's own files, in order. `is_left_out` names further folders to pass over."""
     for here, subfolders, names in os.walk(folder):
-        subfolders[:] = sorted(one for one in subfolders if not is_foreign(Path(here, one)))
+        paths = (Path(here, name) for name in sorted(subfolders))
+        subfolders[:] = [one.name for one in paths if not (is_left_out(one) or _is_hidden_or_vendored(one))]
         yield from (Path(here, name) for name in sorted(names))
 
 
-def is_foreign(folder: Path) -> bool:
-    """Says whether a folder is hidden, or holds installed packages."""
+def _is_hidden_or_vendored(folder: Path) -> bool:
     return folder.name.startswith(".") or folder.name == "node_modules" or (folder / "pyvenv.cfg").exists()
 
 

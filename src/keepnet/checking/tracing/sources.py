@@ -1,13 +1,12 @@
 """The files under `--sources`."""
 
-import os
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from keepnet.checking.files.reading import LocalBody
-from keepnet.checking.generators.base import is_foreign
+from keepnet.checking.generators.base import files_under
 from keepnet.checking.generators.finding import Generators
 from keepnet.checking.inputs import kind_of_file
 from keepnet.checking.tracing.addresses import addresses_in, can_hold_addresses
@@ -36,22 +35,12 @@ class ReadSource(NamedTuple):
 
 
 def sources_in(folder: Path, built: list[Path], settings: CheckSettings) -> dict[str, Source]:
-    generators, sources = Generators(settings.flavor), {}
-    for here, subfolders, names in os.walk(folder):
-        subfolders[:] = sorted(one for one in subfolders if not _is_left_out(Path(here, one), built))
-        for file in (Path(here, name) for name in sorted(names)):
-            is_markdown = kind_of_file(file) is Kind.MARKDOWN
-            if is_markdown or can_hold_addresses(file):
-                generator = generators.of_page(file, folder)
-                top = next(
-                    one for one in (*(generator.content if generator else ()), folder) if file.is_relative_to(one)
-                )
-                is_page = (is_markdown or file.suffix == ".rst") and (generator or not generators.has_any(file))
-                kind = Kind.MARKDOWN if is_markdown else Kind.TEXT
-                body = LocalBody("about:blank", str(file), kind, settings.encoding, generator)
-                sources[str(file)] = Source(
-                    body, steps_of_source(file.relative_to(top).as_posix()) if is_page else None, top
-                )
+    generators = Generators(settings.flavor)
+    sources = {
+        str(file): _source(file, folder, generators, settings.encoding)
+        for file in files_under(folder, lambda one: one in built or _is_output(one))
+        if kind_of_file(file) is Kind.MARKDOWN or can_hold_addresses(file)
+    }
     if not sources or folder in built:
         raise UsageError(f"--sources: {folder} holds no sources. Give the folder that the site is built from.")
     return sources
@@ -70,8 +59,13 @@ def read_source(body: LocalBody) -> ReadSource | None:
     return ReadSource(addresses, alias, is_list or any(mark in content for mark in _INCLUDES))
 
 
-def _is_left_out(folder: Path, built: list[Path]) -> bool:
-    is_output = folder.name in _OUTPUTS and any(
-        (folder / name).exists() for name in ("index.html", "html", ".doctrees")
-    )
-    return folder in built or is_output or is_foreign(folder)
+def _source(file: Path, folder: Path, generators: Generators, encoding: str | None) -> Source:
+    generator, is_markdown = generators.of_page(file, folder), kind_of_file(file) is Kind.MARKDOWN
+    top = next(one for one in (*(generator.content if generator else ()), folder) if file.is_relative_to(one))
+    is_page = (is_markdown or file.suffix == ".rst") and (generator or not generators.has_any(file))
+    body = LocalBody("about:blank", str(file), Kind.MARKDOWN if is_markdown else Kind.TEXT, encoding, generator)
+    return Source(body, steps_of_source(file.relative_to(top).as_posix()) if is_page else None, top)
+
+
+def _is_output(folder: Path) -> bool:
+    return folder.name in _OUTPUTS and any((folder / name).exists() for name in ("index.html", "html", ".doctrees"))
