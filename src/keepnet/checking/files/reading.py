@@ -44,11 +44,11 @@ class LocalBody(NamedTuple):
         own = self.generator.dialect if self.generator else GITHUB
         return own._replace(is_mdx=True) if self.path.lower().endswith(".mdx") else own
 
-    def document(self, body: bytes | None = None, *, positions: bool = False) -> Document:
+    def document(self, body: bytes | None = None) -> Document:
         body = Path(self.path).read_bytes() if body is None else body
         # A file has no header to name its encoding, and its server will most likely say UTF-8.
         is_plain = self.encoding is None and body.isascii() and b"charset" not in body[:2048].lower()
-        return Document(self.url, body, self.kind, "UTF-8" if is_plain else self.encoding, positions=positions)
+        return Document(self.url, body, self.kind, "UTF-8" if is_plain else self.encoding, positions=True)
 
 
 class Settled(NamedTuple):
@@ -79,7 +79,7 @@ class Scanned(NamedTuple):
 def scan(body: LocalBody) -> Scanned | None:
     """Finds a file's links and anchors, or gives None if it can't be read."""
     try:
-        document = body.document(positions=True)
+        document = body.document()
         links = links_of(document, Reach.EVERYTHING)
         written = _written_if_source(body, document)
     except (OSError, msgspec.DecodeError):
@@ -105,7 +105,7 @@ def scan(body: LocalBody) -> Scanned | None:
 
 def links_in(body: LocalBody, wanted: Wanted) -> Iterator[tuple[str, WrittenLink]]:
     """Yields the wanted links, each after the name that `scan` gave it."""
-    document = body.document(positions=True)
+    document = body.document()
     if (written := _written_if_source(body, document)) is None:
         yield from positions.positions_in(document, wanted)
         return
@@ -115,7 +115,7 @@ def links_in(body: LocalBody, wanted: Wanted) -> Iterator[tuple[str, WrittenLink
 
 def written_in(body: LocalBody, content: bytes) -> Written:
     """Reads the links that a file would have with this content."""
-    document = body.document(content, positions=True)
+    document = body.document(content)
     return _written_if_source(body, document) or Written(list(positions.written_in(document)), [])
 
 
@@ -137,8 +137,7 @@ def _written_if_source(body: LocalBody, document: Document) -> Written | None:
         return None
     if body.kind in PAGE_KINDS and (body.is_template or (has_braces and _reads_as_template(document))):
         return Written(list(positions.written_in_template(document.source)), [], has_inclusions=True, is_template=True)
-    found = list(positions.written_in(body.document(document.body, positions=True)))
-    return Written(found, [], is_template=body.is_template)
+    return Written(list(positions.written_in(document)), [], is_template=body.is_template)
 
 
 def _reads_as_template(document: Document) -> bool:

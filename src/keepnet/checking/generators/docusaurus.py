@@ -32,7 +32,8 @@ class Docusaurus(Generator):
         if path.endswith(_PAGES) and not is_raw:
             own = [file.parent] * (not path.startswith("/")) + [folder, self.root] * (not path.startswith("."))
             candidates = [joined(place, path) for place in own]
-            if (page := first_file(*candidates)) and not _is_published(page) and _is_published(file):
+            page = first_file(*candidates)
+            if page and not _is_published(page, _front_matter_in(page)) and _is_published(file, _front_matter_in(file)):
                 return unserved(page, "It is a draft or a partial, so Docusaurus makes no page of it.")
             # A translation falls back on the page in the default language.
             return page or (None if folder.name == "i18n" else candidates[0])
@@ -61,8 +62,8 @@ def read_config(path: Path) -> Docusaurus:
     )
 
 
-def _is_published(file: Path) -> bool:
-    return not file.name.startswith("_") and _front_matter_in(file).get("draft") != "true"
+def _is_published(file: Path, front_matter: dict[str, str]) -> bool:
+    return not file.name.startswith("_") and front_matter.get("draft") != "true"
 
 
 def _front_matter_in(file: Path) -> dict[str, str]:
@@ -78,8 +79,7 @@ def _routes_of(site: Docusaurus) -> dict[Path, str]:
     """Gives each doc's route. That of a folder's index ends in a slash."""
     routes, docs = {}, site.content[0]
     for file in files_under(docs):
-        if file.suffix in _PAGES and _is_published(file):
-            facts = _front_matter_in(file)
+        if file.suffix in _PAGES and _is_published(file, facts := _front_matter_in(file)):
             *folders, name = (_NUMBER.sub("", part) for part in file.relative_to(docs).with_suffix("").parts)
             is_index = name.lower() in ("index", "readme", *(one.lower() for one in folders[-1:]))
             own = posixpath.join("/", *folders, facts.get("slug") or ("" if is_index else facts.get("id", name)))

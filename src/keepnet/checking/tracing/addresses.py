@@ -1,6 +1,5 @@
 """The addresses in a source file. Markdown is parsed; in any other kind they are words that look like one."""
 
-import html
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -65,7 +64,7 @@ def _words(text: str, *, needs_quotes: bool) -> Iterator[WrittenLink]:
         before = text[word.start() - 1 : word.start()]
         if _LIKE_AN_ADDRESS.match(word[0][:300]) and (not needs_quotes or (before and before in "\"'=(}")):
             value = word[0] if before and before in "\"'<" else trimmed(word[0])
-            value = re.sub(r"&(?:amp|#38);", lambda found: html.unescape(found[0]), value)
+            value = re.sub(r"&(?:amp|#38);", "&", value)
             context, spot = text[max(0, word.start() - _CONTEXT) : word.end() + _CONTEXT], lines.spot(word.start())
             yield WrittenLink(value, context, spot, spot, form=Form.WORD)
 

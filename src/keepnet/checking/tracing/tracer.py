@@ -51,13 +51,13 @@ class Tracer:
                 control.raise_if_stopped()
                 if not isinstance(read, ReadSource):
                     continue
-                self._show_others |= {body.path} if read.shows_others else set()
+                if read.shows_others:
+                    self._show_others.add(body.path)
                 if steps is not None:
-                    folder = () if (read.alias or "").startswith("/") else steps[:-1]
-                    pages += [
-                        (steps, body.path),
-                        *([((*folder, *steps_of(read.alias)), body.path)] if read.alias else []),
-                    ]
+                    pages.append((steps, body.path))
+                if steps is not None and read.alias:
+                    folder = () if read.alias.startswith("/") else steps[:-1]
+                    pages.append(((*folder, *steps_of(read.alias)), body.path))
                 for link in read.addresses:
                     key = EMPTY_ANCHOR if link.form is Form.EMPTY else _key_of(link.value)
                     self._addresses[key][body.path].append(_Address(body.path, link))
