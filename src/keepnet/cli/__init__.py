@@ -43,7 +43,7 @@ def run(arguments: list[str]) -> int:
         "sharing",
         "upkeep",
     ):
-        import_module(f"keepnet.cli.{module}")  # which adds its commands
+        import_module(f"keepnet.cli.commands.{module}")  # which adds its commands
     from keepnet.cli.options import keepnet
     from keepnet.cli.terminal import ClosedPipeError, Terminal
 

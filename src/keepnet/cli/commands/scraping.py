@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from keepnet.cli.answers import ROW_FORMATS, opened
+from keepnet.cli.commands.answers import ROW_FORMATS, opened
 from keepnet.cli.options import command, crawl_flag, output_flags, processes_flag, which_pages, worker_flags
 from keepnet.cli.terminal import Terminal
 from keepnet.errors import UsageError

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from keepnet.cli.answers import opened
+from keepnet.cli.commands.answers import opened
 from keepnet.cli.options import command, crawl_flag, processes_flag
 from keepnet.cli.terminal import Terminal
 from keepnet.errors import UsageError

@@ -5,7 +5,7 @@ import importlib.util
 import click
 
 from keepnet import clock
-from keepnet.cli.answers import opened
+from keepnet.cli.commands.answers import opened
 from keepnet.cli.options import command
 from keepnet.cli.terminal import Terminal
 from keepnet.errors import UsageError

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from keepnet.cli.answers import ROW_FORMATS, opened
+from keepnet.cli.commands.answers import ROW_FORMATS, opened
 from keepnet.cli.options import Command, command, crawl_flag, output_flags, processes_flag, which_pages
 from keepnet.cli.terminal import Terminal
 from keepnet.wording import one_line, plural

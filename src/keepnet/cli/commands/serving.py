@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from keepnet.cli.answers import opened
+from keepnet.cli.commands.answers import opened
 from keepnet.cli.options import command
 from keepnet.cli.terminal import Terminal
 from keepnet.errors import UsageError

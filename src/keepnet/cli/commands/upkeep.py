@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from keepnet.cli.answers import opened
+from keepnet.cli.commands.answers import opened
 from keepnet.cli.options import command, crawl_flag, text_or_json
 from keepnet.cli.terminal import Terminal
 from keepnet.wording import bytes_text, one_line, plural

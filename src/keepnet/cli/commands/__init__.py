@@ -1,0 +1,1 @@
+"""The commands. Importing a module adds its own to the group."""
