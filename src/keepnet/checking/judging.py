@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from keepnet.checking import verdicts
 from keepnet.checking.files.addresses import GENERATED, meaning_of
-from keepnet.checking.files.reading import Anchors, Settled
+from keepnet.checking.files.reading import Anchors, JudgedLink
 from keepnet.checking.local import LocalSite
 from keepnet.checking.policy import CheckPolicy
 from keepnet.checking.referrers import Referrer
@@ -35,7 +35,7 @@ class Targets:
         self.pages: set[str] = set()
         self.urls: dict[str, None] = {}
         self.invalid: dict[str, None] = {}
-        self.settled: dict[Settled, None] = {}
+        self.judged: dict[JudgedLink, None] = {}
         self.insecure: set[str] = set()
         self.fragments: set[str] = set()
         for referrer in referrers:
@@ -43,7 +43,7 @@ class Targets:
             links = unpack_links(referrer.links)
             self.pages.add(referrer.page)
             self.invalid.update(dict.fromkeys(links.invalid))
-            self.settled.update(dict.fromkeys(referrer.settled))
+            self.judged.update(dict.fromkeys(referrer.judged))
             self.fragments.update(links.fragments)
             for group in links.groups:
                 self.urls.update(dict.fromkeys(group.urls))
@@ -61,7 +61,7 @@ class Target(NamedTuple):
 class Judge:
     def __init__(self, local: LocalSite, web: WebAnswers, policy: CheckPolicy, control: Control) -> None:
         self._local, self._web, self._policy, self._control = local, web, policy, control
-        self.findings: dict[str, Finding] = {}  # by the URL that the report gives, or a settled link's key
+        self.findings: dict[str, Finding] = {}  # by the URL that the report gives, or a judged link's key
         self.links: dict[str, Link] = {}
         self.working_fragments: list[str] = []
         self.remapped: set[str] = set()
@@ -77,7 +77,7 @@ class Judge:
         for written in targets.invalid:
             fault = verdicts.of_empty(written) if written == EMPTY_ANCHOR else verdicts.INVALID
             listed[written] = self._note(written, self._unless_excluded(written, fault), internal=True)
-        for one in targets.settled:
+        for one in targets.judged:
             listed[one.key] = self._note(one.name, self._unless_excluded(*one), internal=True, key=one.key)
         for url in targets.urls:
             self._control.raise_if_stopped()

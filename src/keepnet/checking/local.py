@@ -59,7 +59,7 @@ class LocalSite:
                 if isinstance(scanned, Scanned):
                     self._anchors[body.path, body.generator is not None] = scanned.anchors
                     self.referrers.append(
-                        Referrer(url_of(Path(body.path)), body, scanned.links, scanned.settled, scanned.placed)
+                        Referrer(url_of(Path(body.path)), body, scanned.links, scanned.judged, scanned.placed)
                     )
                 else:
                     self.unreadable.append(url_of(Path(body.path)))

@@ -17,7 +17,7 @@ def add_positions(referrers: Iterable[Referrer], listed: dict[str, Link], helper
     def jobs() -> Iterator[tuple[tuple[Referrer, frozenset[str]], tuple[Body | LocalBody, Wanted] | None]]:
         for referrer in referrers:
             control.raise_if_stopped()
-            wanted = wanted_in(unpack_links(referrer.links), listed.keys(), (one.key for one in referrer.settled))
+            wanted = wanted_in(unpack_links(referrer.links), listed.keys(), (one.key for one in referrer.judged))
             if wanted.links:
                 is_known = wanted.links <= {link.partition("#")[0] for link, *_ in referrer.placed}
                 yield (referrer, wanted.links), None if is_known else (referrer.body, wanted)

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from functools import cached_property
 
-Spot = tuple[int, int]  # a line and a column, from 1
+LineColumn = tuple[int, int]  # a line and a column, from 1
 
 
 class Lines:
@@ -13,11 +13,11 @@ class Lines:
     def __init__(self, text: str) -> None:
         self._text = text
 
-    def spot(self, offset: int) -> Spot:
+    def line_column(self, offset: int) -> LineColumn:
         line = bisect_right(self._starts, offset)
         return line, offset - self._starts[line - 1] + 1
 
-    def offset(self, spot: Spot) -> int:
+    def offset(self, spot: LineColumn) -> int:
         return self._starts[min(spot[0], len(self._starts)) - 1] + spot[1] - 1
 
     @cached_property

@@ -11,8 +11,8 @@ _VERBATIM = re.compile(
 )
 _STATEMENT = re.compile(r"\{%-?\s*(?:end\w+|extends|include|load)\b|\{\{-?\s*(?:end|define|partial|template)\b")
 # Each character that markup would act on has a stand-in from a private-use area.
-_SHIELD = {ord(letter): 0xF700 + ord(letter) for letter in " \t<>\"'()[]|*_:#&\\,"}
-_UNSHIELD = {shielded: plain for plain, shielded in _SHIELD.items()}
+_MASK = {ord(letter): 0xF700 + ord(letter) for letter in " \t<>\"'()[]|*_:#&\\,"}
+_UNMASK = {masked: plain for plain, masked in _MASK.items()}
 
 
 def has_expression(text: str) -> bool:
@@ -27,17 +27,17 @@ def without_expressions(text: str) -> str:
     return _EXPRESSION.sub("", text)
 
 
-def shielded(text: str) -> str:
+def masked(text: str) -> str:
     """Makes each expression one plain word to a parser of Markdown or HTML. No other character moves."""
     return _EXPRESSION.sub(lambda found: as_word(found[0]), _VERBATIM.sub(lambda found: blanked(found[0]), text))
 
 
 def as_word(text: str) -> str:
-    return text.translate(_SHIELD)
+    return text.translate(_MASK)
 
 
-def unshielded(text: str) -> str:
-    return text if text.isascii() else text.translate(_UNSHIELD)
+def unmasked(text: str) -> str:
+    return text if text.isascii() else text.translate(_UNMASK)
 
 
 def blanked(text: str) -> str:

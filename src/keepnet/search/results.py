@@ -90,7 +90,7 @@ class Search:
 
         return Rows(Generated(lambda: _COLUMNS, tuples))
 
-    def index_a_little(self) -> Backlog:
+    def index_if_few(self) -> Backlog:
         """Indexes the new pages if they are few, and waits for nothing."""
         db, index = self._storage.db, Index(self._storage.db)
         if not self._storage.is_writable:  # `indexed` then makes an index of its own

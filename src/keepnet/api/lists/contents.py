@@ -25,7 +25,7 @@ from keepnet.wording import plural
 
 def pages(store: Store, crawl: str, which: WhichPages, extras: Sequence[str], start: Cursor, wanted: int) -> Listing:
     """`wanted` is about how many rows will be taken."""
-    (selection, fixed), names = _fix(store, crawl, which, start, wanted), [name for name, _ in page_columns(extras)]
+    (selection, fixed), names = _pinned(store, crawl, which, start, wanted), [name for name, _ in page_columns(extras)]
     found = pages_from(storage_of(store), crawl, selection, start.position)
     return Listing(lambda: names, ((row_of(page, names), _after(position, fixed)) for position, page in found))
 
@@ -36,7 +36,7 @@ def row_of(page: Page, names: Sequence[str]) -> Row:
 
 def items(store: Store, saved: SavedRule, which: WhichPages, start: Cursor, wanted: int) -> Listing:
     storage, rule = storage_of(store), saved.rule
-    (selection, fixed), health = _fix(store, rule.crawl, which, start, wanted), Health(rule)
+    (selection, fixed), health = _pinned(store, rule.crawl, which, start, wanted), Health(rule)
     if start.subject and start.versions[:1] != (saved.id,):
         raise ConflictError(f"{rule.name} has been changed meanwhile. Begin again, without the cursor.")
     found = pages_from(storage, rule.crawl, selection, start.position)
@@ -64,7 +64,7 @@ def items(store: Store, saved: SavedRule, which: WhichPages, start: Cursor, want
     return Listing(lambda: Items(storage, rule, selection, processes=1).columns, entries(), {}, warnings)
 
 
-def _fix(store: Store, crawl: str | None, which: WhichPages, start: Cursor, wanted: int) -> tuple[Selection, Cursor]:
+def _pinned(store: Store, crawl: str | None, which: WhichPages, start: Cursor, wanted: int) -> tuple[Selection, Cursor]:
     """Gives the pages as they stood when the list was begun, and what every cursor of it must carry for that."""
     chosen = selection_in(store, crawl, which)
     at, since, until = start.times if start.subject else (chosen.at, chosen.since, chosen.until)

@@ -39,11 +39,11 @@ def hits(
     from keepnet.search.results import Search
 
     search = Search(storage_of(store), query, crawl, selection_in(store, crawl, which), 1)
-    deadline, backlog = time.monotonic() + patience, search.index_a_little()
+    deadline, backlog = time.monotonic() + patience, search.index_if_few()
     while backlog.has_ended_runs and time.monotonic() < deadline:
         index(True)
         time.sleep(_POLL)
-        backlog = search.index_a_little()
+        backlog = search.index_if_few()
     if backlog.crawls:
         index(False)
 

@@ -33,7 +33,7 @@ def search_text(
     from keepnet.search.results import Search
 
     search = Search(storage_of(store), text, crawl, Selection(run=run), 1)
-    return search.index_a_little(), search.indexed(start, limit)
+    return search.index_if_few(), search.indexed(start, limit)
 
 
 def newest_of_run(store: Store, run_id: int, count: int) -> list[Page]:

@@ -19,9 +19,9 @@ from keepnet.page.document import Document
 from keepnet.page.linking import positions
 from keepnet.page.linking.joining import Resolver
 from keepnet.page.linking.links import NOT_LINKS, SPACE, Group, Links, Reach, links_of
-from keepnet.page.linking.positions import Placed, Wanted, Written, WrittenLink
+from keepnet.page.linking.positions import LinkPosition, Wanted, WrittenLink, WrittenLinks
 from keepnet.page.markdown.dialects import GITHUB, Dialect
-from keepnet.page.markdown.marks import Form
+from keepnet.page.markdown.marks import LinkSyntax
 from keepnet.page.templating import has_expression, has_statement
 from keepnet.urls.local import path_in, url_of
 from keepnet.urls.normal import has_scheme, normalize
@@ -51,7 +51,7 @@ class LocalBody(NamedTuple):
         return Document(self.url, body, self.kind, "UTF-8" if is_plain else self.encoding, positions=True)
 
 
-class Settled(NamedTuple):
+class JudgedLink(NamedTuple):
     """A link that is judged by how it is written, with no look at its target."""
 
     name: str
@@ -72,8 +72,8 @@ class Anchors(NamedTuple):
 class Scanned(NamedTuple):
     links: bytes  # packed
     anchors: Anchors | None
-    settled: tuple[Settled, ...] = ()
-    placed: Sequence[Placed] = ()
+    judged: tuple[JudgedLink, ...] = ()
+    placed: Sequence[LinkPosition] = ()
 
 
 def scan(body: LocalBody) -> Scanned | None:
@@ -92,15 +92,15 @@ def scan(body: LocalBody) -> Scanned | None:
             links.fragments = [link for link in links.fragments if link not in own]
         # A dead link in a footer would otherwise have every page parsed twice.
         absent = positions.wanted_in(links, {*filter(_seems_absent, links.urls())})
-        placed = positions.placed(positions.positions_in(document, absent)) if absent.links else ()
+        placed = positions.as_rows(positions.positions_in(document, absent)) if absent.links else ()
         anchors = None if names is None else Anchors("\n".join(names), True, links.refresh)
         return Scanned(links.pack(), anchors, (), placed)
     resolved = list(_resolved(body, document, written))
     are_all = not (written.has_inclusions or body.dialect.has_unknown_anchors)
     has_anchors = body.kind in (*PAGE_KINDS, Kind.MARKDOWN)
     anchors = Anchors("\n".join(names or written.anchors), are_all, links.refresh) if has_anchors else None
-    settled = tuple({link: None for link, _ in resolved if isinstance(link, Settled)})
-    return Scanned(_grouped(resolved).pack(), anchors, settled)
+    judged = tuple({link: None for link, _ in resolved if isinstance(link, JudgedLink)})
+    return Scanned(_grouped(resolved).pack(), anchors, judged)
 
 
 def links_in(body: LocalBody, wanted: Wanted) -> Iterator[tuple[str, WrittenLink]]:
@@ -113,10 +113,10 @@ def links_in(body: LocalBody, wanted: Wanted) -> Iterator[tuple[str, WrittenLink
     yield from (pair for pair in keyed if wanted.has(pair[0]))
 
 
-def written_in(body: LocalBody, content: bytes) -> Written:
+def written_in(body: LocalBody, content: bytes) -> WrittenLinks:
     """Reads the links that a file would have with this content."""
     document = body.document(content)
-    return _written_if_source(body, document) or Written(list(positions.written_in(document)), [])
+    return _written_if_source(body, document) or WrittenLinks(list(positions.written_in(document)), [])
 
 
 @lru_cache(maxsize=50_000)
@@ -126,7 +126,7 @@ def _seems_absent(url: str) -> bool:
     return bool(address and not address.is_from_root and not os.path.exists(path_in(address.path)))  # noqa: PTH110
 
 
-def _written_if_source(body: LocalBody, document: Document) -> Written | None:
+def _written_if_source(body: LocalBody, document: Document) -> WrittenLinks | None:
     """Reads a file whose links depend on how they are written. For a finished page it gives None."""
     if body.path.lower().endswith(".ipynb"):
         return positions.written_in_notebook(document.source, body.dialect)
@@ -136,8 +136,10 @@ def _written_if_source(body: LocalBody, document: Document) -> Written | None:
     if not (has_braces or body.generator or body.is_template):
         return None
     if body.kind in PAGE_KINDS and (body.is_template or (has_braces and _reads_as_template(document))):
-        return Written(list(positions.written_in_template(document.source)), [], has_inclusions=True, is_template=True)
-    return Written(list(positions.written_in(document)), [], is_template=body.is_template)
+        return WrittenLinks(
+            list(positions.written_in_template(document.source)), [], has_inclusions=True, is_template=True
+        )
+    return WrittenLinks(list(positions.written_in(document)), [], is_template=body.is_template)
 
 
 def _reads_as_template(document: Document) -> bool:
@@ -151,36 +153,38 @@ def _reads_as_template(document: Document) -> bool:
     return has_statement(tree.text)
 
 
-def _resolved(body: LocalBody, document: Document, written: Written) -> Iterator[tuple[str | Settled, WrittenLink]]:
+def _resolved(
+    body: LocalBody, document: Document, written: WrittenLinks
+) -> Iterator[tuple[str | JudgedLink, WrittenLink]]:
     resolve, generator, file = Resolver(document.base, document.encoding), body.generator, Path(body.path)
 
-    def link_of(found: WrittenLink) -> str | Settled | None:
+    def link_of(found: WrittenLink) -> str | JudgedLink | None:
         value = found.value.strip(SPACE)
-        unknown, (reference, mark, fragment) = Settled(value, verdicts.NEEDS_GENERATOR), value.partition("#")
-        if found.form is Form.EMPTY:
+        unknown, (reference, mark, fragment) = JudgedLink(value, verdicts.NEEDS_GENERATOR), value.partition("#")
+        if found.form is LinkSyntax.EMPTY:
             is_draft = generator and generator.is_outline(file)
-            return None if is_draft else Settled(value, verdicts.of_empty(value))
-        if found.form is Form.UNDEFINED:
+            return None if is_draft else JudgedLink(value, verdicts.of_empty(value))
+        if found.form is LinkSyntax.UNDEFINED:
             may_be_defined = written.has_inclusions or body.dialect.has_unknown_references
-            return unknown if may_be_defined else Settled(value, verdicts.UNDEFINED)
+            return unknown if may_be_defined else JudgedLink(value, verdicts.UNDEFINED)
         if value in ("", "#") or value.lower().startswith(NOT_LINKS):
             return None
         is_local = not (has_scheme(reference) or reference.startswith("//"))
-        is_ours = not written.is_template and (generator or found.form is not Form.COMPONENT)
+        is_ours = not written.is_template and (generator or found.form is not LinkSyntax.COMPONENT)
         if (has_expression(value) and not body.is_built) or (is_local and not is_ours):
             return unknown
         if not (is_local and generator and (path := unquote(reference.partition("?")[0], errors="surrogateescape"))):
             return positions.link_for(value, resolve)
-        is_raw = found.form in (Form.HTML, Form.COMPONENT)
+        is_raw = found.form in (LinkSyntax.HTML, LinkSyntax.COMPONENT)
         target = generator.resolve(file, path, is_raw=is_raw) if "\0" not in path and len(path) < _LONGEST else None
         if isinstance(target, Unserved):
-            return Settled(url_of(target.path), target.finding)
+            return JudgedLink(url_of(target.path), target.finding)
         return unknown if target is None else address_of(target, GENERATED) + (mark + fragment) * bool(fragment)
 
     return ((link, found) for found in written.links if (link := link_of(found)))
 
 
-def _grouped(resolved: list[tuple[str | Settled, WrittenLink]]) -> Links:
+def _grouped(resolved: list[tuple[str | JudgedLink, WrittenLink]]) -> Links:
     links, by_use = Links(), dict[Use, dict[str, None]]()
     for link, found in resolved:
         if not isinstance(link, str):

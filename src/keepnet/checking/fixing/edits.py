@@ -10,7 +10,7 @@ from urllib.parse import quote
 from keepnet.page.lines import Lines
 from keepnet.page.linking.links import SPACE
 from keepnet.page.linking.positions import WrittenLink
-from keepnet.page.markdown.marks import Form
+from keepnet.page.markdown.marks import LinkSyntax
 from keepnet.urls.normal import fragment_of
 
 Reader = Callable[[bytes], list[WrittenLink]]
@@ -88,7 +88,7 @@ class Editor:
             if found is None:
                 return []
             start, stop = found.span(2)
-        elif link.form is Form.WORD and _IN_A_TABLE.match(self._text, start - link.address[1] + 1):
+        elif link.form is LinkSyntax.WORD and _IN_A_TABLE.match(self._text, start - link.address[1] + 1):
             return []
         value = link.value.strip(SPACE).partition("#")[0]
         pattern = "".join(map(_spellings_of, value))

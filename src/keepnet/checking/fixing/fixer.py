@@ -56,7 +56,7 @@ class Fixer:
             for place in link.places:
                 if not (place.page.startswith("file:") and path_in(place.page) in self._bodies):
                     self._leave(link, "the source of a page that has it is not sure")
-                elif address := _spelt_like(place.written, link.url, chain.urls[-1]):
+                elif address := _in_same_form(place.written, link.url, chain.urls[-1]):
                     by_file[path_in(place.page)].append((link, place, address))
                 else:
                     self._leave(link, "it is written as a path that a generator resolves")
@@ -117,7 +117,7 @@ class Fixer:
         self._left[f"Left {link.url} as it is, since {reason}."] = None
 
 
-def _spelt_like(written: str, old: str, new: str) -> str | None:
+def _in_same_form(written: str, old: str, new: str) -> str | None:
     """Gives the new address in the form of the old: whole, or from the site's top."""
     if not written.startswith(("/", "http:", "https:", "HTTP")) or resolve(old, written.partition("#")[0]) != old:
         return None

@@ -8,7 +8,7 @@ from keepnet.checking.files.reading import LocalBody, written_in
 from keepnet.model import Kind
 from keepnet.page.lines import Lines
 from keepnet.page.linking.positions import WrittenLink
-from keepnet.page.markdown.marks import Form
+from keepnet.page.markdown.marks import LinkSyntax
 from keepnet.page.markdown.parser import FRONT_MATTER, trimmed
 from keepnet.page.templating import blanked, has_expression, without_expressions
 
@@ -52,7 +52,7 @@ def addresses_in(body: LocalBody, content: bytes) -> list[WrittenLink]:
     for link in written_in(body, content).links:
         if has_expression(link.value):
             values = [word.value for word in _words(link.value, needs_quotes=True)] + [without_expressions(link.value)]
-            found += [link._replace(value=value, form=Form.WORD) for value in values if value]
+            found += [link._replace(value=value, form=LinkSyntax.WORD) for value in values if value]
         else:
             found.append(link)
     return found
@@ -65,8 +65,11 @@ def _words(text: str, *, needs_quotes: bool) -> Iterator[WrittenLink]:
         if _LIKE_AN_ADDRESS.match(word[0][:300]) and (not needs_quotes or (before and before in "\"'=(}")):
             value = word[0] if before and before in "\"'<" else trimmed(word[0])
             value = re.sub(r"&(?:amp|#38);", "&", value)
-            context, spot = text[max(0, word.start() - _CONTEXT) : word.end() + _CONTEXT], lines.spot(word.start())
-            yield WrittenLink(value, context, spot, spot, form=Form.WORD)
+            context, spot = (
+                text[max(0, word.start() - _CONTEXT) : word.end() + _CONTEXT],
+                lines.line_column(word.start()),
+            )
+            yield WrittenLink(value, context, spot, spot, form=LinkSyntax.WORD)
 
 
 def _blanked_but_prose(found: re.Match[str]) -> str:

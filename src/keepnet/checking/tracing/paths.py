@@ -5,42 +5,42 @@ from collections import defaultdict
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-Steps = tuple[str, ...]
+PathParts = tuple[str, ...]
 
 _PAGE_SUFFIX = re.compile(r"\.(?:mdx?|markdown|rst|html?|ipynb)$")
 _LANGUAGE = re.compile(r"(?i)(.*)\.(?!js|py|rs|ts|sh|rb|go)([a-z]{2}(?:-[a-z]{2,4})?)\.md")
 _ORDERING = re.compile(r"^(?:\d{4}-\d\d-\d\d-|\d+[-_.] ?(?=\D))")
 
 
-def steps_of(path: str) -> Steps:
+def path_parts(path: str) -> PathParts:
     """Gives what `guide/01-Setup.md`, `../guide/setup/` and `guide/setup/index.html` have in common."""
-    steps = [
-        step for step in _PAGE_SUFFIX.sub("", unquote(path).lower()).split("/") if step not in ("", ".", "..", "@")
+    parts = [
+        part for part in _PAGE_SUFFIX.sub("", unquote(path).lower()).split("/") if part not in ("", ".", "..", "@")
     ]
-    steps = steps[:-1] if steps and steps[-1] in ("index", "_index", "readme") else steps
-    return tuple(_ORDERING.sub("", step).replace(" ", "-") for step in steps)
+    parts = parts[:-1] if parts and parts[-1] in ("index", "_index", "readme") else parts
+    return tuple(_ORDERING.sub("", part).replace(" ", "-") for part in parts)
 
 
-def steps_of_source(path: str) -> Steps:
+def source_parts(path: str) -> PathParts:
     """Does the same for a source, where `about.de.md` is the page at `de/about/`."""
     translated = _LANGUAGE.fullmatch(path)
-    return steps_of(f"{translated[2]}/{translated[1]}.md" if translated else path)
+    return path_parts(f"{translated[2]}/{translated[1]}.md" if translated else path)
 
 
-def shared_ending(one: Steps, other: Steps) -> int:
+def shared_ending(one: PathParts, other: PathParts) -> int:
     pairs = list(zip(reversed(one), reversed(other), strict=False))
     return next((count for count, (ours, theirs) in enumerate(pairs) if ours != theirs), len(pairs))
 
 
 class PageSources:
-    def __init__(self, sources: Iterable[tuple[Steps, str]]) -> None:
-        self._by_name: dict[Steps, list[tuple[Steps, str]]] = defaultdict(list)
-        for steps, path in sources:
-            self._by_name[steps[-1:]].append((steps, path))
+    def __init__(self, sources: Iterable[tuple[PathParts, str]]) -> None:
+        self._by_name: dict[PathParts, list[tuple[PathParts, str]]] = defaultdict(list)
+        for parts, path in sources:
+            self._by_name[parts[-1:]].append((parts, path))
 
-    def sources_of(self, page: Steps) -> list[str]:
+    def sources_of(self, page: PathParts) -> list[str]:
         """Gives the files whose paths end most like the page's. Translations and versions may tie."""
         scored = defaultdict(set)
-        for steps, path in self._by_name.get(page[-1:], ()):
-            scored[shared_ending(page, steps), steps == page].add(path)
+        for parts, path in self._by_name.get(page[-1:], ()):
+            scored[shared_ending(page, parts), parts == page].add(path)
         return sorted(scored[max(scored)]) if scored else []

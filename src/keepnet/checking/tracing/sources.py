@@ -10,7 +10,7 @@ from keepnet.checking.generators.base import files_under
 from keepnet.checking.generators.finding import Generators
 from keepnet.checking.inputs import kind_of_file
 from keepnet.checking.tracing.addresses import addresses_in, can_hold_addresses
-from keepnet.checking.tracing.paths import Steps, steps_of_source
+from keepnet.checking.tracing.paths import PathParts, source_parts
 from keepnet.errors import UsageError
 from keepnet.model import Kind
 from keepnet.page.linking.positions import WrittenLink
@@ -24,7 +24,7 @@ _INCLUDES = (b"--8<--", b"{{", b"{%", b"{!", b"::: ", b"include::", b".. auto", 
 
 class Source(NamedTuple):
     body: LocalBody
-    steps: Steps | None  # of a page
+    parts: PathParts | None  # of a page
     top: Path  # the folder of its pages
 
 
@@ -64,7 +64,7 @@ def _source(file: Path, folder: Path, generators: Generators, encoding: str | No
     top = next(one for one in (*(generator.content if generator else ()), folder) if file.is_relative_to(one))
     is_page = (is_markdown or file.suffix == ".rst") and (generator or not generators.has_any(file))
     body = LocalBody("about:blank", str(file), Kind.MARKDOWN if is_markdown else Kind.TEXT, encoding, generator)
-    return Source(body, steps_of_source(file.relative_to(top).as_posix()) if is_page else None, top)
+    return Source(body, source_parts(file.relative_to(top).as_posix()) if is_page else None, top)
 
 
 def _is_output(folder: Path) -> bool:

@@ -10,18 +10,18 @@ from turbohtml import Element
 
 from keepnet.model import PAGE_KINDS, Kind, Use
 from keepnet.page.document import Document
-from keepnet.page.lines import Lines, Spot
+from keepnet.page.lines import LineColumn, Lines
 from keepnet.page.linking import manifests, references, sitemaps
 from keepnet.page.linking.joining import Resolver
 from keepnet.page.linking.links import EMPTY_ANCHOR, SPACE, Links, anchors_in
 from keepnet.page.markdown.dialects import Dialect
-from keepnet.page.markdown.marks import Form, read_markdown
+from keepnet.page.markdown.marks import LinkSyntax, read_markdown
 from keepnet.page.markdown.notebooks import cells_in
-from keepnet.page.templating import shielded, unshielded
+from keepnet.page.templating import masked, unmasked
 from keepnet.wording import one_line
 
 _MAX_TEXT = 200
-Placed = tuple[str, int, int, str, str]  # a link, its line, its column, its text, and how it is written
+LinkPosition = tuple[str, int, int, str, str]  # a link, its line, its column, its text, and how it is written
 Tags = tuple[str, ...] | None  # the only elements that need be looked at, if that is known
 
 _PLAIN_NAME = re.compile(r"[\w.-]+\.html?", re.ASCII)
@@ -30,10 +30,10 @@ _PLAIN_NAME = re.compile(r"[\w.-]+\.html?", re.ASCII)
 class WrittenLink(NamedTuple):
     value: str
     text: str
-    start: Spot
-    address: Spot  # of the value, or of the tag if there is an `attribute`
+    start: LineColumn
+    address: LineColumn  # of the value, or of the tag if there is an `attribute`
     use: Use = Use.PAGE
-    form: Form = Form.HTML
+    form: LinkSyntax = LinkSyntax.HTML
     attribute: str | None = None
 
 
@@ -45,7 +45,7 @@ class Wanted(NamedTuple):
         return link in self.links or link.partition("#")[0] in self.links
 
 
-class Written(NamedTuple):
+class WrittenLinks(NamedTuple):
     links: list[WrittenLink]
     anchors: list[str]
     has_inclusions: bool = False
@@ -61,7 +61,7 @@ def wanted_in(links: Links, listed: Set[str], others: Iterable[str] = ()) -> Wan
     return Wanted(frozenset(of_any_tag.union(*(found for _, found in groups))), tags)
 
 
-def placed(found: Iterable[tuple[str, WrittenLink]]) -> list[Placed]:
+def as_rows(found: Iterable[tuple[str, WrittenLink]]) -> list[LinkPosition]:
     return [(link, *one.start, one_line(one.text, _MAX_TEXT), one.value.strip(SPACE)) for link, one in found]
 
 
@@ -106,34 +106,34 @@ def written_in(
     else:
         found = ((one.value, one.use, one.offset) for one in sitemaps.entries_in(source, as_sitemap=True))
     lines = Lines(source)
-    yield from (WrittenLink(value, "", spot := lines.spot(offset), spot, use) for value, use, offset in found)
+    yield from (WrittenLink(value, "", spot := lines.line_column(offset), spot, use) for value, use, offset in found)
 
 
 def written_in_template(source: str) -> Iterator[WrittenLink]:
-    for link in _in_html(_html(shielded(source)), bool):
-        yield link._replace(value=unshielded(link.value), text=unshielded(link.text))
+    for link in _in_html(_html(masked(source)), bool):
+        yield link._replace(value=unmasked(link.value), text=unmasked(link.text))
 
 
-def written_in_markdown(source: str, dialect: Dialect) -> Written:
+def written_in_markdown(source: str, dialect: Dialect) -> WrittenLinks:
     markdown = read_markdown(source, dialect)
     links, anchors = list[WrittenLink](), markdown.anchors
     for form, value, text, start, address in markdown.marks:
-        if form is not Form.HTML:
+        if form is not LinkSyntax.HTML:
             links.append(
-                WrittenLink(value, text, start, address, Use.REQUISITE if form is Form.IMAGE else Use.PAGE, form)
+                WrittenLink(value, text, start, address, Use.REQUISITE if form is LinkSyntax.IMAGE else Use.PAGE, form)
             )
         elif not value.startswith("</"):  # each alone: a <title> that prose names would swallow the rest
             anchors += anchors_in(raw := _html(value))
             links += [
                 one._replace(
-                    value=unshielded(one.value), start=_after(start, one.start), address=_after(start, one.address)
+                    value=unmasked(one.value), start=_after(start, one.start), address=_after(start, one.address)
                 )
                 for one in _in_html(raw, bool)
             ]
-    return Written(links, anchors, markdown.has_inclusions)
+    return WrittenLinks(links, anchors, markdown.has_inclusions)
 
 
-def written_in_notebook(text: str, dialect: Dialect) -> Written:
+def written_in_notebook(text: str, dialect: Dialect) -> WrittenLinks:
     """Reads its Markdown cells. Positions are those in its JSON."""
     links, anchors, lines = list[WrittenLink](), list[str](), Lines(text)
     for source, offsets in cells_in(text):
@@ -141,9 +141,9 @@ def written_in_notebook(text: str, dialect: Dialect) -> Written:
         anchors += cell.anchors
         for link in cell.links:
             own = (min(own_lines.offset(spot), len(offsets) - 1) for spot in (link.start, link.address))
-            start, address = (lines.spot(offsets[offset]) for offset in own)
+            start, address = (lines.line_column(offsets[offset]) for offset in own)
             links.append(link._replace(start=start, address=address))
-    return Written(links, anchors)
+    return WrittenLinks(links, anchors)
 
 
 def _html(markup: str) -> Document:
@@ -163,16 +163,18 @@ def _in_html(document: Document, is_wanted: Callable[[str], object], tags: Tags 
             continue  # a copy that the parser made of a misnested tag
         tag = (position[0], position[1] + 1)
         if href == "" and element.tag == "a" and references.is_empty_anchor(element):
-            yield WrittenLink(EMPTY_ANCHOR, _label(element), tag, tag, form=Form.EMPTY)
+            yield WrittenLink(EMPTY_ANCHOR, _label(element), tag, tag, form=LinkSyntax.EMPTY)
         lines = Lines(element.text) if element.tag == "style" else None
         for found in references.references_in(element):
             start, use = tag, Use.REQUISITE if element.tag in ("frame", "iframe") else found.use
             if lines and found.attribute is None and (location := element.source_location):
-                start = _after((location.start_tag.end_line, location.start_tag.end_col + 1), lines.spot(found.start))
-            yield WrittenLink(found.value, _label(element), start, start, use, Form.HTML, found.attribute)
+                start = _after(
+                    (location.start_tag.end_line, location.start_tag.end_col + 1), lines.line_column(found.start)
+                )
+            yield WrittenLink(found.value, _label(element), start, start, use, LinkSyntax.HTML, found.attribute)
 
 
-def _after(origin: Spot, inner: Spot) -> Spot:
+def _after(origin: LineColumn, inner: LineColumn) -> LineColumn:
     """Gives the position of a spot within a piece of text that starts at `origin`."""
     return origin[0] + inner[0] - 1, inner[1] + (origin[1] - 1) * (inner[0] == 1)
 

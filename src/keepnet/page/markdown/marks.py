@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from keepnet.page.lines import Lines, Spot
+from keepnet.page.lines import LineColumn, Lines
 from keepnet.page.markdown.anchors import explicit_ids, heading_anchors
 from keepnet.page.markdown.dialects import GITHUB, Dialect, Flavor
 from keepnet.page.markdown.parser import link_parser, prepared
-from keepnet.page.templating import has_expression, unshielded
+from keepnet.page.templating import has_expression, unmasked
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
@@ -25,7 +25,7 @@ _DEFINITION = re.compile(r"\]:[ \t]*<?")
 _INCLUSION = re.compile(r"(?m)^(?:::: +[\w.-]+$|-+8<-+|\{[{%!])|^import .*\.mdx?['\"]")
 
 
-class Form(StrEnum):
+class LinkSyntax(StrEnum):
     LINK = "a"
     IMAGE = "img"
     HTML = "html"  # a piece of it
@@ -38,11 +38,11 @@ class Form(StrEnum):
 class Mark(NamedTuple):
     """A link or a piece of raw HTML."""
 
-    form: Form
+    form: LinkSyntax
     value: str
     text: str
-    start: Spot
-    address: Spot  # where its value is written, which for a reference is in the definition
+    start: LineColumn
+    address: LineColumn  # where its value is written, which for a reference is in the definition
 
 
 class Markdown(NamedTuple):
@@ -62,14 +62,14 @@ def read_markdown(source: str, dialect: Dialect = GITHUB) -> Markdown:
         if token.map and token.type != "inline":  # the cells of a table's row share one
             block = _Block(lines, token.map[0])
         if token.type == "html_block":
-            marks.append(Mark(Form.HTML, block.indented(token.content), "", (block.first + 1, 1), (0, 0)))
+            marks.append(Mark(LinkSyntax.HTML, block.indented(token.content), "", (block.first + 1, 1), (0, 0)))
             if dialect.flavor is Flavor.GITHUB:
                 headings += [re.sub(r"<[^<>]*>", "", text) for _, text in _RAW_HEADING.findall(token.content)]
         elif token.type == "fence" and dialect.has_directives and (directive := _DIRECTIVE.fullmatch(token.info)):
             marks += _directive_marks(directive, token.content, block, dialect)
         elif token.type == "inline":
             marks += _inline_marks(token, block, definitions)
-            explicit += explicit_ids(unshielded(token.content)) if dialect.has_explicit_ids else []
+            explicit += explicit_ids(unmasked(token.content)) if dialect.has_explicit_ids else []
             if previous == "heading_open":
                 headings.append(_plain(token.children or [], images=False))
                 titles += headings[-1:] * (level == "h1")
@@ -85,13 +85,13 @@ def read_markdown(source: str, dialect: Dialect = GITHUB) -> Markdown:
     return Markdown(marks, anchors, has_inclusions or any(map(has_expression, headings)))
 
 
-def _inline_marks(inline: "Token", block: "_Block", definitions: dict[str, Spot]) -> Iterator[Mark]:
+def _inline_marks(inline: "Token", block: "_Block", definitions: dict[str, LineColumn]) -> Iterator[Mark]:
     tokens, content = inline.children or [], inline.content
     shift = block.take(content.partition("\n")[0])
     lines = Lines(content)
 
-    def spot(offset: int) -> Spot:
-        line, column = lines.spot(offset)
+    def spot(offset: int) -> LineColumn:
+        line, column = lines.line_column(offset)
         start = offset - column + 1
         indent = block.indent_of(line - 1, content[start : start + 200].partition("\n")[0]) if line > 1 else shift
         return block.first + line, indent + column
@@ -103,37 +103,39 @@ def _inline_marks(inline: "Token", block: "_Block", definitions: dict[str, Spot]
         address = definitions[meta["label"]] if "label" in meta else spot(meta.get("address", meta["offset"]))
         if token.type == "link_open":
             end = next(at for at in range(index, len(tokens)) if tokens[at].type == "link_close")
-            text, value = _plain(tokens[index:end]), unshielded(str(token.attrs["href"]))
+            text, value = _plain(tokens[index:end]), unmasked(str(token.attrs["href"]))
             if value:
-                yield Mark(Form.LINK, value, text, start, address)
+                yield Mark(LinkSyntax.LINK, value, text, start, address)
             elif text and not content.startswith("{", meta["end"]):  # with attributes, it is there for its ID
-                yield Mark(Form.EMPTY, f"[{text}]()", text, start, address)
+                yield Mark(LinkSyntax.EMPTY, f"[{text}]()", text, start, address)
         elif token.type == "image":
-            text, value = unshielded(token.content), unshielded(str(token.attrs["src"]))
-            yield Mark(Form.IMAGE if value else Form.EMPTY, value or f"![{text}]()", text, start, address)
+            text, value = unmasked(token.content), unmasked(str(token.attrs["src"]))
+            yield Mark(LinkSyntax.IMAGE if value else LinkSyntax.EMPTY, value or f"![{text}]()", text, start, address)
         elif token.type == "component":
-            yield from (Mark(Form.COMPONENT, value, "", start, spot(at)) for value, at in meta["addresses"] if value)
+            yield from (
+                Mark(LinkSyntax.COMPONENT, value, "", start, spot(at)) for value, at in meta["addresses"] if value
+            )
         elif token.type == "html_inline":
-            yield Mark(Form.HTML, token.content, "", start, address)
+            yield Mark(LinkSyntax.HTML, token.content, "", start, address)
         else:
-            form = Form.UNDEFINED if token.type == "undefined" else Form.LINK
-            yield Mark(form, unshielded(token.content), meta.get("text", ""), start, address)
+            form = LinkSyntax.UNDEFINED if token.type == "undefined" else LinkSyntax.LINK
+            yield Mark(form, unmasked(token.content), meta.get("text", ""), start, address)
 
 
 def _directive_marks(directive: re.Match[str], content: str, block: "_Block", dialect: Dialect) -> Iterator[Mark]:
     if directive[1] in ("image", "figure") and directive[2]:
-        yield Mark(Form.IMAGE, directive[2], "", spot := (block.first + 1, block.take(directive[2]) + 1), spot)
+        yield Mark(LinkSyntax.IMAGE, directive[2], "", spot := (block.first + 1, block.take(directive[2]) + 1), spot)
     inner = content.split("\n")
 
-    def moved(spot: Spot) -> Spot:
+    def moved(spot: LineColumn) -> LineColumn:
         return block.first + spot[0] + 1, spot[1] + block.indent_of(spot[0], "".join(inner[spot[0] - 1 : spot[0]]))
 
     for mark in read_markdown(content, dialect._replace(has_directives=False)).marks:
-        if mark.form is not Form.UNDEFINED:  # the page around it may have the definition
+        if mark.form is not LinkSyntax.UNDEFINED:  # the page around it may have the definition
             yield mark._replace(start=moved(mark.start), address=moved(mark.address))
 
 
-def _address_in(lines: list[str], first: int, end: int) -> Spot:
+def _address_in(lines: list[str], first: int, end: int) -> LineColumn:
     """Finds where a definition's address starts."""
     for number in range(first, min(end, len(lines))):
         if found := _DEFINITION.search(lines[number]):
@@ -163,4 +165,4 @@ class _Block:
 def _plain(tokens: list["Token"], *, images: bool = True) -> str:
     kinds = ("text", "code_inline", "image") if images else ("text", "code_inline")
     parts = (" " if token.type == "softbreak" else token.content * (token.type in kinds) for token in tokens)
-    return unshielded("".join(parts))
+    return unmasked("".join(parts))

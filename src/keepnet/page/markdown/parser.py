@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from keepnet.page.markdown import mdx
 from keepnet.page.markdown.dialects import Dialect, Flavor
-from keepnet.page.templating import as_word, shielded
+from keepnet.page.templating import as_word, masked
 from keepnet.urls.normal import normalize
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def front_matter_of(source: str) -> dict[str, str]:
 def prepared(source: str, dialect: Dialect) -> str:
     """Gives the text to parse. Each link in it is at its own line and column."""
     source = _without_front_matter(re.sub(r"\r\n?", "\n", source))
-    source = source if dialect.is_mdx else shielded(source)
+    source = source if dialect.is_mdx else masked(source)
     if dialect.flavor is Flavor.MKDOCS:
         source = _CONTAINER.sub(_as_list_item, source)
         source = _ADDRESS_WITH_SPACES.sub(lambda found: found[0].replace(" ", as_word(" ")), source)
