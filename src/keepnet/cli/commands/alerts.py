@@ -1,7 +1,5 @@
 """The `alerts` command."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from keepnet.cli.alerts import NO_ALERTS, show_alerts, show_deliveries, show_messages
@@ -9,9 +7,6 @@ from keepnet.cli.commands.answers import opened
 from keepnet.cli.options import command, text_or_json
 from keepnet.cli.terminal import Terminal
 from keepnet.errors import UsageError
-
-if TYPE_CHECKING:
-    pass
 
 
 @command("alerts", "keepnet alerts", "keepnet alerts price-drop --test", "keepnet alerts keepnet.toml --replay")
