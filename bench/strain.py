@@ -1,13 +1,13 @@
-"""Stores under strain: every command on a million pages in PostgreSQL, and memory on pages of 1 MB.
+"""Stores under strain: commands on a million pages in PostgreSQL, WARC files of 100,000, and memory on pages of 1 MB.
 
-Each is run once. An argument picks one of them by its function's name; a number sets the pages' digits, 6 by default.
+Each is run once. An argument picks one of them by its function's name; a number sets the pages' digits.
 """
 
 import os
 import random
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,7 +18,7 @@ from support.services import Postgres
 
 from keepnet.store.storage import Storage
 
-DIGITS = next((int(word) for word in sys.argv[1:] if word.isdigit()), 6)
+DIGITS = next((int(word) for word in sys.argv[1:] if word.isdigit()), None)
 
 
 def show(command, folder, place=None):
@@ -36,34 +36,42 @@ def show(command, folder, place=None):
     print(f"{' '.join(map(str, command))[:70]:70} {cost.seconds:7.1f} s {cost.memory:4.0f} MB{wait}", flush=True)
 
 
-def many_pages():
-    with Postgres(durable=True) as postgres, numbered_site(DIGITS) as site, TemporaryDirectory() as folder:
+@contextmanager
+def crawled_site(digits):
+    """Yields a folder, a PostgreSQL store that has crawled a site, an empty SQLite store, and the site's last URL."""
+    with Postgres(durable=True) as postgres, numbered_site(digits) as site, TemporaryDirectory() as folder:
         os.environ["KEEPNET_STORE"] = store = postgres.new_database()
-        url, copy = f"{site.url}p/{'9' * DIGITS}", f"{folder}/copy"
+        copy = f"{folder}/copy"
         measure([KEEPNET, "init", "--archive", f"{folder}/pages"], folder)
         measure([KEEPNET, "init", "--store", copy], folder)
         show(["crawl", site.url, "--name", "s", "--host-concurrency", 32], folder, store)
+        yield folder, store, copy, f"{site.url}p/{'9' * digits}"
+        del os.environ["KEEPNET_STORE"]
+
+
+def many_pages():
+    with crawled_site(DIGITS or 6) as (folder, store, copy, url):
         show(["copy", store, copy], folder, copy)
         show(["crawl", "--name", "s", "--max-age", "1d", "--host-concurrency", 32], folder, store)
         for command in (
             *(["status"], ["why", url], ["show", url], ["history", url], ["accept", "s"]),
-            *(["export", "s", "--run", 2], ["export", "s"], ["export", "s", "-o", "s.warc.gz"], ["diff", "s"]),
+            *(["export", "s", "--run", 2], ["export", "s"], ["diff", "s"]),
             *(["sql", "SELECT status, count(*) FROM pages GROUP BY 1"], ["scrape", "--field", "title=title"]),
         ):
             show(command, folder)
-        for command in (
-            ["verify"],
-            ["repair"],
-            ["prune", "--older-than", "0s"],
-            ["compact"],
-            ["compact", "--pack"],
-            ["delete", "s"],
-        ):
+        for command in (["verify"], ["repair"], ["prune", "--older-than", "0s"], ["compact"], ["delete", "s"]):
             show(command, folder, store)
         show(["delete", "s", "--store", copy], folder, copy)
+
+
+def warc_files():
+    """The commands that write every record anew, on 100,000 pages."""
+    with crawled_site(DIGITS or 5) as (folder, store, copy, _):
+        show(["export", "s", "-o", "s.warc.gz"], folder)
+        for command in (["compact", "--pack"], ["delete", "s"]):
+            show(command, folder, store)
         for place in (store, copy):
             show(["import", "s.warc.gz", "--name", "t", "--store", place], folder, place)
-        del os.environ["KEEPNET_STORE"]
 
 
 def large_pages():
@@ -88,6 +96,6 @@ def large_pages():
 
 
 if __name__ == "__main__":
-    trials = (large_pages, many_pages)
+    trials = (large_pages, warc_files, many_pages)
     for trial in [trial for trial in trials if trial.__name__ in sys.argv] or trials:
         trial()
