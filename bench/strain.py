@@ -1,4 +1,4 @@
-"""Stores under strain: commands on a million pages in PostgreSQL, WARC files of 100,000, and memory on pages of 1 MB.
+"""Stores under strain: commands on a million pages in PostgreSQL, WARC transfer and packing, and pages of 1 MB.
 
 Each is run once. An argument picks one of them by its function's name; a number sets the pages' digits.
 """
@@ -65,7 +65,7 @@ def many_pages():
 
 
 def warc_files():
-    """The commands that write every record anew, on 100,000 pages."""
+    """Export as WARC, packing and import, on 100,000 pages."""
     with crawled_site(DIGITS or 5) as (folder, store, copy, _):
         show(["export", "s", "-o", "s.warc.gz"], folder)
         for command in (["compact", "--pack"], ["delete", "s"]):
